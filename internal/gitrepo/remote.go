@@ -1,0 +1,154 @@
+package gitrepo
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Unapproved lists, in a repository that a run made, the URLs that the run chose.
+// No remote with such a URL counts until the owner removes it from the list.
+const Unapproved Key = "porta.unapproved"
+
+// Remote is a place that the owner fetches from and pushes to.
+type Remote struct {
+	Name   string
+	GitDir string // the git folder of the repository or submodule that has it; may not exist yet
+	Fetch  URL
+	Push   []URL // never empty
+}
+
+// URL is a remote's address.
+type URL struct {
+	Seen string // as a run's git has it: as configured, less credentials
+	Real string // after the owner's insteadOf rules, with any credentials; absolute if a path
+}
+
+// Public returns text with no credentials in its URLs. The user name of an SSH URL is none.
+func Public(text string) string {
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "://")
+		out.WriteString(before)
+		if !found {
+			return out.String()
+		}
+		out.WriteString("://")
+		authority := after[:strings.IndexAny(after+"/", "/ ")]
+		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
+			if user, _, _ := strings.Cut(authority[:at], ":"); strings.HasSuffix(before, "ssh") {
+				out.WriteString(user + "@")
+			}
+			after = after[at+1:]
+		}
+		text = after
+	}
+}
+
+// NamesRemote reports whether k holds the URL of a remote or a submodule.
+func (k Key) NamesRemote() bool {
+	return slices.Contains([]string{"remote.*.url", "remote.*.pushurl", "submodule.*.url"}, k.Shape())
+}
+
+// remotesOf returns the remotes of r that count. config is all that applies in r.
+func remotesOf(r Repo, config Config) []Remote {
+	config = approved(config)
+	var remotes []Remote
+	for _, entry := range config {
+		_, name, _ := entry.Key.Split()
+		if entry.Key.Shape() != "remote.*.url" || slices.ContainsFunc(remotes, func(r Remote) bool { return r.Name == name }) {
+			continue
+		}
+		remotes = append(remotes, config.remote(r.Root, r.CommonDir, name, config.All(entry.Key), config.All(Key("remote."+name+".pushurl"))))
+	}
+	return remotes
+}
+
+func approved(config Config) Config {
+	unapproved := config.All(Unapproved)
+	return slices.DeleteFunc(slices.Clone(config), func(e Entry) bool {
+		return e.Key.NamesRemote() && slices.Contains(unapproved, e.Value)
+	})
+}
+
+func (c Config) remote(root, gitDir, name string, urls, pushURLs []string) Remote {
+	address := func(written string, rules ...string) URL {
+		url := c.rewrite(written, rules)
+		if host(url) == "" && !strings.Contains(url, "://") {
+			url = Path(root, url)
+		}
+		return URL{Seen: Public(written), Real: url}
+	}
+	remote := Remote{Name: name, GitDir: gitDir, Fetch: address(urls[0], "insteadof")}
+	for _, url := range pushURLs {
+		remote.Push = append(remote.Push, address(url, "insteadof"))
+	}
+	if len(pushURLs) == 0 {
+		for _, url := range urls {
+			remote.Push = append(remote.Push, address(url, "pushinsteadof", "insteadof"))
+		}
+	}
+	return remote
+}
+
+// rewrite applies the longest url.*.RULE that matches, trying each kind of rule in turn.
+func (c Config) rewrite(url string, rules []string) string {
+	for _, rule := range rules {
+		var best *Entry
+		for i, entry := range c {
+			if entry.Key.Shape() == "url.*."+rule && strings.HasPrefix(url, entry.Value) && (best == nil || len(entry.Value) > len(best.Value)) {
+				best = &c[i]
+			}
+		}
+		if best != nil {
+			_, base, _ := best.Key.Split()
+			return base + url[len(best.Value):]
+		}
+	}
+	return url
+}
+
+// splitURL cuts an address before its path. The first part of a local path is empty.
+func splitURL(url string) (server, rest string) {
+	if scheme, after, ok := strings.Cut(url, "://"); ok {
+		end := len(scheme) + len("://") + strings.IndexByte(after+"/", '/')
+		return url[:end], url[end:]
+	}
+	if i := strings.IndexAny(url, ":/"); i > 0 && url[i] == ':' {
+		return url[:i+1], url[i+1:]
+	}
+	return "", url
+}
+
+// host returns the machine that url names, or "" for this one's files.
+func host(url string) string {
+	server, _ := splitURL(url)
+	if _, after, ok := strings.Cut(server, "://"); ok {
+		server = after
+	}
+	name, _, _ := strings.Cut(server[strings.LastIndexByte(server, '@')+1:], ":")
+	return name
+}
+
+// declaredModules returns the submodules in a .gitmodules file, with relative URLs made whole.
+// The file may have come with a clone, so it can only name the host that the clone came from.
+func declaredModules(gitmodules Config, origin string) Config {
+	var modules Config
+	for _, entry := range gitmodules {
+		if strings.HasPrefix(entry.Value, "./") || strings.HasPrefix(entry.Value, "../") {
+			server, rest := splitURL(origin)
+			entry.Value = server + path.Join(rest, entry.Value)
+		}
+		if entry.Key.Shape() == "submodule.*.url" && origin != "" && host(entry.Value) == host(origin) {
+			modules = append(modules, entry)
+		}
+	}
+	return modules
+}
+
+// origin returns the URL against which git resolves a submodule's relative one.
+func origin(r Repo, config Config) string {
+	name := cmp.Or(config.Get(Key("branch."+r.Branch()+".remote")), "origin")
+	return approved(config).Get(Key("remote." + name + ".url"))
+}

@@ -1,0 +1,204 @@
+// Package gitrepo reads a git repository without ever running git in it, since
+// a repository's config, hooks and filters run code. It takes every file as
+// hostile: none can block it, exhaust it or choose a folder for it.
+package gitrepo
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Repo says where a checkout keeps its parts. Its paths are absolute and free of symlinks.
+type Repo struct {
+	Root      string // the work tree
+	GitDir    string // its HEAD and index; "" unless Verified
+	CommonDir string // objects, refs, config and hooks; GitDir, but for a linked worktree
+	Main      string // a linked worktree's main work tree, if there is one
+}
+
+// Verified reports whether Root and its git folder name each other. If not,
+// Root/.git points at a folder of anyone's choosing, which is never followed.
+func (r Repo) Verified() bool { return r.GitDir != "" }
+
+// Linked reports whether r was made by "git worktree add".
+func (r Repo) Linked() bool { return r.GitDir != r.CommonDir }
+
+// Find returns the checkout that holds dir.
+func Find(dir string) (repo Repo, found bool) {
+	for dir = resolve(".", dir); dir != ""; dir = filepath.Dir(dir) {
+		if repo, found = At(dir); found || dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	return repo, found
+}
+
+// At returns the checkout whose work tree is root, a path free of symlinks.
+func At(root string) (repo Repo, found bool) {
+	dotGit := filepath.Join(root, ".git")
+	info, err := os.Lstat(dotGit)
+	switch {
+	case err != nil, info.IsDir() && !exists(dotGit, "HEAD"):
+		return Repo{}, false
+	case info.IsDir() && exists(dotGit, "commondir"):
+		return Repo{Root: root}, true
+	case info.IsDir():
+		return Repo{Root: root, GitDir: dotGit, CommonDir: dotGit}, true
+	}
+
+	gitDir := Pointer(dotGit)
+	if gitDir == "" {
+		return Repo{Root: root}, true
+	}
+	if !exists(gitDir, "commondir") {
+		if configuredWorkTree(gitDir) != root {
+			return Repo{Root: root}, true
+		}
+		return Repo{Root: root, GitDir: gitDir, CommonDir: gitDir}, true
+	}
+	common := Pointer(filepath.Join(gitDir, "commondir"))
+	if filepath.Dir(gitDir) != filepath.Join(common, "worktrees") || LinkedWorkTree(gitDir) != root {
+		return Repo{Root: root}, true
+	}
+	return Repo{Root: root, GitDir: gitDir, CommonDir: common, Main: mainWorkTree(common)}, true
+}
+
+// Pointer returns the folder that a ".git" or "commondir" file leads to, or "" if it leads nowhere.
+func Pointer(file string) string {
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return resolve(".", file)
+	}
+	return resolve(filepath.Dir(file), strings.TrimPrefix(readLine(file), "gitdir: "))
+}
+
+// LinkedWorkTree returns the work tree that a folder of "worktrees" links back to, or "".
+func LinkedWorkTree(gitDir string) string {
+	root, ok := strings.CutSuffix(readLine(filepath.Join(gitDir, "gitdir")), "/.git")
+	if !ok {
+		return ""
+	}
+	return resolve(gitDir, root)
+}
+
+func mainWorkTree(common string) string {
+	if filepath.Base(common) == ".git" {
+		return filepath.Dir(common)
+	}
+	return configuredWorkTree(common)
+}
+
+// configuredWorkTree follows the link by which a submodule's git folder names its checkout.
+func configuredWorkTree(gitDir string) string {
+	for _, name := range []string{"config.worktree", "config"} {
+		if config, err := ReadConfig(filepath.Join(gitDir, name)); err == nil && config.Get("core.worktree") != "" {
+			return resolve(gitDir, config.Get("core.worktree"))
+		}
+	}
+	return ""
+}
+
+// Modules returns the git folders of the submodules kept in gitDir, at any depth.
+func Modules(gitDir string) []string { return modulesIn(filepath.Join(gitDir, "modules")) }
+
+// modulesIn descends because a submodule's name may hold slashes.
+func modulesIn(dir string) []string {
+	var found []string
+	for _, sub := range subfolders(dir) {
+		if exists(sub, "HEAD") {
+			found = append(append(found, sub), Modules(sub)...)
+		} else {
+			found = append(found, modulesIn(sub)...)
+		}
+	}
+	return found
+}
+
+// Worktrees returns the git folders of the linked worktrees.
+func (r Repo) Worktrees() []string { return subfolders(filepath.Join(r.CommonDir, "worktrees")) }
+
+// subfolders follows no symlink, not even dir itself.
+func subfolders(dir string) []string {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // What cannot be listed cannot be used.
+	var found []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			found = append(found, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return found
+}
+
+// Branch returns the branch that is checked out, or "".
+func (r Repo) Branch() string {
+	if branch, ok := strings.CutPrefix(readLine(filepath.Join(r.GitDir, "HEAD")), "ref: refs/heads/"); ok && r.Verified() {
+		return branch
+	}
+	return ""
+}
+
+// Within reports whether path is dir or lies beneath it. Both are clean and absolute.
+func Within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || os.IsPathSeparator(rest[0]))
+}
+
+// resolve returns where path, taken from base, really is, or "" if there is no such place.
+func resolve(base, path string) string {
+	if path == "" {
+		return ""
+	}
+	if !filepath.IsAbs(path) {
+		base, _ = filepath.Abs(base)
+		path = base + string(filepath.Separator) + path // Join would take ".." before symlinks.
+	}
+	path, _ = filepath.EvalSymlinks(path)
+	return path
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+func readLine(path string) string {
+	data, _ := ReadFile(path, 8<<10)
+	return strings.TrimRight(string(data), "\r\n")
+}
+
+// ReadFile returns a regular file of at most limit bytes. It never waits on a FIFO.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return readAll(f, limit)
+}
+
+func readAll(f *os.File, limit int64) ([]byte, error) {
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file", f.Name())
+	case info.Size() > limit:
+		return nil, fmt.Errorf("%s is larger than %d bytes", f.Name(), limit)
+	}
+	data := make([]byte, info.Size())
+	_, err = io.ReadFull(f, data)
+	return data, err
+}
+
+func missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
