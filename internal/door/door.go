@@ -1,0 +1,2 @@
+// Package door is the one path from a call to its effect.
+package door
