@@ -43,7 +43,7 @@ type Config []Entry
 // ReadConfig reads one file and follows none of its includes. A missing file is empty.
 func ReadConfig(path string) (Config, error) {
 	data, err := ReadFile(path, MaxConfig)
-	if missing(err) {
+	if Missing(err) {
 		return nil, nil
 	}
 	if err != nil {
@@ -97,7 +97,7 @@ func (c Config) Encode() []byte {
 
 func (k Key) header() string {
 	section, subsection, _ := k.Split()
-	if k.Shape() == string(k) && subsection == "" {
+	if strings.Count(string(k), ".") < 2 {
 		return "[" + section + "]\n"
 	}
 	return "[" + section + " " + quote(subsection) + "]\n"

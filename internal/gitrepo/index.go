@@ -54,7 +54,7 @@ func (r Repo) newHash() hash.Hash {
 // readIndex returns the paths in an index file, and its link to a shared index if it is split.
 func readIndex(file string, hashSize int) (paths Paths, link []byte, err error) {
 	data, err := ReadFile(file, maxIndex)
-	if missing(err) {
+	if Missing(err) {
 		return nil, nil, nil
 	}
 	if err != nil {

@@ -22,10 +22,14 @@ func ParseConfig(data []byte) (Config, error) {
 	return config, nil
 }
 
-// span is an entry and the bytes that it takes up, its line's end included.
+// extent is a range of a file's bytes.
+type extent struct{ start, end int }
+
+// span is an entry, the bytes that it takes up with its line's end, and those of its section's header.
 type span struct {
 	Entry
-	start, end int
+	extent
+	header extent
 }
 
 type parser struct {
@@ -39,6 +43,7 @@ func parse(data []byte) ([]span, error) {
 		return nil, errors.New("git config holds a NUL byte")
 	}
 	var spans []span
+	var header extent
 	section := ""
 	for p.pos < len(data) {
 		start, ok := p.pos, true
@@ -48,12 +53,13 @@ func parse(data []byte) ([]span, error) {
 			p.skipLine()
 		case c == '[':
 			section, ok = p.header()
+			header = extent{start, p.pos}
 		case isLetter(c) && section != "":
 			p.pos = start
 			var name, value string
 			name, value, ok = p.setting()
 			indent := len(bytes.TrimRight(data[:start], " \t"))
-			spans = append(spans, span{Entry{Key(section + "." + name), value}, indent, p.pos})
+			spans = append(spans, span{Entry{Key(section + "." + name), value}, extent{indent, p.pos}, header})
 		default:
 			ok = false
 		}

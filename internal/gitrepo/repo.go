@@ -4,14 +4,9 @@
 package gitrepo
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 )
 
 // Repo says where a checkout keeps its parts. Its paths are absolute and free of symlinks.
@@ -172,33 +167,4 @@ func exists(dir, name string) bool {
 func readLine(path string) string {
 	data, _ := ReadFile(path, 8<<10)
 	return strings.TrimRight(string(data), "\r\n")
-}
-
-// ReadFile returns a regular file of at most limit bytes. It never waits on a FIFO.
-func ReadFile(path string, limit int64) ([]byte, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return readAll(f, limit)
-}
-
-func readAll(f *os.File, limit int64) ([]byte, error) {
-	info, err := f.Stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file", f.Name())
-	case info.Size() > limit:
-		return nil, fmt.Errorf("%s is larger than %d bytes", f.Name(), limit)
-	}
-	data := make([]byte, info.Size())
-	_, err = io.ReadFull(f, data)
-	return data, err
-}
-
-func missing(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }

@@ -1,0 +1,102 @@
+package gitrepo
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// MaxPackedRefs is the size of the largest packed-refs file that is read.
+const MaxPackedRefs = 256 << 20
+
+// Pushed is a push that has happened.
+type Pushed struct {
+	Remote string // its name
+	Ref    string // the remote's ref, such as refs/heads/main
+	Commit string // what Ref now names there; "" if it was deleted
+	Branch string // a local branch to give Ref as its upstream, unless it has one; or ""
+}
+
+// Track records a push in a repository as git would have: it moves the
+// remote-tracking ref and sets the upstream. It is safe while a run is live,
+// whose private config learns of the upstream only in the next run.
+func Track(commonDir string, p Pushed) error {
+	branch, isBranch := strings.CutPrefix(p.Ref, "refs/heads/")
+	if !isBranch {
+		return nil
+	}
+	ref := "refs/remotes/" + p.Remote + "/" + branch
+	if filepath.ToSlash(filepath.Clean(ref)) != ref || strings.Contains(p.Branch, "\n") {
+		return fmt.Errorf("%q is not the name of a ref", ref)
+	}
+	if p.Commit == "" {
+		return deleteRef(commonDir, ref)
+	}
+	if err := writeRef(commonDir, ref, p.Commit); err != nil || p.Branch == "" {
+		return err
+	}
+	remote, merge := Key("branch."+p.Branch+".remote"), Key("branch."+p.Branch+".merge")
+	return EditConfig(filepath.Join(commonDir, "config"), func(c Config) ([]Edit, error) {
+		if c.Get(merge) != "" {
+			return nil, nil
+		}
+		return []Edit{{Key: remote, New: []string{p.Remote}}, {Key: merge, New: []string{p.Ref}}}, nil
+	})
+}
+
+func writeRef(commonDir, ref, commit string) error {
+	path := filepath.Join(commonDir, ref)
+	if err := MakeDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return replace(path, func() ([]byte, error) { return []byte(commit + "\n"), nil })
+}
+
+func deleteRef(commonDir, ref string) error {
+	if packed := filepath.Join(commonDir, "packed-refs"); exists(commonDir, "packed-refs") {
+		err := replace(packed, func() ([]byte, error) {
+			data, err := ReadReal(packed, MaxPackedRefs)
+			lines := slices.DeleteFunc(bytes.SplitAfter(data, []byte("\n")), func(line []byte) bool {
+				return bytes.HasSuffix(line, []byte(" "+ref+"\n"))
+			})
+			return slices.Concat(lines...), err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	dir, err := OpenDir(filepath.Join(commonDir, filepath.Dir(ref)))
+	if err == nil {
+		defer dir.Close()
+		err = dir.Remove(filepath.Base(ref))
+	}
+	if Missing(err) {
+		return nil
+	}
+	return err
+}
+
+// replace rewrites a file as git does: by filling its lock and renaming that over it.
+func replace(path string, content func() ([]byte, error)) error {
+	dir, err := OpenDir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	name := filepath.Base(path)
+	lock, err := lockFile(dir, name)
+	if err != nil {
+		return err
+	}
+	data, err := content()
+	if err == nil {
+		_, err = lock.Write(data)
+	}
+	if err = errors.Join(err, lock.Sync(), lock.Close()); err != nil {
+		return errors.Join(err, dir.Remove(name+".lock"))
+	}
+	return dir.Rename(name+".lock", name)
+}

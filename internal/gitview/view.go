@@ -1,0 +1,254 @@
+// Package gitview lets a run use git while the repository's hooks and config
+// stay the owner's. Objects, refs and the index are the real ones. Each config
+// file is covered, inside only, by a symlink to a private copy that holds no
+// credential, so git's lock-and-rename lands there; each hooks folder is covered
+// by a copy. [Finish] carries back what is harmless and returns the rest.
+package gitview
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"porta/internal/gitrepo"
+	"porta/internal/sandbox"
+)
+
+// inside is where a run finds the private files.
+const inside = "/run/porta/git"
+
+// View is git as one run sees it.
+type View struct {
+	// Layer belongs after the layers that show the workspace and the private home.
+	Layer sandbox.Layer
+	// OwnerSigns says that the owner's commits in this repository are normally signed.
+	OwnerSigns bool
+	// Others are the git folders of other work trees, which the run cannot write.
+	Others []string
+
+	dir    string
+	copies copies
+}
+
+// copies is what Finish needs. It lies beside the private files, out of the run's reach.
+type copies struct {
+	Configs []configCopy
+	Hooks   []hooksCopy
+}
+
+type configCopy struct {
+	Real, Private string
+	Start         []byte
+}
+
+func privateDir(dir string) string { return filepath.Join(dir, "private") }
+func copiesFile(dir string) string { return filepath.Join(dir, "copies.json") }
+
+// Open prepares a view in dir, a folder of porta's that does not exist yet.
+// repo may be unverified or zero: then only the owner's global settings apply.
+// nested lists the git folders of other repositories that the run can see.
+func Open(dir string, repo gitrepo.Repo, nested []string) (*View, error) {
+	v := &View{dir: dir}
+	if err := os.MkdirAll(privateDir(dir), 0o700); err != nil {
+		return nil, err
+	}
+	v.mount(sandbox.Writable(privateDir(dir), inside))
+	if err := v.showSettings(repo); err != nil {
+		return nil, err
+	}
+	if repo.Verified() {
+		if err := v.showRepo(repo); err != nil {
+			return nil, err
+		}
+	}
+	for _, gitDir := range nested {
+		if err := v.showNested(repo, gitDir); err != nil {
+			return nil, err
+		}
+	}
+	data, err := json.Marshal(v.copies)
+	if err != nil {
+		return nil, err
+	}
+	// Not synced: losing it loses only the run's private settings, and most runs change none.
+	return v, os.WriteFile(copiesFile(dir), data, 0o600)
+}
+
+// Configure adds to the run's global git configuration, before the run starts.
+func (v *View) Configure(settings gitrepo.Config) error {
+	f, err := os.OpenFile(filepath.Join(privateDir(v.dir), "global"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(settings.Encode())
+	return errors.Join(err, f.Close())
+}
+
+func (v *View) mount(m sandbox.Mount) { v.Layer.Mounts = append(v.Layer.Mounts, m) }
+
+// showSettings gives the run a ~/.gitconfig made from the owner's. It lasts for this run only.
+func (v *View) showSettings(repo gitrepo.Repo) error {
+	global, err := repo.Global()
+	if err != nil {
+		return err
+	}
+	local, err := repo.Local()
+	if err != nil {
+		return err
+	}
+	v.OwnerSigns = slices.Concat(global, local).Bool("commit.gpgsign")
+
+	settings := append(rebuild(global, personal), insideRun()...)
+	for _, file := range []gitrepo.Entry{{Key: "core.excludesfile", Value: "ignore"}, {Key: "core.attributesfile", Value: "attributes"}} {
+		path := gitrepo.Path(repo.Root, cmp.Or(global.Get(file.Key), gitrepo.UserFile(file.Value)))
+		data, err := gitrepo.ReadFile(path, gitrepo.MaxConfig)
+		if err != nil || gitrepo.Within(repo.Root, path) { // git skips one that it cannot read; a run could have linked one in the workspace to a secret.
+			continue
+		}
+		if err := os.WriteFile(filepath.Join(privateDir(v.dir), file.Value), data, 0o600); err != nil {
+			return err
+		}
+		settings = append(settings, gitrepo.Entry{Key: file.Key, Value: inside + "/" + file.Value})
+	}
+	v.mount(sandbox.Link(sandbox.Home+"/.gitconfig", inside+"/global"))
+	return v.Configure(settings)
+}
+
+func (v *View) showRepo(repo gitrepo.Repo) error {
+	v.mount(sandbox.Writable(repo.CommonDir, repo.CommonDir))
+	if dotGit := filepath.Join(repo.Root, ".git"); dotGit != repo.GitDir {
+		v.freeze(dotGit)
+	}
+	if repo.Linked() {
+		v.freeze(filepath.Dir(repo.GitDir), repo.GitDir+"/commondir", repo.GitDir+"/gitdir", repo.CommonDir+"/modules")
+		v.mount(sandbox.Writable(repo.GitDir, repo.GitDir))
+		v.Others = append(v.Others, repo.CommonDir+"/modules")
+		v.freeze(repo.CommonDir+"/HEAD", repo.CommonDir+"/index")
+	}
+
+	own := append([]string{repo.GitDir}, gitrepo.Modules(repo.GitDir)...)
+	var others []string
+	if repo.Linked() {
+		own, others = append(own, repo.CommonDir), gitrepo.Modules(repo.CommonDir)
+	}
+	for _, gitDir := range repo.Worktrees() {
+		dirs := append([]string{gitDir}, gitrepo.Modules(gitDir)...)
+		switch {
+		case gitDir == repo.GitDir:
+		case !repo.Linked() && gitrepo.Within(repo.Root, gitrepo.LinkedWorkTree(gitDir)):
+			for _, dir := range dirs { // Part of the workspace, and free to be removed.
+				if err := v.showNested(gitrepo.Repo{}, dir); err != nil {
+					return err
+				}
+			}
+		default:
+			others, v.Others = append(others, dirs...), append(v.Others, gitDir)
+			if !repo.Linked() {
+				v.anchor(repo.GitDir, filepath.Dir(gitDir))
+				v.freeze(gitDir)
+			}
+		}
+	}
+
+	for _, gitDir := range own {
+		v.anchor(repo.GitDir, gitDir)
+		if err := errors.Join(v.coverConfigs(repo, gitDir), v.coverHooks(gitDir)); err != nil {
+			return err
+		}
+	}
+	for _, gitDir := range others {
+		if err := v.coverConfigs(repo, gitDir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// showNested covers another repository's config only if it holds a credential,
+// since a folder with a mount in it cannot be deleted.
+func (v *View) showNested(repo gitrepo.Repo, gitDir string) error {
+	if gitrepo.Within(repo.CommonDir, gitDir) {
+		return nil
+	}
+	nested := gitrepo.Repo{GitDir: gitDir, CommonDir: gitDir}
+	if config, err := nested.Local(); err == nil && holdsCredential(config) {
+		return v.coverConfigs(nested, gitDir)
+	}
+	return nil
+}
+
+// freeze makes those of paths that exist read-only.
+func (v *View) freeze(paths ...string) {
+	for _, path := range paths {
+		if info, err := os.Lstat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+			v.mount(sandbox.ReadOnly(path, path))
+		}
+	}
+}
+
+// anchor makes a mount point of each folder beneath top down to dir, so that
+// no rename can carry a real config to where the next run would not cover it.
+func (v *View) anchor(top, dir string) {
+	for ; dir != top && gitrepo.Within(top, dir); dir = filepath.Dir(dir) {
+		v.mount(sandbox.Writable(dir, dir))
+	}
+}
+
+func (v *View) coverConfigs(repo gitrepo.Repo, gitDir string) error {
+	for _, name := range []string{"config", "config.worktree"} {
+		path := filepath.Join(gitDir, name)
+		if _, err := os.Lstat(path); gitrepo.Missing(err) {
+			continue
+		}
+		config, err := gitrepo.Repo{GitDir: gitDir, CommonDir: repo.CommonDir}.Expand(path)
+		if gitDir == repo.CommonDir {
+			config, err = repo.Expand(path)
+		}
+		if err != nil {
+			return err
+		}
+		private := "config-" + strconv.Itoa(len(v.copies.Configs))
+		start := rebuild(config, structural).Encode()
+		if err := os.WriteFile(filepath.Join(privateDir(v.dir), private), start, 0o600); err != nil {
+			return err
+		}
+		v.copies.Configs = append(v.copies.Configs, configCopy{path, private, start})
+		v.mount(sandbox.Link(path, inside+"/"+private))
+		v.hideCredentialFiles(repo, path, config)
+	}
+	return nil
+}
+
+// hideCredentialFiles hides the files in the repository from which a config takes credentials.
+func (v *View) hideCredentialFiles(repo gitrepo.Repo, path string, expanded gitrepo.Config) {
+	var files []string
+	config, _ := gitrepo.ReadConfig(path) // It has just been read.
+	for _, e := range config {
+		if _, ok := e.Key.Includes(); ok {
+			file := gitrepo.Path(filepath.Dir(path), e.Value)
+			if included, _ := gitrepo.ReadConfig(file); holdsCredential(included) {
+				files = append(files, file)
+			}
+		}
+	}
+	for _, e := range expanded {
+		if _, file, ok := strings.Cut(e.Value, "--file"); ok && strings.HasPrefix(string(e.Key), "credential.") {
+			files = append(files, gitrepo.Path(repo.Root, strings.Trim(file, `= "'`)))
+		}
+	}
+	for _, file := range files {
+		if gitrepo.Within(repo.CommonDir, file) || gitrepo.Within(repo.Root, file) && !tracked(repo, file) {
+			v.mount(sandbox.Hidden(file))
+		}
+	}
+}
+
+func tracked(repo gitrepo.Repo, file string) bool {
+	paths, _ := repo.Tracked() // In doubt, the file is hidden.
+	return paths.Has(strings.TrimPrefix(file, repo.Root+"/"))
+}
