@@ -1,0 +1,129 @@
+package snapshot
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+)
+
+// Content of up to chunkSize is one object. Longer content is a list of the IDs
+// of its chunks, so a log that grows or a database edited in place costs only
+// the chunks that changed. A whole chunk of zeros is the zero ID and is not stored.
+const chunkSize = 1 << 20
+
+type buffer [chunkSize]byte
+
+var (
+	buffers = sync.Pool{New: func() any { return new(buffer) }}
+	zeros   buffer
+)
+
+// digest reads up to limit bytes and returns their ID and number. With a batch, it also stores them.
+func digest(r io.Reader, limit int64, into *batch) (id ID, size int64, err error) {
+	buf := buffers.Get().(*buffer)
+	defer buffers.Put(buf)
+	var list []byte
+	for ended := false; !ended; {
+		n, err := io.ReadFull(r, buf[:min(limit-size, chunkSize)])
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			return id, 0, err
+		}
+		if n == 0 && size > 0 {
+			break
+		}
+		size += int64(n)
+		ended = err != nil || size == limit
+		if id = (ID{}); !bytes.Equal(buf[:n], zeros[:]) {
+			id = sha256.Sum256(buf[:n])
+			if into != nil {
+				if err := into.putChunk(id, buf[:n]); err != nil {
+					return id, 0, err
+				}
+			}
+		}
+		if limit > chunkSize {
+			list = append(list, id[:]...)
+		}
+	}
+	switch {
+	case size <= chunkSize:
+	case into == nil:
+		id = sha256.Sum256(list)
+	default:
+		id, err = into.put(list)
+	}
+	return id, size, err
+}
+
+// chunks returns the pieces of a file or of a symlink's target, in order.
+func (s *Store) chunks(e Entry) ([]ID, error) {
+	if !e.HasContent() {
+		return nil, fmt.Errorf("the checkpoint holds no content for %q", e.Name)
+	}
+	if e.Size <= chunkSize {
+		return []ID{e.Content}, nil
+	}
+	list, err := s.get(e.Content)
+	var ids []ID
+	for id := range slices.Chunk(list, len(ID{})) {
+		ids = append(ids, ID(id))
+	}
+	return ids, err
+}
+
+// Reader returns the bytes of a file, or the target of a symlink. It holds a megabyte at a time.
+func (s *Store) Reader(e Entry) (io.Reader, error) {
+	ids, err := s.chunks(e)
+	if err != nil {
+		return nil, err
+	}
+	return &contentReader{store: s, next: ids}, nil
+}
+
+// Read is all of [Store.Reader] at once. The caller checks e.Size first.
+func (s *Store) Read(e Entry) ([]byte, error) {
+	r, err := s.Reader(e)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
+}
+
+// WithContent stores data and returns the file e with that as its content, to be restored.
+func (s *Store) WithContent(e Entry, data []byte) (Entry, error) {
+	b := &batch{store: s}
+	defer b.discard()
+	var err error
+	if e.Content, e.Size, err = digest(bytes.NewReader(data), int64(len(data)), b); err == nil {
+		err = b.commit()
+	}
+	e.Kind, e.linked = File, false
+	return e, explainFull(err)
+}
+
+type contentReader struct {
+	store  *Store
+	next   []ID
+	unread []byte
+}
+
+func (r *contentReader) Read(p []byte) (n int, err error) {
+	for len(r.unread) == 0 {
+		if len(r.next) == 0 {
+			return 0, io.EOF
+		}
+		if r.next[0].IsZero() {
+			r.unread = zeros[:]
+		} else if r.unread, err = r.store.get(r.next[0]); err != nil {
+			return 0, err
+		}
+		r.next = r.next[1:]
+	}
+	n = copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}

@@ -1,0 +1,292 @@
+package snapshot
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+var self = sync.OnceValue(func() uint32 { return uint32(os.Geteuid()) })
+
+// A walker reads one tree, on as many goroutines as keep the processors busy.
+type walker struct {
+	Options
+	batch  *batch
+	began  time.Time
+	hidden map[string][]Exclusion // by last name
+
+	ctx  context.Context
+	fail context.CancelCauseFunc
+	idle atomic.Int32 // processors with nothing to do
+
+	mu   sync.Mutex
+	gaps []Gap
+}
+
+func walk(ctx context.Context, b *batch, root string, opt Options) (ID, []Gap, error) {
+	w := &walker{Options: opt, batch: b, began: time.Now(), hidden: map[string][]Exclusion{}}
+	w.ctx, w.fail = context.WithCancelCause(ctx)
+	defer w.fail(nil)
+	w.idle.Store(int32(workers() - 1))
+	if w.Progress == nil {
+		w.Progress = new(Progress)
+	}
+	for _, x := range opt.Exclude {
+		name := path.Base(string(x.Path))
+		w.hidden[name] = append(w.hidden[name], x)
+	}
+	old, err := b.store.top(opt.Previous)
+	if err != nil {
+		return ID{}, nil, err
+	}
+	dir, name, err := openParent(root)
+	if err != nil {
+		return ID{}, nil, err
+	}
+	defer unix.Close(dir)
+	top := Entry{Name: name}
+	w.update(dir, "", &top, old)
+	if err := context.Cause(w.ctx); err != nil {
+		return ID{}, nil, err
+	}
+	if top.Kind == Symlink {
+		return ID{}, nil, errors.New("it is a symlink")
+	}
+	top.Name = Top
+	id, err := b.put(appendEntry(nil, &top))
+	return id, w.gaps, err
+}
+
+// pathOf names an entry of folder. The folder "" is the one above the top.
+func pathOf(folder, name string) string {
+	if folder == "" {
+		return Top
+	}
+	return join(folder, name)
+}
+
+// update fills in e, of which only the name is known. It is left absent if the name has gone.
+func (w *walker) update(dir int, folder string, e *Entry, old Entry) {
+	const patience = 8
+	name := e.Name
+	for try := 1; ; try++ {
+		err := w.read(dir, folder, e, &old)
+		unsteady := errors.Is(err, errSwapped) || errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, unix.EINTR)
+		switch {
+		case err == nil:
+		case errors.Is(err, unix.ENOENT):
+			*e = Entry{}
+		case unsteady && try < patience:
+			e.Name = name
+			continue
+		case unsteady || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM):
+			w.omit(folder, e, Unreadable)
+		default:
+			w.fail(fmt.Errorf("%s: %w", pathOf(folder, name), err))
+		}
+		return
+	}
+}
+
+func (w *walker) omit(folder string, e *Entry, why Omission) {
+	e.Omitted = why
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.gaps = append(w.gaps, Gap{pathOf(folder, e.Name), e.Size, why})
+}
+
+func (w *walker) read(dir int, folder string, e, old *Entry) error {
+	seen, err := status(dir, e.Name)
+	if err != nil {
+		return err
+	}
+	*e = seen
+	switch {
+	case w.isHidden(folder, e):
+		*e = Entry{Name: e.Name, Kind: e.Kind, Omitted: Hidden, Inode: e.Inode}
+	case e.Kind == Folder && len(folder)+len(e.Name) >= MaxPathLength:
+		w.omit(folder, e, TooDeep)
+	case e.Kind == Folder:
+		return w.readFolder(dir, pathOf(folder, e.Name), e, old)
+	case old.vouchesFor(e):
+		e.Content, e.settled = old.Content, true
+	case e.Kind == File && e.Size > MaxFileSize:
+		w.omit(folder, e, TooLarge)
+	case e.Kind == File && w.Want != nil && !w.Want(pathOf(folder, e.Name)):
+		e.Omitted = Unwanted
+	case e.HasContent():
+		err = readContent(w.ctx, dir, e, w.batch)
+		e.settled = w.hasSettled(e)
+		w.Progress.Bytes.Add(e.Size)
+	}
+	return err
+}
+
+func (w *walker) isHidden(folder string, e *Entry) bool {
+	for _, x := range w.hidden[e.Name] {
+		if x.Inode == e.Inode || string(x.Path) == pathOf(folder, e.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasSettled reports whether the file system's clock had moved past e's change
+// time before the walk began. Until then, another write could leave that time as it is.
+func (w *walker) hasSettled(e *Entry) bool {
+	tick := 25 * time.Millisecond
+	if e.Changed.Nanosecond() == 0 { // A file system that counts whole seconds, or pairs of them.
+		tick += 2 * time.Second
+	}
+	return e.Changed.Add(tick).Before(w.began)
+}
+
+// readContent sets the content of the file or symlink e. With a batch, it also stores it.
+func readContent(ctx context.Context, dir int, e *Entry, into *batch) (err error) {
+	if e.Kind == Symlink {
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(dir, e.Name, target)
+		if errors.Is(err, unix.EINVAL) {
+			return errSwapped
+		}
+		if err == nil {
+			e.Content, e.Size, err = digest(bytes.NewReader(target), int64(n), into)
+		}
+		return err
+	}
+	h, err := open(dir, e.Name, e, unix.S_IRUSR)
+	if err != nil {
+		return err
+	}
+	defer h.close()
+	if h.Inode != e.Inode || h.Size > MaxFileSize {
+		return errSwapped
+	}
+	*e = h.Entry
+	e.Content, e.Size, err = digest(interruptible{ctx, descriptor(h.fd)}, h.Size, into)
+	return err
+}
+
+type interruptible struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (i interruptible) Read(p []byte) (int, error) {
+	if err := i.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return i.r.Read(p)
+}
+
+func (w *walker) readFolder(parent int, folder string, e, old *Entry) error {
+	h, err := open(parent, e.Name, e, unix.S_IRUSR|unix.S_IXUSR)
+	if err != nil {
+		return err
+	}
+	defer h.close()
+	if h.Inode != e.Inode { // It may be a hidden one now.
+		return errSwapped
+	}
+	*e = h.Entry
+	olds, err := w.batch.store.List(*old)
+	if err != nil {
+		w.fail(err) // Whatever its cause, it says nothing of the folder.
+		return err
+	}
+	entries := slices.Clone(olds)
+	if !old.vouchesFor(e) { // Otherwise it holds the same names, and need not be listed.
+		if entries, err = relist(h.fd, olds); err != nil {
+			return err
+		}
+	}
+	w.updateAll(h.fd, folder, entries)
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(entries, func(e Entry) bool { return e.Omitted == Unreadable && !e.Exists() }) {
+		return unix.EACCES // It can be listed, but not entered.
+	}
+	e.settled = w.hasSettled(e)
+	if slices.Equal(entries, olds) {
+		e.Content = old.listing()
+		return nil
+	}
+	listing := make([]byte, 0, len(entries)*(typicalEntrySize+20))
+	for i := range entries {
+		if entries[i].Exists() {
+			listing = appendEntry(listing, &entries[i])
+		}
+	}
+	if len(listing) > 0 {
+		e.Content, err = w.batch.put(listing)
+	}
+	return err
+}
+
+// relist returns an entry for each name in dir, sorted: the old one, or one with only its name.
+func relist(dir int, olds []Entry) ([]Entry, error) {
+	buf := buffers.Get().(*buffer)
+	defer buffers.Put(buf)
+	var names []string
+	for {
+		n, err := unix.ReadDirent(dir, buf[:])
+		if err != nil {
+			return nil, err
+		}
+		if n == 0 {
+			break
+		}
+		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+	}
+	slices.Sort(names)
+	names = slices.Compact(names) // A name that is replaced during the listing can come twice.
+	entries := make([]Entry, len(names))
+	for i, name := range names {
+		entries[i] = named(olds, name)
+		entries[i].Name = name
+	}
+	return entries, nil
+}
+
+// updateAll brings old entries up to date, handing half of what is left to any idle processor.
+func (w *walker) updateAll(dir int, folder string, entries []Entry) {
+	var helpers sync.WaitGroup
+	shared, done := false, 0
+	for ; done < len(entries) && w.ctx.Err() == nil; done++ {
+		if rest := entries[done:]; w.idle.Load() > 0 && worthSharing(rest) {
+			half := rest[len(rest)/2:]
+			entries, shared = entries[:len(entries)-len(half)], true
+			w.idle.Add(-1)
+			helpers.Go(func() {
+				w.updateAll(dir, folder, half)
+				w.idle.Add(1)
+			})
+		}
+		old := entries[done]
+		entries[done] = Entry{Name: old.Name}
+		w.update(dir, folder, &entries[done], old)
+	}
+	w.Progress.Files.Add(int64(done))
+	if shared {
+		w.idle.Add(1)
+		helpers.Wait()
+		w.idle.Add(-1)
+	}
+}
+
+// worthSharing reports whether entries may be more work than starting a goroutine is.
+func worthSharing(entries []Entry) bool {
+	return len(entries) > 64 ||
+		len(entries) > 1 && slices.ContainsFunc(entries, func(e Entry) bool { return e.Kind == Folder || !e.Exists() })
+}
