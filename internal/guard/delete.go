@@ -1,0 +1,160 @@
+package guard
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+
+	"porta/internal/gitrepo"
+)
+
+// bounds say where the agent may delete. Every path is free of symbolic links.
+type bounds struct {
+	workspace string
+	folders   []string // the workspace, and the others that the agent was given
+	temps     []string
+	home      string
+}
+
+func newBounds(folders []string, env expand.Environ) (b bounds) {
+	for _, folder := range folders {
+		b.folders = append(b.folders, resolve(folder))
+	}
+	b.workspace = b.folders[0]
+	for _, temp := range []string{env.Get("TMPDIR").String(), "/tmp", "/var/tmp"} {
+		if temp != "" {
+			b.temps = append(b.temps, resolve(temp))
+		}
+	}
+	if home := env.Get("HOME").String(); home != "" {
+		b.home = resolve(home)
+	}
+	return b
+}
+
+// given reports whether path lies in a folder that the agent was given. Being
+// started in / or above the home does not give it those.
+func (b bounds) given(path string) bool {
+	return slices.ContainsFunc(b.folders, func(folder string) bool {
+		if b.home != "" && !gitrepo.Within(b.home, folder) && (gitrepo.Within(b.home, path) || gitrepo.Within(path, b.home)) {
+			return false
+		}
+		return folder != "/" && gitrepo.Within(folder, path)
+	})
+}
+
+// scratch reports whether path, which may be a pattern, lies in a temporary
+// folder. A workspace or home kept there is no scratch, nor are its neighbours.
+func (b bounds) scratch(path string) bool {
+	return slices.ContainsFunc(b.temps, func(temp string) bool {
+		entry := entryOf(temp, path)
+		holds := func(kept string) bool {
+			match, _ := filepath.Match(entry, entryOf(temp, kept))
+			return match
+		}
+		return entry != "" && entry != someName && !holds(b.workspace) && !holds(b.home)
+	})
+}
+
+// riskier returns the one of two folders from which a relative path strays sooner.
+func (b bounds) riskier(one, other string) string {
+	switch {
+	case one == other || gitrepo.Within(b.workspace, one) && gitrepo.Within(one, other):
+		return one
+	case gitrepo.Within(b.workspace, other) && gitrepo.Within(other, one):
+		return other
+	case gitrepo.Within(b.workspace, one) && gitrepo.Within(b.workspace, other):
+		return filepath.Join(b.workspace, someName)
+	}
+	return unknown
+}
+
+// entryOf returns the name in dir that leads to path, or "".
+func entryOf(dir, path string) string {
+	rel, err := filepath.Rel(dir, path)
+	if err != nil || rel == "." || !filepath.IsLocal(rel) {
+		return ""
+	}
+	entry, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
+	return entry
+}
+
+// resolve follows the symbolic links in as much of path as exists.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	if dir == "" {
+		return path
+	}
+	return filepath.Join(resolve(dir), name)
+}
+
+// victim returns what deleting path removes: a link itself, unless a slash follows it.
+func victim(path string) string {
+	dir, name := filepath.Split(path)
+	return filepath.Join(resolve(dir), name)
+}
+
+func (sh *shell) delete(c command, paths ...string) {
+	for _, path := range paths {
+		if path != "" && sh.step() {
+			sh.deleteOne(c, path)
+		}
+	}
+}
+
+func (sh *shell) deleteOne(c command, path string) {
+	const maxPath = 4096
+	full := sh.abs(path)
+	if strings.HasPrefix(full, unknown) || len(full) > maxPath {
+		sh.refuse(c, "what it deletes is known only once it runs", "print the paths first, then delete them by name")
+		return
+	}
+	pattern := strings.ReplaceAll(full, unknown, someName)
+	if target := victim(pattern); target == sh.bounds.workspace || target == filepath.Join(sh.bounds.workspace, ".git") {
+		sh.refuse(c, "it deletes "+target+", and with it all work that was not pushed", "delete only the files that you mean, by name")
+		return
+	}
+	// Climbing out of the workspace is a slip even where it lands in a temporary folder.
+	climbs := !filepath.IsAbs(path) && gitrepo.Within(sh.bounds.workspace, resolve(sh.dir))
+	allowed := func(path string) bool {
+		target := victim(path)
+		ok := sh.bounds.given(target) || !climbs && sh.bounds.scratch(target)
+		if !ok {
+			sh.refuse(c, "it deletes "+target+", which is outside the workspace "+sh.bounds.workspace,
+				"delete only inside the workspace, or your own files in the temporary folder; for anything else, ask the owner")
+		}
+		return ok
+	}
+	if !allowed(pattern) {
+		return
+	}
+	// A wildcard among the folders may match a link that leads elsewhere.
+	dirs, name := filepath.Split(pattern)
+	matches, _ := filepath.Glob(filepath.Clean(dirs)) // a bad pattern matches only itself
+	for _, dir := range matches {
+		if strings.ContainsAny(dirs, "*?[") && !allowed(dir+"/"+name) {
+			return
+		}
+	}
+}
+
+func (sh *shell) rsync(c command) {
+	o := parse(c.args, "-e -f --rsh --filter --exclude --include --exclude-from --include-from --files-from")
+	if len(o.operands) < 2 || o.has("-n", "--dry-run") {
+		return
+	}
+	last := len(o.operands) - 1
+	isRemote := func(path string) bool { return strings.Contains(path, ":") }
+	if o.has("--remove-source-files") {
+		sh.delete(c, slices.DeleteFunc(slices.Clone(o.operands[:last]), isRemote)...)
+	}
+	deletes := slices.ContainsFunc(o.flags, func(f flag) bool { return f.name == "--del" || strings.HasPrefix(f.name, "--delete") })
+	if deletes && !isRemote(o.operands[last]) {
+		sh.delete(c, o.operands[last]+"/"+someName)
+	}
+}
