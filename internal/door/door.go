@@ -1,2 +1,151 @@
-// Package door is the one path from a call to its effect.
+// Package door is the one path from a call to its effect. It decides, records,
+// asks and executes, and nothing else in porta does.
+//
+// A decision or a change of state is stored in one transaction with its line in
+// the log: if the line cannot be written, it did not happen.
 package door
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"porta/internal/audit"
+	"porta/internal/hint"
+	"porta/internal/request"
+	"porta/internal/store"
+)
+
+// Limits and lifetimes.
+const (
+	// DefaultExpiry is how long a request waits, or an approval is held.
+	DefaultExpiry = 7 * 24 * time.Hour
+	// KeepContent is how long a request's exact content outlives it.
+	KeepContent = 7 * 24 * time.Hour
+	// MaxOutput is how much of a tool's output is kept.
+	MaxOutput = 4 << 20
+
+	maxOpenRequests = 1000    // For one workspace.
+	maxKeptBytes    = 2 << 30 // For one workspace.
+)
+
+// Door holds requests until a person answers. It is safe for many goroutines and many processes.
+type Door struct {
+	DB      *store.DB
+	Catalog Catalog
+	// Locks is a folder in which executing processes show that they are alive.
+	Locks string
+	// Now is the clock, and time.Now if nil.
+	Now func() time.Time
+}
+
+func (d *Door) now() time.Time {
+	if d.Now != nil {
+		return d.Now()
+	}
+	return time.Now()
+}
+
+// ErrNoRequest says that no request has the given id.
+var ErrNoRequest = errors.New("no such request")
+
+// NoRequest returns the error for an id that names nothing the asker may see.
+func NoRequest(id string) error {
+	return hint.With(fmt.Errorf("%w: %q", ErrNoRequest, id), "`porta inbox` lists the requests that wait")
+}
+
+// Get returns a request as it stands now, without the bytes of its files.
+func (d *Door) Get(ctx context.Context, id string) (*request.Request, error) {
+	if err := d.settle(ctx); err != nil {
+		return nil, err
+	}
+	r, err := d.DB.Request(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, NoRequest(id)
+	}
+	return r, err
+}
+
+// List returns requests as they stand now, oldest first, without the bytes of their files.
+func (d *Door) List(ctx context.Context, filter store.RequestFilter) ([]*request.Request, error) {
+	if err := d.settle(ctx); err != nil {
+		return nil, err
+	}
+	return store.Collect(d.DB.Requests(ctx, filter))
+}
+
+// Wait blocks until a request ends.
+func (d *Door) Wait(ctx context.Context, id string) (*request.Request, error) {
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		r, err := d.Get(ctx, id)
+		if err != nil || r.State.Ended() {
+			return r, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
+}
+
+// StateError says that a request's state does not allow what was asked.
+type StateError struct{ Request *request.Request }
+
+func (e *StateError) Error() string { return e.Request.Status() }
+
+// change is one step in a request's life.
+type change struct {
+	to     request.State
+	reason string
+	result []byte
+	by     string // Who decided, if a person did.
+}
+
+// move takes r one step on, and updates it. If another process moved it first,
+// r becomes what that one made of it and the error is a *StateError.
+func (d *Door) move(ctx context.Context, r *request.Request, c change) error {
+	next := *r
+	err := d.DB.Update(ctx, func(tx *store.Tx) error { return d.moveIn(ctx, tx, &next, c) })
+	if errors.Is(err, store.ErrMoved) {
+		current, err := d.DB.Request(ctx, r.ID)
+		if err != nil {
+			return err
+		}
+		*r = *current
+		return &StateError{r}
+	}
+	if err == nil {
+		*r = next
+	}
+	return err
+}
+
+func (d *Door) moveIn(ctx context.Context, tx *store.Tx, r *request.Request, c change) error {
+	from := r.State
+	r.State, r.Reason, r.Result = c.to, c.reason, c.result
+	if c.to.Ended() {
+		r.Ended = d.now()
+	}
+	if err := tx.MoveRequest(ctx, r, from); err != nil {
+		return err
+	}
+	event := stateEvent(r)
+	if c.by != "" {
+		event.Detail = "by " + c.by
+	} else if c.to != request.Failed && c.to != request.Unknown { // A tool's errors may quote its arguments.
+		event.Detail = c.reason
+	}
+	return tx.Record(ctx, event)
+}
+
+func callEvent(kind audit.Kind, call request.Call) audit.Event {
+	return audit.Event{Kind: kind, Workspace: call.Caller.Workspace, Run: call.Run, Account: call.Caller.Account, Tool: call.Tool}
+}
+
+func stateEvent(r *request.Request) audit.Event {
+	event := callEvent(audit.Kind("request."+r.State), r.Call)
+	event.Request, event.Subject = r.ID, r.Hash
+	return event
+}

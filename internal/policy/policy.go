@@ -2,7 +2,10 @@
 // nothing here reads a clock, a file or the network.
 package policy
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Effect says how much harm a tool can do.
 type Effect string
@@ -36,6 +39,8 @@ type Rule struct {
 	Effect   Effect
 	Approver Approver
 	Require  []*Condition
+	// Expires is how long a request may wait; zero is the door's default.
+	Expires time.Duration
 }
 
 // Caller is who makes a call. It comes from porta, never from an argument.

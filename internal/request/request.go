@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"porta/internal/policy"
 )
 
@@ -49,6 +51,14 @@ func (c Call) File(name string) []byte {
 	return nil
 }
 
+// FileBytes returns the size of all the call's files.
+func (c Call) FileBytes() (total int64) {
+	for _, f := range c.Files {
+		total += f.Size
+	}
+	return total
+}
+
 // Plan is what a tool would do with a call. Its text is raw: it is made safe when shown.
 type Plan struct {
 	// Sentence says what will happen, in one line that holds no word of the model's.
@@ -80,8 +90,22 @@ type Content struct {
 	Effect policy.Effect `json:"effect"`
 }
 
-// Freeze returns the content's one encoding. A request's hash is its Digest.
-func (c Content) Freeze() ([]byte, error) { return json.Marshal(c) }
+// Freeze returns the content's one encoding: content read back from it freezes
+// to the same bytes. A request's hash is its Digest.
+func (c Content) Freeze() ([]byte, error) {
+	encoded, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	canonical := jsontext.Value(encoded)
+	err = canonical.Format() // Refuses duplicate keys, and spells each string one way.
+	return canonical, err
+}
+
+// Remains returns what is kept of the content once the rest is erased.
+func (c Content) Remains() Content {
+	return Content{Call{Tool: c.Tool, Caller: c.Caller, Key: c.Key}, Plan{Sentence: c.Sentence}, c.Effect}
+}
 
 // Digest returns the SHA-256 of data, in hexadecimal.
 func Digest(data []byte) string {
@@ -109,8 +133,7 @@ const (
 // Ended reports whether the state is final.
 func (s State) Ended() bool { return s != Waiting && s != Approved && s != Running }
 
-// Request is a call at the door, or past it. Some time after it ends, only
-// the tool, the caller, the key and the sentence remain of its content.
+// Request is a call at the door, or past it.
 type Request struct {
 	Content
 	ID       string
@@ -124,6 +147,8 @@ type Request struct {
 
 	// ApprovedHash is the hash that the person saw when they approved.
 	ApprovedHash string
+	// Executor names the lock that the executing process holds while it lives.
+	Executor string
 	// Result is the tool's output, or the owner's answer.
 	Result []byte
 	// Reason says why it ended other than Done; for Denied, in the person's words.
@@ -132,3 +157,14 @@ type Request struct {
 
 // Erased reports whether the request's exact content is no longer kept.
 func (r *Request) Erased() bool { return r.Args == nil }
+
+// Intact reports whether the content and the files, which must be loaded, still have the request's hash.
+func (r *Request) Intact() bool {
+	for _, f := range r.Files {
+		if Digest(f.Data) != f.SHA256 {
+			return false
+		}
+	}
+	frozen, err := r.Freeze()
+	return err == nil && Digest(frozen) == r.Hash
+}

@@ -1,0 +1,106 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"porta/internal/hint"
+	"porta/internal/route"
+)
+
+// API is a credential, and what it is for.
+type API struct {
+	URL    URL    `toml:"url"`
+	Secret Secret `toml:"secret"`
+	// Header carries the credential, where that is not one of the usual headers.
+	Header string       `toml:"header"`
+	Allow  []route.Rule `toml:"allow"`
+	Ask    []route.Rule `toml:"ask"`
+	Meter  Meter        `toml:"meter"`
+	// Hosted lists the tools that the provider may run on the model's behalf.
+	Hosted []string `toml:"hosted"`
+}
+
+// Secret says where a credential comes from. Env names the variable that holds
+// its placeholder inside a run and, unless File or Command is set, its value outside.
+type Secret struct {
+	Env     string   `toml:"env"`
+	File    string   `toml:"file"`
+	Command []string `toml:"command"`
+}
+
+// Meter names the protocol in which an API reports tokens. Empty is an API that is not a model.
+type Meter string
+
+// The meters.
+const (
+	OpenAI    Meter = "openai"
+	Anthropic Meter = "anthropic"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (m *Meter) UnmarshalText(text []byte) error {
+	*m = Meter(text)
+	return oneOf(*m, OpenAI, Anthropic)
+}
+
+// URL is an http or https address with no credential, query or fragment.
+type URL struct{ url.URL }
+
+// UnmarshalText implements encoding.TextUnmarshaler. Its errors never repeat the text, which may hold a password.
+func (u *URL) UnmarshalText(text []byte) error {
+	parsed, err := url.Parse(string(text))
+	switch {
+	case err != nil || parsed.Hostname() == "" || (parsed.Scheme != "https" && parsed.Scheme != "http"):
+		return hint.With(errors.New("not an http or https address"), `write it as "https://api.example.com"`)
+	case parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "":
+		return hint.With(errors.New("the address holds a user name, query or fragment"),
+			`keep the scheme, host and path; a credential goes in secret = { env = "NAME" }`)
+	}
+	u.URL = *parsed
+	return nil
+}
+
+func (c *Config) checkAPI(name string, api *API) error {
+	if err := c.checkName("apis", name); err != nil {
+		return err
+	}
+	if api.URL.Host == "" {
+		return c.fault(errors.New("url is missing"), `add url = "https://api.example.com"`, "apis", name)
+	}
+	if api.Header != "" && !isName(api.Header) {
+		return c.fault(fmt.Errorf("%q is not a header's name", api.Header), `write the name alone, as "X-Api-Key"`, "apis", name, "header")
+	}
+	for i, rule := range api.Allow {
+		if rule.Method() == "DELETE" {
+			return c.fault(errors.New("no standing rule covers a deletion"), "move the rule to ask", "apis", name, "allow", i)
+		}
+	}
+	return c.checkSecret(&api.Secret, []keyPart{"apis", name, "secret"})
+}
+
+func (c *Config) checkSecret(s *Secret, key []keyPart) error {
+	if s.Env != "" {
+		if err := c.checkVariable(s.Env, child(key, "env")...); err != nil {
+			return err
+		}
+		if slices.Contains(c.Sandbox.Env, s.Env) {
+			return c.fault(fmt.Errorf("%s is also in sandbox.env, which would hand the agent the real value", s.Env),
+				"remove it from sandbox.env: the run gets a placeholder under that name", child(key, "env")...)
+		}
+	}
+	switch {
+	case s.File != "" && s.Command != nil:
+		return c.fault(errors.New("both file and command are set"), "keep one of them", key...)
+	case s.File != "":
+		if s.File = c.Place.resolve(s.File); c.AgentCanWrite(s.File) {
+			return c.fault(fmt.Errorf("%s is within the agent's reach", s.File),
+				"keep the secret outside the workspace and the write folders", child(key, "file")...)
+		}
+	case s.Command != nil:
+		return c.checkProgram(s.Command, child(key, "command"))
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package door
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"porta/internal/hint"
+	"porta/internal/request"
+)
+
+// load returns a request as it stands now, with its files.
+func (d *Door) load(ctx context.Context, id string) (*request.Request, error) {
+	r, err := d.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return r, d.DB.LoadFiles(ctx, r)
+}
+
+// Show writes all of r, as a person must see it before approving, and returns the warnings in it.
+func (d *Door) Show(ctx context.Context, w io.Writer, r *request.Request) (warnings []string, err error) {
+	if err := d.DB.LoadFiles(ctx, r); err != nil {
+		return nil, err
+	}
+	page := request.NewPage(w, r)
+	if r.HasEvidence {
+		err = d.showEvidence(ctx, r, page)
+	}
+	return page.Warnings(), errors.Join(err, page.Flush())
+}
+
+func (d *Door) showEvidence(ctx context.Context, r *request.Request, page *request.Page) error {
+	tool, err := d.Catalog.Find(ctx, r.Call)
+	if err != nil {
+		return err
+	}
+	witness, ok := tool.(Witness)
+	if !ok {
+		return fmt.Errorf("%s cannot show all of request %s", r.Tool, r.ID)
+	}
+	return witness.Evidence(ctx, r, page)
+}
+
+// Approve records that a person approved the request whose hash they saw. It executes nothing.
+func (d *Door) Approve(ctx context.Context, id, hash, by string) (*request.Request, error) {
+	r, err := d.load(ctx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.State != request.Waiting:
+		return nil, &StateError{r}
+	case r.Hash != hash:
+		return nil, hint.With(fmt.Errorf("request %s is not what was shown", id), "look at it again")
+	}
+	if _, err := d.recheck(ctx, r); err != nil {
+		return nil, err
+	}
+	r.ApprovedHash = hash
+	return r, d.move(ctx, r, change{to: request.Approved, by: by})
+}
+
+// Deny ends a request that waits, or takes back an approval that is held.
+func (d *Door) Deny(ctx context.Context, id, reason, by string) (*request.Request, error) {
+	return d.end(ctx, id, change{to: request.Denied, reason: reason, by: by})
+}
+
+// Withdraw cancels a request that its source no longer wants.
+func (d *Door) Withdraw(ctx context.Context, id, reason string) (*request.Request, error) {
+	return d.end(ctx, id, change{to: request.Cancelled, reason: reason})
+}
+
+func (d *Door) end(ctx context.Context, id string, c change) (*request.Request, error) {
+	r, err := d.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if r.State != request.Waiting && r.State != request.Approved {
+		return nil, &StateError{r}
+	}
+	return r, d.move(ctx, r, c)
+}

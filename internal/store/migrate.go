@@ -1,0 +1,71 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"io/fs"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"porta/internal/hint"
+)
+
+// migrations are numbered from 1 without a gap, so their count is the format's version.
+//
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// upgrade calls migrate unless the database is current, which costs one query.
+func upgrade(ctx context.Context, pool *sql.DB, migrate func(*sql.DB) error) error {
+	known, err := migrations.ReadDir("migrations")
+	if err != nil {
+		return err
+	}
+	var version int
+	err = pool.QueryRowContext(ctx, "SELECT MAX(version_id) FROM "+goose.DefaultTablename).Scan(&version)
+	switch {
+	case err != nil || version < len(known): // A new database has no table of versions.
+		return migrate(pool)
+	case version > len(known):
+		return hint.With(fmt.Errorf("the database has format %d, and this porta knows up to %d", version, len(known)),
+			"use the newer porta that wrote it")
+	}
+	return nil
+}
+
+func migrateSQLite(ctx context.Context, pool *sql.DB, path string) error {
+	alone := flock.New(path + ".upgrade")
+	if err := alone.Lock(); err != nil {
+		return err
+	}
+	defer alone.Close()
+	if _, err := pool.ExecContext(ctx, "PRAGMA journal_mode = wal"); err != nil {
+		return err
+	}
+	return migrate(ctx, pool, goose.DialectSQLite3)
+}
+
+func migratePostgres(ctx context.Context, pool *sql.DB) error {
+	alone, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	if err != nil {
+		return err
+	}
+	return migrate(ctx, pool, goose.DialectPostgres, goose.WithSessionLocker(alone))
+}
+
+func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, options ...goose.ProviderOption) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, pool, files, options...)
+	if err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
+}

@@ -1,0 +1,79 @@
+-- Every statement is read by both SQLite and PostgreSQL. Times are microseconds since 1970.
+
+-- +goose Up
+CREATE TABLE requests (
+    id            TEXT PRIMARY KEY,
+    state         TEXT NOT NULL,
+    hash          TEXT NOT NULL,
+    content       BYTEA NOT NULL, -- the bytes that hash is the digest of, until they are erased
+    size          BIGINT NOT NULL, -- of content and files; 0 once erased
+    workspace     TEXT NOT NULL,
+    run           TEXT NOT NULL,
+    subject_key   TEXT NOT NULL,
+    approver      TEXT NOT NULL,
+    note          TEXT NOT NULL,
+    created       BIGINT NOT NULL,
+    expires       BIGINT NOT NULL,
+    ended         BIGINT NOT NULL DEFAULT 0,
+    approved_hash TEXT NOT NULL DEFAULT '',
+    executor      TEXT NOT NULL DEFAULT '',
+    result        BYTEA,
+    reason        BYTEA
+);
+CREATE UNIQUE INDEX requests_one_open ON requests (hash) WHERE state IN ('waiting', 'approved');
+CREATE INDEX requests_by_hash ON requests (hash, created);
+CREATE INDEX requests_by_state ON requests (state, expires);
+CREATE INDEX requests_by_key ON requests (workspace, subject_key, state);
+CREATE INDEX requests_by_end ON requests (workspace, ended);
+CREATE INDEX requests_by_run ON requests (run);
+CREATE INDEX requests_kept ON requests (ended, workspace, size) WHERE size > 0;
+
+CREATE TABLE request_files (
+    request TEXT NOT NULL REFERENCES requests (id),
+    name    TEXT NOT NULL,
+    data    BYTEA,
+    PRIMARY KEY (request, name)
+);
+
+CREATE TABLE chains (
+    writer TEXT PRIMARY KEY,
+    seq    BIGINT NOT NULL,
+    hash   TEXT NOT NULL
+);
+
+CREATE TABLE events (
+    writer    TEXT NOT NULL,
+    seq       BIGINT NOT NULL,
+    at        BIGINT NOT NULL,
+    trace_id  TEXT NOT NULL,
+    kind      TEXT NOT NULL,
+    workspace TEXT NOT NULL,
+    run       TEXT NOT NULL,
+    account   TEXT NOT NULL,
+    tool      TEXT NOT NULL,
+    request   TEXT NOT NULL,
+    decision  TEXT NOT NULL,
+    rule      TEXT NOT NULL,
+    subject   TEXT NOT NULL,
+    detail    TEXT NOT NULL,
+    hint      TEXT NOT NULL,
+    hash      TEXT NOT NULL,
+    PRIMARY KEY (writer, seq)
+);
+CREATE INDEX events_by_time ON events (at);
+CREATE INDEX events_by_run ON events (run);
+
+CREATE TABLE runs (
+    id        TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    started   BIGINT NOT NULL,
+    record    TEXT NOT NULL -- JSON
+);
+CREATE INDEX runs_by_workspace ON runs (workspace, started);
+
+CREATE TABLE tokens_spent (
+    spender TEXT NOT NULL,
+    minute  BIGINT NOT NULL,
+    tokens  BIGINT NOT NULL,
+    PRIMARY KEY (spender, minute)
+);

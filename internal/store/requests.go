@@ -1,0 +1,175 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"porta/internal/request"
+)
+
+const selectRequests = `SELECT id, state, hash, content, size, run, approver, note,
+	created, expires, ended, approved_hash, executor, result, reason FROM requests`
+
+func scanRequest(rows *sql.Rows) (*request.Request, error) {
+	var (
+		r               request.Request
+		content, reason []byte
+		size            int64
+	)
+	err := rows.Scan(&r.ID, &r.State, &r.Hash, &content, &size, &r.Run, &r.Approver, &r.Note,
+		instant{&r.Created}, instant{&r.Expires}, instant{&r.Ended}, &r.ApprovedHash, &r.Executor, &r.Result, &reason)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(content, &r.Content); err != nil {
+		// It stays listed and can be denied. It cannot execute, since it no longer has its hash.
+		r.Content = request.Content{Plan: request.Plan{Sentence: "This request is damaged."}}
+	}
+	if size == 0 {
+		r.Args = nil
+	}
+	r.Reason = string(reason)
+	return &r, nil
+}
+
+// Request returns one request, without the bytes of its files.
+func (q Queries) Request(ctx context.Context, id string) (*request.Request, error) {
+	return first(each(ctx, q, scanRequest, selectRequests+` WHERE id = $1`, id))
+}
+
+// LoadFiles fills in the bytes of r's files.
+func (q Queries) LoadFiles(ctx context.Context, r *request.Request) error {
+	for i, f := range r.Files {
+		err := q.sql.QueryRowContext(ctx, `SELECT data FROM request_files WHERE request = $1 AND name = $2`,
+			r.ID, f.Name).Scan(&r.Files[i].Data)
+		if err != nil {
+			return fmt.Errorf("reading the file %q of request %s: %w", f.Name, r.ID, err)
+		}
+	}
+	return nil
+}
+
+// RequestFilter selects requests. What is left unset selects all.
+type RequestFilter struct {
+	Workspace, Run, Key string
+	States              []request.State
+	EndedSince          time.Time
+	ExpiresBy           time.Time
+}
+
+// Requests streams requests, oldest first, without the bytes of their files.
+func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*request.Request, error] {
+	var w where
+	w.equal("workspace", f.Workspace)
+	w.equal("run", f.Run)
+	w.equal("subject_key", f.Key)
+	w.since("ended", f.EndedSince)
+	if !f.ExpiresBy.IsZero() {
+		w.terms = append(w.terms, "expires <= "+w.param(f.ExpiresBy.UnixMicro()))
+	}
+	var states []string
+	for _, state := range f.States {
+		states = append(states, w.param(state))
+	}
+	if states != nil {
+		w.terms = append(w.terms, "state IN ("+strings.Join(states, ", ")+")")
+	}
+	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id`, w.args...)
+}
+
+// Precedent returns the newest request with the given hash that may have had its effect or, failing that, was denied.
+func (q Queries) Precedent(ctx context.Context, hash string) (*request.Request, error) {
+	return first(each(ctx, q, scanRequest, selectRequests+` WHERE hash = $1
+		AND state IN ('running', 'done', 'unknown', 'denied') ORDER BY state = 'denied', created DESC LIMIT 1`, hash))
+}
+
+// OpenRequest returns the one request with the given hash that is waiting or approved.
+func (q Queries) OpenRequest(ctx context.Context, hash string) (*request.Request, error) {
+	return first(each(ctx, q, scanRequest, selectRequests+` WHERE hash = $1 AND state IN ('waiting', 'approved')`, hash))
+}
+
+// Backlog returns how many of a workspace's requests are open, and how many bytes of content are kept for it.
+func (q Queries) Backlog(ctx context.Context, workspace string) (open, bytes int64, err error) {
+	err = q.sql.QueryRowContext(ctx, `SELECT COUNT(CASE WHEN ended = 0 THEN 1 END), CAST(COALESCE(SUM(size), 0) AS BIGINT)
+		FROM requests WHERE size > 0 AND workspace = $1`, workspace).Scan(&open, &bytes)
+	return open, bytes, err
+}
+
+// AddRequest stores r, whose content is frozen, unless one with its hash is already waiting or approved.
+func (tx *Tx) AddRequest(ctx context.Context, r *request.Request, frozen []byte) (added bool, err error) {
+	added, err = tx.exec(ctx, `INSERT INTO requests
+		(id, state, hash, content, size, workspace, run, subject_key, approver, note, created, expires, approved_hash)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+		ON CONFLICT (hash) WHERE state IN ('waiting', 'approved') DO NOTHING`,
+		r.ID, r.State, r.Hash, frozen, int64(len(frozen))+r.FileBytes(), r.Caller.Workspace, r.Run, r.Key,
+		r.Approver, r.Note, r.Created.UnixMicro(), r.Expires.UnixMicro(), r.ApprovedHash)
+	if !added {
+		return false, err
+	}
+	for _, f := range r.Files {
+		if _, err := tx.exec(ctx, `INSERT INTO request_files VALUES ($1, $2, $3)`, r.ID, f.Name, f.Data); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// ErrMoved says that a request was no longer in the state that a change started from.
+var ErrMoved = errors.New("the request has moved on")
+
+// MoveRequest stores r's new state and outcome, if the stored request is still in the state from.
+// Of any number of concurrent moves from one state, one succeeds and the rest get ErrMoved.
+func (tx *Tx) MoveRequest(ctx context.Context, r *request.Request, from request.State) error {
+	var ended int64
+	if r.State.Ended() {
+		ended = r.Ended.UnixMicro()
+	}
+	moved, err := tx.exec(ctx, `UPDATE requests
+		SET state = $3, ended = $4, approved_hash = $5, executor = $6, result = $7, reason = $8
+		WHERE id = $1 AND state = $2`,
+		r.ID, from, r.State, ended, r.ApprovedHash, r.Executor, r.Result, []byte(r.Reason))
+	if err == nil && !moved {
+		return ErrMoved
+	}
+	return err
+}
+
+// EraseRequests drops the exact content of the requests that ended before a time.
+func (db *DB) EraseRequests(ctx context.Context, before time.Time) error {
+	const batch = ` WHERE size > 0 AND ended > 0 AND ended < $1 LIMIT 64`
+	for {
+		due, err := Collect(each(ctx, db.Queries, scanRequest, selectRequests+batch, before.UnixMicro()))
+		if err != nil || len(due) == 0 {
+			return err
+		}
+		err = db.Update(ctx, func(tx *Tx) error {
+			for _, r := range due {
+				if err := tx.erase(ctx, r); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (tx *Tx) erase(ctx context.Context, r *request.Request) error {
+	remains, err := r.Remains().Freeze()
+	if err != nil {
+		return err
+	}
+	if _, err := tx.exec(ctx, `DELETE FROM request_files WHERE request = $1`, r.ID); err != nil {
+		return err
+	}
+	_, err = tx.exec(ctx, `UPDATE requests SET content = $2, size = 0, result = NULL WHERE id = $1`, r.ID, remains)
+	return err
+}

@@ -1,0 +1,182 @@
+// Package store keeps requests, the log, runs and token use in SQLite or
+// PostgreSQL. Each statement is written once, for both.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"iter"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // Registers "pgx".
+	_ "modernc.org/sqlite"             // Registers "sqlite".
+)
+
+// ErrNotFound says that no row has the given id.
+var ErrNotFound = errors.New("not found")
+
+// DB is an open database. It is safe for many goroutines and many processes.
+type DB struct {
+	Queries
+	pool *sql.DB
+}
+
+// Tx is a transaction. Whatever changes something is one of its methods.
+type Tx struct{ Queries }
+
+// Queries holds the reads, which work inside a transaction and outside.
+type Queries struct {
+	sql interface {
+		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+		QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+	}
+}
+
+// OpenSQLite opens the database at path, creating or upgrading it as needed.
+func OpenSQLite(ctx context.Context, path string) (*DB, error) {
+	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
+		"_txlock": {"immediate"},
+		"_pragma": {"busy_timeout(60000)", "synchronous(full)", "foreign_keys(on)", "secure_delete(on)"},
+	}.Encode()}
+	db, err := open(ctx, "sqlite", dsn.String(), func(pool *sql.DB) error { return migrateSQLite(ctx, pool, path) })
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	}
+	return db, nil
+}
+
+// OpenPostgres opens the database at a postgres:// address, creating or upgrading its tables as needed.
+func OpenPostgres(ctx context.Context, address string) (*DB, error) {
+	return open(ctx, "pgx", address, func(pool *sql.DB) error { return migratePostgres(ctx, pool) })
+}
+
+func open(ctx context.Context, driver, dsn string, migrate func(*sql.DB) error) (*DB, error) {
+	pool, err := sql.Open(driver, dsn)
+	if err != nil {
+		return nil, err
+	}
+	pool.SetMaxOpenConns(8)
+	if err := upgrade(ctx, pool, migrate); err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	return &DB{Queries{pool}, pool}, nil
+}
+
+// Close closes the database.
+func (db *DB) Close() error { return db.pool.Close() }
+
+// Update runs change in one transaction. When it returns nil, all of it is
+// durable. An error does not prove that none of it is.
+func (db *DB) Update(ctx context.Context, change func(*Tx) error) error {
+	tx, err := db.pool.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // It does nothing after Commit, and change's error matters more.
+	if err := change(&Tx{Queries{tx}}); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// exec runs a statement and reports whether it changed a row.
+func (tx *Tx) exec(ctx context.Context, statement string, args ...any) (changed bool, err error) {
+	result, err := tx.sql.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
+
+// each streams the rows of a query through scan. An error is the last thing it yields.
+func each[T any](ctx context.Context, q Queries, scan func(*sql.Rows) (T, error), query string, args ...any) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var zero T
+		rows, err := q.sql.QueryContext(ctx, query, args...)
+		if err != nil {
+			yield(zero, err)
+			return
+		}
+		defer rows.Close()
+		for rows.Next() {
+			if value, err := scan(rows); !yield(value, err) || err != nil {
+				return
+			}
+		}
+		if err := rows.Err(); err != nil {
+			yield(zero, err)
+		}
+	}
+}
+
+// Collect gathers a stream of rows. Its slice is never nil.
+func Collect[T any](rows iter.Seq2[T, error]) ([]T, error) {
+	all := []T{}
+	for value, err := range rows {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, value)
+	}
+	return all, nil
+}
+
+func first[T any](rows iter.Seq2[T, error]) (T, error) {
+	for value, err := range rows {
+		return value, err
+	}
+	var zero T
+	return zero, ErrNotFound
+}
+
+// where builds the conditions of a query from the filters that are set.
+type where struct {
+	terms []string
+	args  []any
+}
+
+// param adds a value and returns its placeholder.
+func (w *where) param(value any) string {
+	w.args = append(w.args, value)
+	return fmt.Sprintf("$%d", len(w.args))
+}
+
+func (w *where) equal(column, value string) {
+	if value != "" {
+		w.terms = append(w.terms, column+" = "+w.param(value))
+	}
+}
+
+func (w *where) since(column string, t time.Time) {
+	if !t.IsZero() {
+		w.terms = append(w.terms, column+" >= "+w.param(t.UnixMicro()))
+	}
+}
+
+func (w *where) String() string {
+	if len(w.terms) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(w.terms, " AND ")
+}
+
+// instant reads a column of microseconds, in which 0 is no time.
+type instant struct{ time *time.Time }
+
+func (i instant) Scan(column any) error {
+	micros, ok := column.(int64)
+	if !ok {
+		return fmt.Errorf("a time is stored as %T", column)
+	}
+	if micros != 0 {
+		*i.time = time.UnixMicro(micros).UTC()
+	}
+	return nil
+}
