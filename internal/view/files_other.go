@@ -1,0 +1,16 @@
+//go:build !linux
+
+package view
+
+import (
+	"errors"
+	"io/fs"
+)
+
+func list(string, func(string, fs.FileMode, uint64)) error { return errors.ErrUnsupported }
+
+func identify(string) (file, error) { return file{}, errors.ErrUnsupported }
+
+func abandoned(string) bool { return false }
+
+func boundSockets() ([]string, error) { return nil, errors.ErrUnsupported }
