@@ -1,0 +1,204 @@
+package githelper
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"porta/internal/render"
+	"porta/internal/wire"
+)
+
+// push lists the remote's refs, lets git choose what to update, and hands that to the supervisor.
+func (r *remote) push() error {
+	conn, err := r.open(wire.Push)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	theirs, err := r.list(conn)
+	if err != nil {
+		return err
+	}
+	specs := r.batch()
+	if len(specs) == 0 {
+		return nil
+	}
+	updates, err := resolve(specs)
+	if err != nil {
+		return err
+	}
+	var outcomes []wire.Outcome
+	if r.dryRun {
+		for _, update := range updates {
+			fmt.Println("ok", update.Ref)
+		}
+	} else if outcomes, err = send(conn, updates, theirs); err != nil {
+		return conn.Failure(err)
+	}
+	report(outcomes)
+	r.line() // git says goodbye, and minds if nobody hears it.
+	return nil
+}
+
+// list passes the remote's refs to git, and returns the ids of its branches and tags, a line each.
+func (r *remote) list(conn *wire.Conn) (string, error) {
+	var ids strings.Builder
+	out, lines := bufio.NewWriter(os.Stdout), bufio.NewScanner(conn.Stream())
+	for lines.Scan() {
+		id, name, _ := strings.Cut(lines.Text(), " ")
+		if r.tellFormat && len(id) == 64 {
+			fmt.Fprintln(out, ":object-format sha256")
+		}
+		r.tellFormat = false
+		fmt.Fprintln(out, id, name)
+		if strings.HasPrefix(name, "refs/heads/") || strings.HasPrefix(name, "refs/tags/") {
+			fmt.Fprintln(&ids, id)
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return "", err
+	}
+	fmt.Fprintln(out)
+	return ids.String(), out.Flush()
+}
+
+// batch reads the refspecs that git wants pushed.
+func (r *remote) batch() (specs []string) {
+	for line := r.line(); line != ""; line = r.line() {
+		if option, ok := strings.CutPrefix(line, "option "); ok {
+			fmt.Println(r.option(option))
+		} else {
+			specs = append(specs, strings.TrimPrefix(strings.TrimPrefix(line, "push "), "+"))
+		}
+	}
+	return specs
+}
+
+func resolve(specs []string) ([]wire.Update, error) {
+	var updates []wire.Update
+	for _, spec := range specs {
+		colon := strings.LastIndexByte(spec, ':')
+		source, update := spec[:colon], wire.Update{Ref: spec[colon+1:]}
+		if source != "" {
+			found, err := output(git("", "rev-parse", source, "--symbolic-full-name", source))
+			if err != nil {
+				return nil, err
+			}
+			id, name, _ := strings.Cut(found, "\n")
+			update.New, update.Upstream = id, name == update.Ref && lacksUpstream(name)
+		}
+		updates = append(updates, update)
+	}
+	return updates, nil
+}
+
+// lacksUpstream stands in for "push -u", of which git tells a helper nothing. It
+// holds for a branch that does not yet track its namesake on any remote.
+func lacksUpstream(ref string) bool {
+	branch, ok := strings.CutPrefix(ref, "refs/heads/")
+	if !ok {
+		return false
+	}
+	tracked, _ := output(git("", "config", "branch."+branch+".merge")) // It fails if there is none.
+	return tracked != ref
+}
+
+func send(conn *wire.Conn, updates []wire.Update, theirs string) ([]wire.Outcome, error) {
+	store, err := lfsStore()
+	if err != nil {
+		return nil, err
+	}
+	_, noLFS := os.Stat(store)
+	if err := wire.Send(conn, wire.Updates{Refs: updates, LFS: noLFS == nil}); err != nil {
+		return nil, err
+	}
+	if err := conn.SendStream(func(w io.Writer) error { return pack(w, updates, theirs) }); err != nil {
+		return nil, err
+	}
+	for {
+		reply, err := wire.Receive[wire.Reply](conn)
+		if err != nil || reply.Want == "" {
+			return reply.Outcomes, err
+		}
+		if err := conn.SendStream(func(w io.Writer) error { return lfsContent(w, store, reply.Want) }); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// pack writes the objects that the updates need and the remote lacks.
+func pack(w io.Writer, updates []wire.Update, theirs string) error {
+	var revisions strings.Builder
+	for _, update := range updates {
+		if update.New != "" {
+			fmt.Fprintln(&revisions, update.New)
+		}
+	}
+	known, err := output(git(theirs, "cat-file", "--batch-check=%(objectname)"))
+	if err != nil {
+		return err
+	}
+	for id := range strings.SplitSeq(known, "\n") {
+		if id != "" && !strings.HasSuffix(id, " missing") {
+			fmt.Fprintln(&revisions, "^"+id)
+		}
+	}
+	cmd := git(revisions.String(), "pack-objects", "--revs", "--thin", "--delta-base-offset", "--stdout", "--quiet")
+	objects, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	if err := pour(w, objects); err != nil {
+		return err // The packer ends with this program.
+	}
+	return cmd.Wait()
+}
+
+// lfsStore returns the folder in which git-lfs keeps this repository's content.
+func lfsStore() (string, error) {
+	storage, err := output(git("", "config", "--default=lfs", "lfs.storage"))
+	if err != nil || filepath.IsAbs(storage) {
+		return storage, err
+	}
+	common, err := output(git("", "rev-parse", "--path-format=absolute", "--git-common-dir"))
+	return filepath.Join(common, storage), err
+}
+
+func lfsContent(w io.Writer, store, oid string) error {
+	f, err := os.Open(filepath.Join(store, "objects", oid[:2], oid[2:4], oid))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return pour(w, f)
+}
+
+// report gives git an error for every ref, since none has been pushed.
+func report(outcomes []wire.Outcome) {
+	queued := false
+	for _, outcome := range outcomes {
+		if outcome.Request == "" {
+			fmt.Println("error", outcome.Ref, "porta refused: "+render.Line(outcome.Refusal))
+			continue
+		}
+		queued = true
+		fmt.Println("error", outcome.Ref, "queued, not pushed: request", outcome.Request)
+	}
+	if queued {
+		fmt.Fprintln(os.Stderr, "porta: queued, not pushed: each ref waits for the owner's approval")
+		fmt.Fprintln(os.Stderr, "hint: carry on, there is no need to push again; `porta wait ID` blocks until a request ends")
+	}
+	fmt.Println()
+}

@@ -1,0 +1,104 @@
+package githelper
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"porta/internal/wire"
+)
+
+// remote is git's side of a remote, as gitremote-helpers(7) describes it.
+type remote struct {
+	name, url, gitDir string
+	in                *bufio.Reader
+
+	quiet, dryRun, tellFormat bool
+}
+
+func remoteHelper(args []string) error {
+	if len(args) != 2 {
+		return errors.New("this remote has no URL")
+	}
+	r := &remote{name: args[0], url: args[1], in: bufio.NewReader(os.Stdin)}
+	var err error
+	if r.gitDir, err = filepath.Abs(os.Getenv("GIT_DIR")); err != nil {
+		return err
+	}
+	if isPath := !strings.Contains(r.url[:strings.IndexByte(r.url+"/", '/')], ":"); isPath {
+		if r.url, err = filepath.Abs(r.url); err != nil {
+			return err
+		}
+	}
+	for {
+		switch line := r.line(); {
+		case line == "":
+			return nil
+		case line == "capabilities":
+			fmt.Print("option\nconnect\npush\nobject-format\n\n")
+		case strings.HasPrefix(line, "option "):
+			fmt.Println(r.option(strings.TrimPrefix(line, "option ")))
+		case line == "connect git-upload-pack":
+			return r.fetch()
+		case line == "connect git-receive-pack":
+			fmt.Println("fallback")
+		case line == "list for-push":
+			return r.push()
+		default:
+			return fmt.Errorf("inside a run, git can only fetch from and push to %s", r.name)
+		}
+	}
+}
+
+// line returns git's next line, or "" at the end of a batch or of the input.
+func (r *remote) line() string {
+	line, _ := r.in.ReadString('\n')
+	return strings.TrimSuffix(line, "\n")
+}
+
+func (r *remote) option(option string) string {
+	switch name, value, _ := strings.Cut(option, " "); name {
+	case "progress":
+		r.quiet = value == "false"
+	case "dry-run":
+		r.dryRun = value == "true"
+	case "object-format":
+		r.tellFormat = true
+	case "cas", "force-if-includes":
+		// git has checked these against the refs listed, and approval holds the remote to the same.
+	default:
+		return "unsupported"
+	}
+	return "ok"
+}
+
+func (r *remote) open(service wire.Service) (*wire.Conn, error) {
+	conn, err := open(service, r.gitDir, r.name, r.url)
+	if err == nil && r.quiet {
+		conn.Notes = io.Discard
+	}
+	return conn, err
+}
+
+func (r *remote) fetch() error {
+	conn, err := r.open(wire.Fetch)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	fmt.Println()
+	go func() {
+		// If this fails, so does the stream that comes back, and it has the reason.
+		_ = conn.SendStream(func(w io.Writer) error { return pour(w, r.in) })
+	}()
+	return pour(os.Stdout, conn.Stream())
+}
+
+func pour(w io.Writer, r io.Reader) error {
+	_, err := io.Copy(w, r)
+	return err
+}
