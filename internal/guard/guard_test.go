@@ -170,11 +170,11 @@ func TestOwnProcesses(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = child.Wait() })
-	stranger := orphan("CODEX_THREAD_ID=S2")
+	stranger := orphan("CODEX_SESSION_ID=S2")
 	kill := func(pid int) error { return p.check(fmt.Sprint("kill ", pid)) }
 
 	expect(t, "a descendant", kill(child.Process.Pid), "pass")
-	expect(t, "a job of Codex's", kill(orphan("CODEX_THREAD_ID=S1")), "pass")
+	expect(t, "a job of Codex's", kill(orphan("CODEX_SESSION_ID=S1")), "pass")
 	expect(t, "a job of Claude's", kill(orphan("CLAUDE_CODE_SESSION_ID=S1")), "pass")
 	expect(t, "another session's job", kill(stranger), "that you started")
 	expect(t, "the agent itself", kill(os.Getppid()), "that you started")

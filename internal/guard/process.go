@@ -36,7 +36,7 @@ func (a agent) started(pid int) bool {
 // put the session's id in the environment of the commands they run.
 func (a agent) marked(pid int) bool {
 	return a.session != "" && slices.ContainsFunc(procList(pid, "environ"), func(variable string) bool {
-		return variable == "CODEX_THREAD_ID="+a.session || variable == "CLAUDE_CODE_SESSION_ID="+a.session
+		return variable == "CODEX_SESSION_ID="+a.session || variable == "CLAUDE_CODE_SESSION_ID="+a.session
 	})
 }
 
