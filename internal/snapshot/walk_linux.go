@@ -29,6 +29,8 @@ type walker struct {
 	fail context.CancelCauseFunc
 	idle atomic.Int32 // processors with nothing to do
 
+	links [64]sync.Mutex // by inode
+
 	mu   sync.Mutex
 	gaps []Gap
 }
@@ -107,6 +109,15 @@ func (w *walker) omit(folder string, e *Entry, why Omission) {
 
 func (w *walker) read(dir int, folder string, e, old *Entry) error {
 	seen, err := status(dir, e.Name)
+	if seen.linked && !old.vouchesFor(&seen) {
+		// It may be open under another name, with a mode that is only lent.
+		link := &w.links[seen.Inode%uint64(len(w.links))]
+		link.Lock()
+		defer link.Unlock()
+		if seen, err = status(dir, e.Name); seen.Kind == Folder {
+			return errSwapped
+		}
+	}
 	if err != nil {
 		return err
 	}
