@@ -7,7 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 
-	"porta/internal/gitrepo"
+	"porta/internal/paths"
 )
 
 // bounds say where the agent may delete. Every path is free of symbolic links.
@@ -38,10 +38,10 @@ func newBounds(folders []string, env expand.Environ) (b bounds) {
 // started in / or above the home does not give it those.
 func (b bounds) given(path string) bool {
 	return slices.ContainsFunc(b.folders, func(folder string) bool {
-		if b.home != "" && !gitrepo.Within(b.home, folder) && (gitrepo.Within(b.home, path) || gitrepo.Within(path, b.home)) {
+		if b.home != "" && !paths.Within(b.home, folder) && (paths.Within(b.home, path) || paths.Within(path, b.home)) {
 			return false
 		}
-		return folder != "/" && gitrepo.Within(folder, path)
+		return folder != "/" && paths.Within(folder, path)
 	})
 }
 
@@ -61,11 +61,11 @@ func (b bounds) scratch(path string) bool {
 // riskier returns the one of two folders from which a relative path strays sooner.
 func (b bounds) riskier(one, other string) string {
 	switch {
-	case one == other || gitrepo.Within(b.workspace, one) && gitrepo.Within(one, other):
+	case one == other || paths.Within(b.workspace, one) && paths.Within(one, other):
 		return one
-	case gitrepo.Within(b.workspace, other) && gitrepo.Within(other, one):
+	case paths.Within(b.workspace, other) && paths.Within(other, one):
 		return other
-	case gitrepo.Within(b.workspace, one) && gitrepo.Within(b.workspace, other):
+	case paths.Within(b.workspace, one) && paths.Within(b.workspace, other):
 		return filepath.Join(b.workspace, someName)
 	}
 	return unknown
@@ -99,8 +99,8 @@ func victim(path string) string {
 	return filepath.Join(resolve(dir), name)
 }
 
-func (sh *shell) delete(c command, paths ...string) {
-	for _, path := range paths {
+func (sh *shell) delete(c command, names ...string) {
+	for _, path := range names {
 		if path != "" && sh.step() {
 			sh.deleteOne(c, path)
 		}
@@ -120,7 +120,7 @@ func (sh *shell) deleteOne(c command, path string) {
 		return
 	}
 	// Climbing out of the workspace is a slip even where it lands in a temporary folder.
-	climbs := !filepath.IsAbs(path) && gitrepo.Within(sh.bounds.workspace, resolve(sh.dir))
+	climbs := !filepath.IsAbs(path) && paths.Within(sh.bounds.workspace, resolve(sh.dir))
 	allowed := func(path string) bool {
 		target := victim(path)
 		ok := sh.bounds.given(target) || !climbs && sh.bounds.scratch(target)
