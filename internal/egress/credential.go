@@ -30,7 +30,7 @@ func NewPlaceholder() string { return "porta-placeholder-" + rand.Text() }
 
 // Fixed returns a Credential for a secret that is already known.
 func Fixed(secret string) Credential {
-	return Stored(func(context.Context) (string, error) { return secret, nil })
+	return &stored{placeholder: NewPlaceholder(), secret: secret}
 }
 
 // Stored returns a Credential that loads its secret when it is first needed, and keeps it.
@@ -59,4 +59,11 @@ func (s *stored) Secret(ctx context.Context) (string, error) {
 		s.secret, s.load = secret, nil
 	}
 	return s.secret, nil
+}
+
+// loaded returns the secret if that takes no work, and else "".
+func (s *stored) loaded() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.secret
 }

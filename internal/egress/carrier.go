@@ -1,0 +1,131 @@
+package egress
+
+import (
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// A Carrier is the place of a credential in a request.
+type Carrier struct {
+	Header string `json:"header"`
+	Scheme string `json:"scheme,omitempty"`
+	// In Basic authentication the credential is the password and Other the user, unless AsUser is set.
+	Other  string `json:"other,omitempty"`
+	AsUser bool   `json:"as_user,omitempty"`
+}
+
+const basicScheme = "Basic"
+
+func basic(user, password string) string {
+	return basicScheme + " " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+// Value returns the header's value with secret in its place.
+func (c Carrier) Value(secret string) string {
+	switch {
+	case c.Scheme == basicScheme && c.AsUser:
+		return basic(secret, c.Other)
+	case c.Scheme == basicScheme:
+		return basic(c.Other, secret)
+	}
+	return strings.TrimSpace(c.Scheme + " " + secret)
+}
+
+// isCredential reports whether a header is one that services sign in by.
+func isCredential(header string) bool {
+	name := "-" + strings.ReplaceAll(strings.ToLower(header), "_", "-")
+	return slices.ContainsFunc([]string{
+		"-authorization", "-authentication", "-auth", "-cookie", "-token", "-secret", "-password",
+		"-api-key", "-apikey", "-auth-key", "-access-key", "-secret-key", "-subscription-key",
+	}, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+func isCredentialParameter(name string) bool {
+	switch strings.ReplaceAll(strings.ToLower(name), "-", "_") {
+	case "access_token", "private_token", "job_token", "bearer_token", "oauth_token", "api_key", "apikey", "client_secret":
+		return true
+	}
+	return false
+}
+
+// takes reports whether the API's credential may travel in the header.
+func (s *service) takes(header string) bool {
+	if s.Header != "" {
+		return header == http.CanonicalHeaderKey(s.Header)
+	}
+	return slices.Contains([]string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Private-Token", "X-Auth-Token"}, header)
+}
+
+// claim returns where a request carries the API's placeholder, or else the
+// name of a header with a credential that is not the API's.
+func (s *service) claim(header http.Header) (carriers []Carrier, foreign string) {
+	if s.Credential == nil && s.Meter != "" {
+		return nil, "" // a model's client insists on a key; it is dropped
+	}
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if !isCredential(name) && !s.takes(name) {
+			continue
+		}
+		for _, value := range header[name] {
+			if value == "" || value == "Bearer" {
+				continue
+			}
+			carrier, ok := s.carrierIn(name, value)
+			if !ok {
+				return nil, name
+			}
+			carriers = append(carriers, carrier)
+		}
+	}
+	return carriers, ""
+}
+
+// carrierIn accepts a value that is the placeholder and nothing that could be a second credential.
+func (s *service) carrierIn(header, value string) (Carrier, bool) {
+	if s.Credential == nil || !s.takes(header) {
+		return Carrier{}, false
+	}
+	placeholder := s.Credential.Placeholder()
+	scheme, rest, _ := strings.Cut(value, " ")
+	if !strings.EqualFold(scheme, basicScheme) {
+		if value == placeholder {
+			return Carrier{Header: header}, true
+		}
+		isWord := len(scheme) <= 16 && !strings.ContainsFunc(scheme, func(r rune) bool { return !unicode.IsLetter(r) && r != '-' })
+		return Carrier{Header: header, Scheme: scheme}, isWord && strings.TrimSpace(rest) == placeholder
+	}
+	pair, _ := base64.StdEncoding.DecodeString(rest)
+	user, password, _ := strings.Cut(string(pair), ":")
+	carrier := Carrier{Header: header, Scheme: basicScheme, Other: user}
+	if user == placeholder {
+		carrier.Other, carrier.AsUser = password, true
+	}
+	conventional := []string{s.User, "", "x", "X", "api", "git", "user", "token", "oauth2", "__token__", "x-access-token", "x-oauth-basic"}
+	return carrier, (user == placeholder || password == placeholder) && slices.Contains(conventional, carrier.Other)
+}
+
+// ownCarrier is where the credential goes in a request that has no placeholder.
+func (s *service) ownCarrier() Carrier {
+	switch {
+	case s.User != "":
+		return Carrier{Header: "Authorization", Scheme: basicScheme, Other: s.User}
+	case s.takes("Authorization"):
+		return Carrier{Header: "Authorization", Scheme: "Bearer"}
+	}
+	return Carrier{Header: http.CanonicalHeaderKey(s.Header)}
+}
+
+// sign puts secret into header, and has it scrubbed from now on.
+func (n *Network) sign(header http.Header, carriers []Carrier, secret string) {
+	if secret == "" {
+		return
+	}
+	n.secrets.learn(secret)
+	for _, carrier := range carriers {
+		header.Set(carrier.Header, carrier.Value(secret))
+	}
+}

@@ -1,0 +1,221 @@
+package egress
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"porta/internal/route"
+)
+
+// A client is a connection from inside the run.
+type client struct {
+	net.Conn
+	// target is whom the client believes it speaks to; nil while that is the proxy.
+	target  *origin
+	release func()
+}
+
+type clientKey struct{}
+
+func (c *client) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+// CloseWrite lets a refusal arrive although the client is still sending.
+func (c *client) CloseWrite() error { return closeWrite(c.Conn) }
+
+func (p *Proxy) accept(listener net.Listener, serve func(*client)) {
+	for p.ctx.Err() == nil {
+		conn, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil: // out of descriptors, for now
+			time.Sleep(10 * time.Millisecond)
+		case !p.connections.TryAcquire(1):
+			writeStatus(conn, http.StatusServiceUnavailable, fmt.Sprintf("porta serves at most %d connections at once", maxConnections))
+			conn.Close()
+		default:
+			stop := context.AfterFunc(p.ctx, func() { conn.Close() })
+			go serve(&client{Conn: conn, release: sync.OnceFunc(func() {
+				stop()
+				p.connections.Release(1)
+			})})
+		}
+	}
+}
+
+// writeStatus puts the message in the status line too, which is all that most
+// clients show of a failed CONNECT.
+func writeStatus(conn net.Conn, status int, message string) {
+	fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n",
+		status, message, len(message)+1)
+}
+
+// A queue is the listener from which the HTTP server takes its clients.
+type queue struct{ *Proxy }
+
+func (q queue) Accept() (net.Conn, error) {
+	select {
+	case conn := <-q.accepted:
+		return conn, nil
+	case <-q.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (queue) Close() error   { return nil }
+func (queue) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (p *Proxy) enqueue(c *client) {
+	select {
+	case p.accepted <- c:
+	case <-p.ctx.Done():
+		c.Close()
+	}
+}
+
+// mirror serves a connection to a loopback address that stands for the host's.
+func (p *Proxy) mirror(c *client, addr route.Addr) {
+	if !p.isOpen(addr) {
+		p.intercept(c, addr)
+		return
+	}
+	defer c.Close()
+	if server, err := p.dial(p.ctx, addr); err == nil {
+		p.splice(c.Conn, server)
+	}
+}
+
+// connect serves a CONNECT request.
+func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, previous *client) {
+	_, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	c := &client{Conn: withUnread(previous.Conn, buffered.Reader), release: previous.release}
+	addr, server, err := p.tunnelTo(r.Host)
+	if err != nil {
+		defer c.Close()
+		status, message := p.explain(err, "a connection to "+r.Host)
+		writeStatus(c, status, message)
+		return
+	}
+	fmt.Fprint(c, "HTTP/1.1 200 Connection established\r\n\r\n")
+	if server == nil {
+		p.intercept(c, addr)
+		return
+	}
+	defer c.Close()
+	p.splice(c.Conn, server)
+}
+
+// tunnelTo checks the target of a CONNECT, and connects to it if it is open.
+func (p *Proxy) tunnelTo(target string) (addr route.Addr, server net.Conn, err error) {
+	switch addr, err = route.ParseAddr(target, 443); {
+	case err != nil:
+		err = refuse("%v", err)
+	case p.isOpen(addr):
+		server, err = p.dialOpen(p.ctx, addr)
+	case !p.isListed(addr):
+		err = unlistedHost(addr)
+	}
+	return addr, server, err
+}
+
+// intercept has the HTTP server speak for addr, through TLS if the client begins with it.
+func (p *Proxy) intercept(c *client, addr route.Addr) {
+	const tlsHandshake = 0x16
+	first := bufio.NewReaderSize(c.Conn, 16)
+	err := c.SetDeadline(time.Now().Add(time.Minute))
+	start, _ := first.Peek(1)
+	c.Conn = withUnread(c.Conn, first)
+	c.target = &origin{addr, len(start) == 1 && start[0] == tlsHandshake}
+	if err == nil && c.target.secure {
+		secured := tls.Server(c.Conn, &tls.Config{
+			NextProtos:             []string{"http/1.1"},
+			SessionTicketsDisabled: true,
+			// Hybrid key exchange guards nothing on loopback, and costs every connection.
+			CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256},
+			GetCertificate:   func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return p.certificate(addr, hello) },
+		})
+		c.Conn, err = secured, secured.Handshake()
+	}
+	if err != nil || len(start) == 0 || c.SetDeadline(time.Time{}) != nil {
+		c.Close()
+		return
+	}
+	p.enqueue(c)
+}
+
+func (p *Proxy) certificate(addr route.Addr, hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if hello.ServerName == "" { // as it is for an address
+		if ip, ok := addr.IP(); ok {
+			return p.authority.leaf(ip.String())
+		}
+		return p.authority.leaf(addr.Name)
+	}
+	named, err := route.ParseAddr(hello.ServerName, addr.Port)
+	if err != nil || !named.Is(addr) {
+		_, message := p.explain(refuse("its TLS greeting names %q", hello.ServerName), "a connection to "+addr.String())
+		return nil, errors.New(message)
+	}
+	return p.authority.leaf(named.Name)
+}
+
+// splice copies both ways until both have ended or one has broken, and closes server.
+func (p *Proxy) splice(inside, server net.Conn) {
+	defer server.Close()
+	defer context.AfterFunc(p.ctx, func() { server.Close() })()
+	pump := func(dst, src net.Conn) {
+		if _, err := io.Copy(dst, src); err != nil || closeWrite(dst) != nil {
+			dst.Close()
+			src.Close()
+		}
+	}
+	var up sync.WaitGroup
+	up.Go(func() { pump(server, inside) })
+	pump(inside, server)
+	up.Wait()
+}
+
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+// withUnread returns conn with the bytes that r has read ahead put back.
+func withUnread(conn net.Conn, r *bufio.Reader) net.Conn {
+	if r.Buffered() == 0 {
+		return conn // still a TCP connection, which the kernel can splice
+	}
+	unread, _ := r.Peek(r.Buffered())
+	return &rewound{conn, unread}
+}
+
+type rewound struct {
+	net.Conn
+	unread []byte
+}
+
+func (c *rewound) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+func (c *rewound) CloseWrite() error { return closeWrite(c.Conn) }

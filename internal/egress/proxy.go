@@ -1,0 +1,140 @@
+package egress
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"porta/internal/hint"
+	"porta/internal/meter"
+	"porta/internal/route"
+)
+
+// Limits that keep porta's memory small whatever a run does.
+const (
+	maxConnections = 512      // further ones are answered 503
+	maxInFlight    = 128      // further requests wait their turn
+	maxHeader      = 32 << 10 // bytes
+	maxBody        = 32 << 20 // bytes of a body that has to be read whole
+	maxBuffered    = 2 * maxBody
+)
+
+// Run is what a Proxy needs from the run that it serves.
+type Run struct {
+	// Meter counts the tokens of every metered API.
+	Meter *meter.Meter
+	// Hold puts a write at the door, and returns the id of its request.
+	Hold func(context.Context, Write) (id string, err error)
+	// Refused is told of each refusal that is not quiet, from any goroutine.
+	Refused func(*Refusal)
+}
+
+// A Proxy serves one run.
+type Proxy struct {
+	*Network
+	run       Run
+	authority *authority // nil if nothing is listed
+	mirrored  []route.Addr
+
+	ctx       context.Context // ends at Close
+	cancel    context.CancelFunc
+	accepted  chan net.Conn
+	transport transport
+	server    *http.Server
+	serving   sync.RWMutex // held for reading by every request
+
+	connections, inFlight, buffered *semaphore.Weighted
+}
+
+// NewProxy returns a Proxy, which must be closed.
+func NewProxy(n *Network, run Run) (*Proxy, error) {
+	p := &Proxy{
+		Network: n, run: run, mirrored: n.loopback(),
+		accepted:    make(chan net.Conn),
+		transport:   n.newTransport(),
+		connections: semaphore.NewWeighted(maxConnections),
+		inFlight:    semaphore.NewWeighted(maxInFlight),
+		buffered:    semaphore.NewWeighted(maxBuffered),
+	}
+	for _, address := range p.Addresses()[1:] {
+		if address == Address {
+			return nil, hint.With(fmt.Errorf("%s is the address of porta's proxy inside a run", Address), "have that service listen on another port")
+		}
+	}
+	if len(n.read)+len(n.open)+len(n.services) > 0 {
+		var err error
+		if p.authority, err = newAuthority(); err != nil {
+			return nil, fmt.Errorf("cannot make the run's certificate authority: %w", err)
+		}
+	}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.server = &http.Server{
+		Handler:           http.HandlerFunc(p.serveHTTP),
+		BaseContext:       func(net.Listener) context.Context { return p.ctx },
+		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, clientKey{}, c) },
+		ReadHeaderTimeout: time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    maxHeader,
+		ErrorLog:          log.New(io.Discard, "", 0), // the terminal is the agent's
+
+		DisableGeneralOptionsHandler: true,
+	}
+	return p, nil
+}
+
+// Addresses returns what must answer inside the run: the proxy, then each
+// address of the host's loopback that is listed.
+func (p *Proxy) Addresses() []string {
+	addresses := []string{Address}
+	for _, addr := range p.mirrored {
+		ip, _ := addr.IP()
+		addresses = append(addresses, netip.AddrPortFrom(ip, addr.Port).String())
+	}
+	return addresses
+}
+
+// Serve starts to serve listeners, given in the order of Addresses, until they are closed.
+func (p *Proxy) Serve(listeners []net.Listener) {
+	go p.server.Serve(queue{p}) //nolint:errcheck // It ends only with Close.
+	go p.accept(listeners[0], p.enqueue)
+	for i, addr := range p.mirrored {
+		go p.accept(listeners[i+1], func(c *client) { p.mirror(c, addr) })
+	}
+}
+
+// Close ends every connection, and returns when every reply has been counted.
+func (p *Proxy) Close() {
+	p.cancel()
+	p.server.Close()
+	p.serving.Lock()
+	defer p.serving.Unlock()
+	p.transport.CloseIdleConnections()
+}
+
+func (p *Proxy) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	c := r.Context().Value(clientKey{}).(*client)
+	if r.Method == http.MethodConnect && c.target == nil {
+		p.connect(w, r, c)
+		return
+	}
+	p.serving.RLock()
+	defer p.serving.RUnlock()
+	if p.inFlight.Acquire(r.Context(), 1) != nil {
+		panic(http.ErrAbortHandler)
+	}
+	defer p.inFlight.Release(1)
+
+	x := &exchange{Proxy: p, w: w, r: r}
+	defer func() { p.buffered.Release(x.held) }()
+	if err := x.serve(c.target); err != nil {
+		x.fail(err)
+	}
+}

@@ -1,0 +1,131 @@
+package egress
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"porta/internal/hint"
+	"porta/internal/render"
+	"porta/internal/route"
+)
+
+// maxQuoted is how much of the agent's text a refusal repeats.
+const maxQuoted = 300
+
+// A Refusal is something that a run tried and did not get. As the Refused
+// callback gets it, its text is short and safe for a terminal.
+type Refusal struct {
+	What   string // the method and URL, without the query
+	Reason string
+	// Line is the line of porta.toml that would allow it, if there is one.
+	Line string
+	// Host is set if `porta allow` with it would allow it.
+	Host string
+
+	status int // 403 if not set
+	quiet  bool
+}
+
+func refuse(format string, args ...any) *Refusal {
+	return &Refusal{Reason: fmt.Sprintf(format, args...)}
+}
+
+func unlistedHost(addr route.Addr) *Refusal {
+	return refuse("porta.toml does not list %s", addr.Host()).allowedByHost(addr)
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+func (r *Refusal) allowedBy(table, key, entry string) *Refusal {
+	r.Line = fmt.Sprintf("[%s] %s = [%q]", table, key, entry)
+	return r
+}
+
+func (r *Refusal) allowedByHost(addr route.Addr) *Refusal {
+	r.Host = addr.Host().String()
+	return r.allowedBy("network", "read", r.Host)
+}
+
+func (r *Refusal) withStatus(status int) *Refusal {
+	r.status = status
+	return r
+}
+
+func clip(text string) string {
+	if len(text) > maxQuoted {
+		text = text[:maxQuoted] + "..."
+	}
+	return render.Line(text)
+}
+
+// explain words an error for the agent, and tells the owner if it is a refusal.
+func (p *Proxy) explain(err error, what string) (status int, message string) {
+	found, refused := errors.AsType[*Refusal](err)
+	if !refused {
+		return http.StatusBadGateway, fmt.Sprintf("porta could not complete %s: %s", clip(what), clip(p.secrets.scrub(err.Error())))
+	}
+	r := *found
+	r.What, r.Reason, r.Line = clip(what), clip(r.Reason), clip(r.Line)
+	if !r.quiet {
+		p.run.Refused(&r)
+	}
+	message = fmt.Sprintf("porta refused %s: %s.", r.What, r.Reason)
+	if r.Line != "" {
+		message += " Only the owner can allow it, with this in porta.toml: " + r.Line
+	}
+	return cmp.Or(r.status, http.StatusForbidden), message
+}
+
+func (x *exchange) fail(err error) {
+	status, message := x.explain(err, x.describe())
+	errorType := "api_error"
+	if x.service != nil && x.service.Meter != "" && status == http.StatusForbidden {
+		status, errorType = x.service.Meter.Stop()
+	}
+	x.writeError(status, errorType, message)
+}
+
+func (x *exchange) describe() string {
+	if x.origin.Name == "" {
+		return x.r.Method + " " + x.r.Host + x.r.URL.EscapedPath()
+	}
+	return x.r.Method + " " + x.origin.url().String() + x.r.URL.EscapedPath()
+}
+
+// writeError answers in the shape that the destination's clients show to their user.
+func (x *exchange) writeError(status int, errorType, message string) {
+	type detail struct {
+		Type    string `json:"type"`
+		Message string `json:"message"`
+	}
+	var body []byte
+	switch {
+	case x.service == nil:
+		http.Error(x.w, message, status)
+		return
+	case x.service.Meter != "":
+		body, _ = json.Marshal(struct {
+			Type  string `json:"type"`
+			Error detail `json:"error"`
+		}{"error", detail{errorType, message}})
+	default:
+		body, _ = json.Marshal(map[string]string{"message": message, "error": message})
+	}
+	x.writeJSON(status, string(body))
+}
+
+func (x *exchange) writeJSON(status int, body string) {
+	x.w.Header().Set("Content-Type", "application/json")
+	x.w.WriteHeader(status)
+	fmt.Fprintln(x.w, body)
+}
+
+func withHint(err error) string {
+	if next := hint.Of(err); next != "" {
+		return fmt.Sprintf("%v (%s)", err, next)
+	}
+	return err.Error()
+}
