@@ -59,6 +59,10 @@ type Ceilings struct {
 	Strict    bool  // refuse to run if memory or processes would only be watched
 }
 
+// MemoryOverhead is room for porta itself. A service whose MemoryMax is at most
+// this far above the memory ceiling counts as enforcing it.
+const MemoryOverhead = 256 << 20
+
 // A Ceiling names one of [Ceilings].
 type Ceiling string
 

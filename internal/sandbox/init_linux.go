@@ -1,0 +1,217 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"porta/internal/hint"
+)
+
+const hostname = "porta"
+
+// Init must be called first in main, and in TestMain of tests that launch a
+// sandbox. In a process that Launch started it becomes PID 1 and never returns.
+func Init() {
+	if len(os.Args) != 1 || os.Args[0] != initName || os.Getpid() != 1 {
+		return
+	}
+	runtime.LockOSThread() // keeps the thread that holds the parent-death signal out of onSpareThread
+	w, err := newWire(os.NewFile(wireFD, "wire"))
+	if err != nil {
+		os.Exit(1)
+	}
+	if err := serve(w); err != nil {
+		killAll()
+		errno, _ := errors.AsType[syscall.Errno](err)
+		_ = w.send(message{Verb: failed, Failure: failure{err.Error(), hint.Of(err), errno}}) // nobody else to tell
+	}
+	os.Exit(0)
+}
+
+// serve is the life of PID 1.
+func serve(w *wire) error {
+	// Whatever needs no plan is done while the supervisor is still making it.
+	if err := seclude(); err != nil {
+		return fmt.Errorf("cannot set up the run's namespaces: %w", err)
+	}
+	v, err := newView(commandAccount())
+	if err != nil {
+		return fmt.Errorf("cannot build the run's view of the system: %w", err)
+	}
+	order, err := w.receive()
+	if err != nil {
+		return err
+	}
+	p := order.Plan
+	handouts, tty, err := furnish(v, p, w)
+	if err != nil {
+		return err
+	}
+	if err := w.send(message{Verb: built, Paths: v.placeholders}, handouts...); err != nil {
+		return err
+	}
+	closeAll(handouts)
+
+	if order, err = w.receive(); err != nil {
+		return err
+	}
+	streams, rest, err := openStreams(p.Streams, order.files, tty)
+	if err != nil {
+		return err
+	}
+	watch, err := newWatcher(p, v, rest)
+	if err != nil {
+		return fmt.Errorf("cannot watch the ceilings: %w", err)
+	}
+	pid, err := spawn(p, v.account, streams, tty)
+	closeAll(streams[:])
+	if exec, ok := errors.AsType[*ExecError](err); ok {
+		return w.send(message{Verb: notRunnable, Number: int64(exec.Errno)})
+	} else if err != nil {
+		return err
+	}
+	if err := w.send(message{Verb: started}); err != nil {
+		return err
+	}
+	k := keeper{wire: w, command: pid, watch: watch, masks: &v.masks}
+	end, err := k.keep(p.Ceilings.Time)
+	if err != nil {
+		return err
+	}
+	return w.send(message{Verb: ended, Outcome: end})
+}
+
+// seclude puts PID 1 out of the command's reach and readies the namespaces.
+func seclude() error {
+	go signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
+	return cmp.Or(
+		unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0),
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
+		// What porta's own parent left open must not reach the command.
+		unix.CloseRange(wireFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC),
+		unix.Sethostname([]byte(hostname)),
+		raiseLoopback(),
+	)
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}
+
+// furnish adds the plan to the view and moves into it. It returns what the
+// supervisor is to hold, and the command's side of its terminal if it has one.
+func furnish(v *view, p *plan, w *wire) (handouts []*os.File, tty *os.File, err error) {
+	trees, err := openSources(p)
+	if err != nil {
+		return nil, nil, err
+	}
+	if v.account.identity == asStandIn {
+		if err := borrow(w, trees); err != nil {
+			return nil, nil, err
+		}
+	}
+	for i, m := range p.Mounts {
+		if err := v.add(m, trees[i]); err != nil {
+			return nil, nil, fmt.Errorf("cannot mount %s: %w", m.Target, err)
+		}
+	}
+	if err := v.enter(); err != nil {
+		return nil, nil, fmt.Errorf("cannot enter the run's view: %w", err)
+	}
+	for i, address := range slices.Concat(p.TCP, p.Unix) {
+		listen := listenTCP
+		if i >= len(p.TCP) {
+			listen = v.listenUnix
+		}
+		socket, err := listen(address)
+		if err != nil {
+			return nil, nil, fmt.Errorf("cannot listen on %s inside the run: %w", address, err)
+		}
+		handouts = append(handouts, socket)
+	}
+	if slices.Contains(p.Streams[:], terminalStream) {
+		var master *os.File
+		if master, tty, err = openTerminal(v.account); err != nil {
+			return nil, nil, fmt.Errorf("cannot make the run's terminal: %w", err)
+		}
+		handouts = append(handouts, master)
+	}
+	return handouts, tty, v.seal()
+}
+
+// borrow has the supervisor lend the trees to the stand-in: only the host's root can.
+func borrow(w *wire, trees []*os.File) error {
+	trees = slices.DeleteFunc(slices.Clone(trees), func(tree *os.File) bool { return tree == nil })
+	for some := range slices.Chunk(trees, maxFiles) {
+		if err := w.send(message{Verb: offeredTrees}, some...); err != nil {
+			return err
+		}
+		if _, err := w.receive(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func listenTCP(address string) (*os.File, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	return listener.(*net.TCPListener).File()
+}
+
+// openTerminal makes a terminal, and makes it the session's.
+func openTerminal(owner account) (master, tty *os.File, err error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	fd, err := unix.Open("/dev/pts/ptmx", flags, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0); err != nil {
+		return nil, nil, err
+	}
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, flags)
+	if errno != 0 {
+		return nil, nil, errno
+	}
+	err = cmp.Or(unix.Fchown(int(peer), owner.uid, owner.gid), unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0))
+	return os.NewFile(uintptr(fd), "terminal"), os.NewFile(peer, "terminal"), err
+}
+
+// openStreams returns the command's descriptors 0 to 2, and the files that were not pipes for them.
+func openStreams(kinds [3]stream, files []*os.File, tty *os.File) (streams [3]*os.File, rest []*os.File, err error) {
+	for fd, kind := range kinds {
+		switch kind {
+		case terminalStream:
+			streams[fd] = tty
+		case pipeStream:
+			streams[fd], files = files[0], files[1:]
+		case nullStream:
+			if streams[fd], err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+				return streams, nil, err
+			}
+		}
+	}
+	return streams, files, nil
+}

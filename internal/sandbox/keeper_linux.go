@@ -1,0 +1,194 @@
+package sandbox
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A keeper is PID 1 while the command runs.
+type keeper struct {
+	wire    *wire
+	command int
+	watch   *watcher
+	masks   *masks
+
+	end      outcome
+	ending   bool
+	pauses   int
+	sleepers []int       // processes that were stopped before the pause
+	paused   atomic.Bool // for the reaper
+}
+
+// keep returns when every other process inside is dead.
+func (k *keeper) keep(limit time.Duration) (outcome, error) {
+	began := time.Now()
+	orders, faults := make(chan message), make(chan error, 4)
+	exited, hits := make(chan unix.WaitStatus, 1), make(chan Ceiling, 4)
+	go func() { faults <- k.listen(orders) }()
+	go k.reap(exited)
+	k.watch.start(hits, faults)
+	if k.masks.byEntry != nil {
+		go func() {
+			faults <- k.masks.keep(func(target string) { k.say(message{Verb: remasked, Paths: []string{target}}) })
+		}()
+	}
+	if limit > 0 {
+		time.AfterFunc(limit, func() { hits <- Time })
+	}
+	for {
+		select {
+		case err := <-faults:
+			return outcome{}, err
+		case order := <-orders:
+			k.obey(order)
+		case ceiling := <-hits:
+			if !k.ending {
+				k.end.Ceiling = ceiling
+			}
+			if ceiling == Time {
+				k.terminate()
+			} else {
+				k.ending = true
+				killAll()
+			}
+		case status := <-exited:
+			return k.finish(status, began)
+		}
+	}
+}
+
+func (k *keeper) listen(orders chan<- message) error {
+	for {
+		order, err := k.wire.receive()
+		if err != nil {
+			return err
+		}
+		orders <- order
+	}
+}
+
+// say tells the supervisor. If that is gone, listen ends the run.
+func (k *keeper) say(m message) { _ = k.wire.send(m) }
+
+// reap collects orphans until the command itself exits.
+func (k *keeper) reap(exited chan<- unix.WaitStatus) {
+	for {
+		var status unix.WaitStatus
+		switch pid, _ := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil); {
+		case pid != k.command:
+		case !status.Stopped():
+			exited <- status
+			return
+		case !k.paused.Load():
+			k.say(message{Verb: suspended})
+		}
+	}
+}
+
+func (k *keeper) obey(order message) {
+	switch order.Verb {
+	case doSignal:
+		k.signalCommand(syscall.Signal(order.Number))
+	case doContinue:
+		k.sleepers = nil
+		if k.pauses == 0 {
+			k.signalCommand(unix.SIGCONT)
+		}
+	case doStop:
+		k.end.Stopped = k.end.Stopped || !k.ending
+		k.terminate()
+	case doPause:
+		if k.pauses++; k.pauses == 1 && !k.ending {
+			k.pause()
+		}
+		k.say(message{Verb: paused})
+	case doResume:
+		if k.pauses--; k.pauses == 0 {
+			k.resume()
+		}
+	case doCharge:
+		k.watch.disk.spilled.Store(order.Number)
+	default:
+	}
+}
+
+// signalCommand signals the command's process group, as a terminal would.
+func (k *keeper) signalCommand(sig syscall.Signal) {
+	if group, err := unix.Getpgid(k.command); err == nil && group == k.command {
+		signalProcess(-k.command, sig)
+	} else {
+		signalProcess(k.command, sig)
+	}
+}
+
+// everyone addresses all processes inside but PID 1.
+const everyone = -1
+
+// signalProcess may find its target gone, which is as good.
+func signalProcess(pid int, sig syscall.Signal) { _ = unix.Kill(pid, sig) }
+
+func killAll() { signalProcess(everyone, unix.SIGKILL) }
+
+func (k *keeper) terminate() {
+	if !k.ending {
+		k.ending = true
+		signalProcess(everyone, unix.SIGTERM)
+		signalProcess(everyone, unix.SIGCONT)
+		time.AfterFunc(grace, killAll)
+	}
+}
+
+// pause stops parents before their children, and resume continues children before
+// their parents, so that no shell sees a job stop.
+func (k *keeper) pause() {
+	k.paused.Store(true)
+	k.sleepers = nil
+	for _, p := range parentsFirst(listProcesses()) {
+		if p.stopped() {
+			k.sleepers = append(k.sleepers, p.pid)
+		}
+		signalProcess(p.pid, unix.SIGSTOP)
+	}
+	// One that is deep in a system call stops on leaving it; do not wait for ever.
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(200 * time.Microsecond) {
+		signalProcess(everyone, unix.SIGSTOP)
+		if !slices.ContainsFunc(listProcesses(), process.active) {
+			return
+		}
+	}
+}
+
+func (k *keeper) resume() {
+	for _, p := range slices.Backward(parentsFirst(listProcesses())) {
+		if !slices.Contains(k.sleepers, p.pid) {
+			signalProcess(p.pid, unix.SIGCONT)
+		}
+	}
+	k.paused.Store(false)
+}
+
+func (k *keeper) finish(status unix.WaitStatus, began time.Time) (outcome, error) {
+	k.end.Code = status.ExitStatus()
+	if status.Signaled() {
+		k.end.Code = 128 + int(status.Signal())
+	}
+	k.watch.stop()
+	for {
+		killAll()
+		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); errors.Is(err, unix.ECHILD) {
+			break
+		}
+	}
+	took := time.Since(began)
+	usage, hit, err := k.watch.total()
+	k.end.Usage, k.end.Usage.Time = usage, took
+	if !k.ending {
+		k.end.Ceiling = hit
+	}
+	return k.end, err
+}

@@ -1,0 +1,160 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"porta/internal/hint"
+)
+
+const (
+	self     = "/proc/self/exe"
+	initName = "porta-init" // PID 1's argv[0], by which Init knows it
+	wireFD   = 3
+
+	namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+		unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
+)
+
+// An initProcess is PID 1 as the supervisor sees it.
+type initProcess struct {
+	*wire
+	process   *os.Process
+	lastWords *os.File // its stderr, where the Go runtime reports a crash
+
+	gone  chan struct{}
+	state *os.ProcessState // set once gone is closed
+}
+
+func launchInit(id identity) (*initProcess, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "wire")
+	defer theirs.Close()
+	p := &initProcess{gone: make(chan struct{})}
+	if p.wire, err = newWire(os.NewFile(uintptr(pair[0]), "wire")); err != nil {
+		return nil, err
+	}
+	var stderr *os.File
+	if p.lastWords, stderr, err = os.Pipe(); err != nil {
+		p.conn.Close()
+		return nil, err
+	}
+	defer stderr.Close()
+
+	attr := id.attributes()
+	attr.Cloneflags, attr.Setsid, attr.Pdeathsig = namespaces, true, unix.SIGKILL
+	launched := make(chan error)
+	go func() {
+		// The parent-death signal fires when this thread ends, so it lives as long as PID 1.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		var err error
+		p.process, err = os.StartProcess(self, []string{initName}, &os.ProcAttr{
+			Env:   []string{},
+			Files: []*os.File{2: stderr, wireFD: theirs},
+			Sys:   attr,
+		})
+		launched <- err
+		if err == nil {
+			p.state, _ = p.process.Wait()
+			close(p.gone)
+		}
+	}()
+	if err := <-launched; err != nil {
+		p.conn.Close()
+		p.lastWords.Close()
+		return nil, explainRefusal(fmt.Errorf("cannot make the run's namespaces: %w", errors.Unwrap(err)))
+	}
+	return p, nil
+}
+
+// kill ends PID 1, and the kernel ends everything else inside.
+func (p *initProcess) kill() {
+	_ = p.process.Kill() // it may be gone already
+}
+
+func (p *initProcess) release() {
+	p.kill()
+	p.conn.Close()
+	p.lastWords.Close()
+}
+
+// next returns PID 1's next message, or why there is none.
+func (p *initProcess) next() (message, error) {
+	m, err := p.receive()
+	if err != nil {
+		p.kill()
+		<-p.gone
+		words, _ := io.ReadAll(p.lastWords)
+		first, _, _ := strings.Cut(string(words), "\n")
+		return m, &lostError{p.state, first}
+	}
+	if m.Verb == failed {
+		return m, m.Failure.err()
+	}
+	return m, nil
+}
+
+// A lostError means that PID 1 died without saying how the run ended.
+type lostError struct {
+	state *os.ProcessState
+	words string
+}
+
+func (e *lostError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("the run's first process ended unexpectedly (%v) %s", e.state, e.words))
+}
+
+func (f failure) err() error {
+	err := errors.New(f.Text)
+	switch {
+	case f.Hint != "":
+		return hint.With(err, "%s", f.Hint)
+	case f.Errno == syscall.ENOSYS:
+		return hint.With(err, "runs need Linux 5.12 or later")
+	case f.Errno == syscall.EPERM || f.Errno == syscall.EACCES:
+		return explainRefusal(err)
+	}
+	return err
+}
+
+// explainRefusal adds the mend for a kernel that would not put up the walls.
+func explainRefusal(err error) error {
+	switch {
+	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1" && os.Geteuid() != 0:
+		binary, _ := os.Executable()
+		return hint.With(err, "AppArmor restricts user namespaces here; lift that for porta alone with:\n%s", installProfile(binary))
+	case sysctl("kernel/unprivileged_userns_clone") == "0":
+		return hint.With(err, "allow user namespaces with: sudo sysctl kernel.unprivileged_userns_clone=1")
+	case sysctl("user/max_user_namespaces") == "0":
+		return hint.With(err, "allow user namespaces with: sudo sysctl user.max_user_namespaces=16384")
+	}
+	return hint.With(err, "porta must be able to make user namespaces and mount /proc in them; in Docker, that takes "+
+		"--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined")
+}
+
+// installProfile returns the shell command that installs, for the given binary,
+// the profile that packaging/apparmor ships for the usual places.
+func installProfile(binary string) string {
+	profile := fmt.Sprintf(`abi <abi/4.0>, profile porta %q flags=(unconfined) { userns, }`, binary)
+	return fmt.Sprintf("echo '%s' | sudo tee /etc/apparmor.d/porta && sudo apparmor_parser -r /etc/apparmor.d/porta",
+		strings.ReplaceAll(profile, "'", `'\''`))
+}
+
+func sysctl(name string) string { return readText("/proc/sys/" + name) }
+
+// readText returns what a small kernel file says, or "" if it cannot be read.
+func readText(path string) string {
+	data, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(data))
+}
