@@ -91,22 +91,14 @@ func resolve(specs []string) ([]wire.Update, error) {
 				return nil, err
 			}
 			id, name, _ := strings.Cut(found, "\n")
-			update.New, update.Upstream = id, name == update.Ref && lacksUpstream(name)
+			update.New = id
+			if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
+				update.Branch = branch
+			}
 		}
 		updates = append(updates, update)
 	}
 	return updates, nil
-}
-
-// lacksUpstream stands in for "push -u", of which git tells a helper nothing. It
-// holds for a branch that does not yet track its namesake on any remote.
-func lacksUpstream(ref string) bool {
-	branch, ok := strings.CutPrefix(ref, "refs/heads/")
-	if !ok {
-		return false
-	}
-	tracked, _ := output(git("", "config", "branch."+branch+".merge")) // It fails if there is none.
-	return tracked != ref
 }
 
 func send(conn *wire.Conn, updates []wire.Update, theirs string) ([]wire.Outcome, error) {

@@ -1,7 +1,9 @@
 package outside
 
 import (
+	"cmp"
 	"errors"
+	"io"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -16,6 +18,13 @@ func detach(cmd *exec.Cmd) {
 
 // Run runs a Command. Unless memory is 0, it fails rather than take more bytes than that.
 func Run(cmd *exec.Cmd, memory uint64) error {
+	// Wait gives up on a copy that outlasts the program, and a slow reader must lose nothing.
+	stdout := cmp.Or(cmd.Stdout, io.Discard)
+	cmd.Stdout = nil
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
 	// The signal of a parent's death comes when the thread that started the child ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -25,6 +34,10 @@ func Run(cmd *exec.Cmd, memory uint64) error {
 	if memory > 0 {
 		// This fails only if the program has ended, or is already under a lower limit.
 		_ = unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: memory, Max: memory}, nil)
+	}
+	if _, err := io.Copy(stdout, output); err != nil {
+		_, _ = cmd.Cancel(), cmd.Wait() // The copy's error is the cause of theirs.
+		return err
 	}
 	if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
 		return err

@@ -26,6 +26,31 @@ type Match struct {
 
 // Find returns the secrets in text, in order. path is the file that holds it, or "".
 func Find(path string, text []byte) []Match {
+	if bytes.IndexByte(text, 0) < 0 {
+		return find(path, text)
+	}
+	// The rules are slow, so in binary data they see only the stretches of text.
+	const shortest = 12
+	matches, start := find(path, nil), 0
+	for end := range len(text) + 1 {
+		if end < len(text) && isText(text[end]) {
+			continue
+		}
+		if end-start >= shortest {
+			for _, m := range find(path, text[start:end]) {
+				if m.End > 0 {
+					matches = append(matches, Match{m.Rule, start + m.Start, start + m.End})
+				}
+			}
+		}
+		start = end + 1
+	}
+	return matches
+}
+
+func isText(b byte) bool { return ' ' <= b && b <= '~' || '\t' <= b && b <= '\r' }
+
+func find(path string, text []byte) []Match {
 	set := rules()
 	var matches []Match
 	for _, rule := range set.candidates(text) {

@@ -41,7 +41,7 @@ type Updates struct {
 // Update sets Ref to New, or deletes it if New is "".
 type Update struct {
 	Ref, New string
-	Upstream bool // the local branch of the same name should come to track Ref
+	Branch   string // the local branch that is pushed, if any
 }
 
 // Reply either wants a stream with an LFS object's content, empty if there is

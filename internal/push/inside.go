@@ -1,0 +1,75 @@
+package push
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"porta/internal/githelper"
+	"porta/internal/gitrepo"
+	"porta/internal/mirror"
+	"porta/internal/outside"
+	"porta/internal/request"
+	"porta/internal/sandbox"
+)
+
+// standIn ends the name of a file that stands beside a submodule's local path
+// inside a run. "git clone" asks no helper for a path at which it finds nothing,
+// but it takes a bundle for something.
+const standIn = ".bundle"
+
+// Inside returns what sends a run's git to porta's helpers, which porta itself is at the given path.
+// The settings belong in the global configuration. They apply in the pinned
+// repositories alone, along with extra, and leave every URL as it is.
+//
+// A remote that the agent can write is left to plain git, so its hooks run inside the walls.
+func Inside(pins gitrepo.Pins, reach outside.Reach, porta string, extra gitrepo.Config) (settings gitrepo.Config, mounts []sandbox.Mount) {
+	own := map[string]gitrepo.Config{}
+	if pins.Repo.Verified() && extra != nil {
+		own[pins.Repo.CommonDir] = nil
+	}
+	for _, remote := range pins.Remotes {
+		if mirror.Writable(reach, remote.Fetch) && mirror.Writable(reach, remote.Push[0]) {
+			own[remote.GitDir] = slices.Clip(own[remote.GitDir])
+			continue
+		}
+		own[remote.GitDir] = append(own[remote.GitDir], gitrepo.Entry{Key: gitrepo.Key("remote." + remote.Name + ".vcs"), Value: "porta"})
+		if remote.GitDir != pins.Repo.CommonDir && filepath.IsAbs(remote.Fetch.Real) && !exists(remote.GitDir) {
+			mounts = append(mounts, sandbox.File(remote.Fetch.Real+standIn, []byte("# v2 git bundle\n\n")))
+		}
+	}
+
+	for _, gitDir := range slices.Sorted(maps.Keys(own)) {
+		config := own[gitDir]
+		if len(config) > 0 {
+			config = append(config, transport()...)
+		}
+		file := slices.Concat(config, extra).Encode()
+		path := "/run/porta/remotes-" + request.Digest(file)[:16] // Most submodules share one.
+		mounts = append(mounts, sandbox.File(path, file))
+		literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(gitDir)
+		for _, pattern := range []string{literal, literal + "/worktrees/*"} {
+			settings = append(settings, gitrepo.Entry{Key: gitrepo.Key("includeif.gitdir:" + pattern + ".path"), Value: path})
+		}
+	}
+	if len(settings) > 0 {
+		mounts = append(mounts, sandbox.Link(githelper.RemotePath, porta), sandbox.Link(githelper.LFSPath, porta))
+	}
+	return settings, mounts
+}
+
+func transport() gitrepo.Config {
+	return gitrepo.Config{
+		{Key: "protocol.porta.allow", Value: "always"},
+		{Key: "lfs.standalonetransferagent", Value: "porta"},
+		{Key: "lfs.customtransfer.porta.path", Value: githelper.LFSPath},
+		{Key: "lfs.locksverify", Value: "false"},
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
