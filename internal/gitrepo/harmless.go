@@ -3,10 +3,11 @@ package gitrepo
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Inert reports whether an edit can neither make git run a command nor send it
-// anywhere new. It goes by a list, so a key that git gains later is not inert.
+// anywhere new. It goes by a list, so a key that git's sections gain later is not inert.
 func (e Edit) Inert() bool {
 	return !slices.ContainsFunc(e.New, func(value string) bool { return !inert(e.Key, value) }) &&
 		(len(e.New) > 0 || inert(e.Key, e.Old[0]))
@@ -47,10 +48,31 @@ func inert(key Key, value string) bool {
 		"gc.auto", "maintenance.auto", "receive.denycurrentbranch":
 		return true
 	}
-	return slices.Contains([]string{"advice", "color", "index", "rerere"}, section) ||
+	return slices.Contains([]string{"advice", "color", "index", "rerere"}, section) || isNote(section, name, value) ||
 		section == "core" && subsection == "" && slices.Contains([]string{
 			"repositoryformatversion", "filemode", "bare", "logallrefupdates", "ignorecase", "precomposeunicode",
 			"symlinks", "autocrlf", "safecrlf", "eol", "quotepath", "longpaths", "sparsecheckout", "sparsecheckoutcone",
 			"untrackedcache", "commitgraph", "abbrev", "whitespace",
 		}, name)
+}
+
+// isNote is true of plain words under a name of someone's own, which git never reads.
+func isNote(section, name, value string) bool {
+	const known = " add alias am apply attr author blame branch browser bundle checkout clean clone commit commitgraph committer" +
+		" core credential diff difftool extensions fetch filter format fsck fsmonitor gc gitcvs gitflow gitweb gpg grep gui guitool" +
+		" help hook http i18n imap include includeif init instaweb interactive lfs log mailmap maintenance man merge mergetool notes" +
+		" pack pager porta pretty promisor protocol pull push rebase receive remote remotes repack safe sendemail sequence ssh stash" +
+		" status submodule svn svn-remote tag tar trace2 trailer transfer uploadarchive uploadpack url user web worktree "
+	suggestsProgram := slices.ContainsFunc([]string{"cmd", "command", "dir", "editor", "exec", "helper", "hook", "pager", "path", "program", "script", "tool"},
+		func(word string) bool { return strings.Contains(name, word) })
+	return !strings.Contains(known, " "+section+" ") && !suggestsProgram && !strings.ContainsFunc(value, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(" _-.", r)
+	})
+}
+
+// Secret reports whether all of e's value is a credential.
+func (e Entry) Secret() bool {
+	section, _, name := e.Key.Split()
+	return section != "alias" && section != "pager" && slices.ContainsFunc([]string{"extraheader", "token", "password", "smtppass", "secret"},
+		func(word string) bool { return strings.HasSuffix(name, word) })
 }

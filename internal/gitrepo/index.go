@@ -31,7 +31,7 @@ func (r Repo) Tracked() (Paths, error) {
 	if !r.Verified() {
 		return nil, nil
 	}
-	hashSize := r.newHash().Size()
+	hashSize := r.hash()().Size()
 	paths, link, err := readIndex(filepath.Join(r.GitDir, "index"), hashSize)
 	if err != nil || len(link) <= hashSize {
 		return paths, err
@@ -43,12 +43,12 @@ func (r Repo) Tracked() (Paths, error) {
 	return paths, err
 }
 
-// newHash returns the hash by which the repository names its objects.
-func (r Repo) newHash() hash.Hash {
+// hash returns the hash by which the repository names its objects.
+func (r Repo) hash() func() hash.Hash {
 	if config, _ := ReadConfig(filepath.Join(r.CommonDir, "config")); config.Get("extensions.objectformat") == "sha256" {
-		return sha256.New()
+		return sha256.New
 	}
-	return sha1.New()
+	return sha1.New
 }
 
 // readIndex returns the paths in an index file, and its link to a shared index if it is split.
@@ -60,34 +60,58 @@ func readIndex(file string, hashSize int) (paths Paths, link []byte, err error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	const statSize, extendedFlag, maxPath = 40, 0x4000, 4096
+	link, ok := parseIndex(data, hashSize, func(path string, _, _ []byte) { paths = append(paths, path) })
+	if !ok {
+		return nil, nil, hint.With(fmt.Errorf("%s is damaged", file), "delete it, then rebuild it with `git reset`")
+	}
+	return paths, link, nil
+}
+
+// SameStaged reports whether two index files stage the same things. They may
+// differ in what "git status" refreshes: the files' times, and caches.
+func SameStaged(a, b []byte) bool {
+	staged := func(index []byte, hashSize int) (sum []byte, ok bool) {
+		h := sha256.New()
+		link, ok := parseIndex(index, hashSize, func(path string, mode, idAndFlags []byte) {
+			h.Write(slices.Concat(mode, idAndFlags, []byte(path), []byte{0}))
+		})
+		return h.Sum(link[:len(link):len(link)]), ok
+	}
+	return slices.ContainsFunc([]int{sha1.Size, sha256.Size}, func(hashSize int) bool {
+		one, oneOK := staged(a, hashSize)
+		other, otherOK := staged(b, hashSize)
+		return oneOK && otherOK && bytes.Equal(one, other)
+	})
+}
+
+func parseIndex(data []byte, hashSize int, each func(path string, mode, idAndFlags []byte)) (link []byte, ok bool) {
+	const beforeMode, afterMode, extendedFlag, maxPath = 24, 12, 0x4000, 4096
 	in := cursor{data: data}
 	magic, version, count := string(in.take(4)), in.number(4), in.number(4)
 	in.short = in.short || magic != "DIRC" || version < 2 || version > 4
-	for previous := ""; count > 0 && !in.short; count-- {
-		before := len(in.data)
-		in.take(statSize + hashSize)
-		if in.number(2)&extendedFlag != 0 {
+	for path := ""; count > 0 && !in.short; count-- {
+		start := len(in.data)
+		_, mode, _ := in.take(beforeMode), in.take(4), in.take(afterMode)
+		rest := in.data
+		if in.take(hashSize); in.number(2)&extendedFlag != 0 {
 			in.take(2)
 		}
+		idAndFlags := rest[:len(rest)-len(in.data)]
 		if version == 4 {
-			previous = previous[:max(0, len(previous)-in.varint())] + in.text()
+			path = path[:max(0, len(path)-in.varint())] + in.text()
 		} else {
-			previous = in.text()
-			in.take((len(in.data) - before) & 7) // Entries are padded to eight bytes.
+			path = in.text()
+			in.take((len(in.data) - start) & 7) // Entries are padded to eight bytes.
 		}
-		in.short = in.short || len(previous) > maxPath
-		paths = append(paths, previous)
+		in.short = in.short || len(path) > maxPath
+		each(path, mode, idAndFlags)
 	}
 	for len(in.data) > hashSize && !in.short {
 		if name, body := string(in.take(4)), in.take(int(in.number(4))); name == "link" {
 			link = body
 		}
 	}
-	if in.short {
-		return nil, nil, hint.With(fmt.Errorf("%s is damaged", file), "delete it, then rebuild it with `git reset`")
-	}
-	return paths, link, nil
+	return link, !in.short && len(in.data) == hashSize
 }
 
 // blankDeleted empties the paths whose bits are set in an EWAH bitmap.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"porta/internal/durable"
+	"porta/internal/paths"
 )
 
 // Pins is what a workspace's repository grants. It is kept in porta's state,
@@ -46,7 +47,7 @@ func Pin(stateDir, workspace string) (Pins, error) {
 	repo, _ := At(workspace)
 	pins := Pins{Repo: repo, Declared: old.Declared, Since: old.Since}
 	if !pinned || repo != old.Repo {
-		if pinned && !Within(workspace, repo.CommonDir) && !linkedAfter(repo, old.Since) {
+		if pinned && !paths.Within(workspace, repo.CommonDir) && !linkedAfter(repo, old.Since) {
 			pins.Repo = Repo{Root: repo.Root}
 		} else {
 			pins.Declared, pins.Since = nil, time.Now().UTC()

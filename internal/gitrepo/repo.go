@@ -140,12 +140,6 @@ func (r Repo) Branch() string {
 	return ""
 }
 
-// Within reports whether path is dir or lies beneath it. Both are clean and absolute.
-func Within(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || os.IsPathSeparator(rest[0]))
-}
-
 // resolve returns where path, taken from base, really is, or "" if there is no such place.
 func resolve(base, path string) string {
 	if path == "" {

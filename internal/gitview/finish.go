@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -80,18 +78,4 @@ func merge(path string, edits []gitrepo.Edit) error {
 		now := real.Values()
 		return slices.DeleteFunc(edits, func(e gitrepo.Edit) bool { return !slices.Equal(now[e.Key], e.Old) }), nil
 	})
-}
-
-// Remove deletes the view in dir, whatever modes the run gave its files.
-func Remove(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what remains.
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

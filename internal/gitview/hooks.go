@@ -45,6 +45,7 @@ func (v *View) coverHooks(gitDir string) error {
 	}
 	v.copies.Hooks = append(v.copies.Hooks, hooksCopy{real, name, stamps(private)})
 	v.mount(sandbox.Writable(private, real))
+	v.Sheltered = append(v.Sheltered, real)
 	return nil
 }
 

@@ -76,8 +76,7 @@ func holdsCredential(config gitrepo.Config) bool {
 	return slices.ContainsFunc(config, func(e gitrepo.Entry) bool {
 		line := string(e.Key) + " " + e.Value
 		_, _, name := e.Key.Split()
-		return gitrepo.Public(line) != line || name == "helper" && strings.HasPrefix(e.Value, "!") ||
-			slices.ContainsFunc([]string{"extraheader", "token", "pass", "secret"}, func(word string) bool { return strings.Contains(name, word) })
+		return e.Secret() || gitrepo.Public(line) != line || name == "helper" && strings.HasPrefix(e.Value, "!")
 	})
 }
 

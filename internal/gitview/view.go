@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"porta/internal/gitrepo"
+	"porta/internal/paths"
 	"porta/internal/sandbox"
 )
 
@@ -28,8 +29,8 @@ type View struct {
 	Layer sandbox.Layer
 	// OwnerSigns says that the owner's commits in this repository are normally signed.
 	OwnerSigns bool
-	// Others are the git folders of other work trees, which the run cannot write.
-	Others []string
+	// Sheltered are the folders that the run cannot write: real hooks, and other work trees' git folders.
+	Sheltered []string
 
 	dir    string
 	copies copies
@@ -51,14 +52,15 @@ func copiesFile(dir string) string { return filepath.Join(dir, "copies.json") }
 
 // Open prepares a view in dir, a folder of porta's that does not exist yet.
 // repo may be unverified or zero: then only the owner's global settings apply.
-// nested lists the git folders of other repositories that the run can see.
-func Open(dir string, repo gitrepo.Repo, nested []string) (*View, error) {
+// nested lists the git folders of other repositories that the run can write,
+// and hidden the files there that it finds empty.
+func Open(dir string, repo gitrepo.Repo, nested, hidden []string) (*View, error) {
 	v := &View{dir: dir}
 	if err := os.MkdirAll(privateDir(dir), 0o700); err != nil {
 		return nil, err
 	}
 	v.mount(sandbox.Writable(privateDir(dir), inside))
-	if err := v.showSettings(repo); err != nil {
+	if err := v.showSettings(repo, hidden); err != nil {
 		return nil, err
 	}
 	if repo.Verified() {
@@ -92,7 +94,7 @@ func (v *View) Configure(settings gitrepo.Config) error {
 func (v *View) mount(m sandbox.Mount) { v.Layer.Mounts = append(v.Layer.Mounts, m) }
 
 // showSettings gives the run a ~/.gitconfig made from the owner's. It lasts for this run only.
-func (v *View) showSettings(repo gitrepo.Repo) error {
+func (v *View) showSettings(repo gitrepo.Repo, hidden []string) error {
 	global, err := repo.Global()
 	if err != nil {
 		return err
@@ -104,19 +106,37 @@ func (v *View) showSettings(repo gitrepo.Repo) error {
 	v.OwnerSigns = slices.Concat(global, local).Bool("commit.gpgsign")
 
 	settings := append(rebuild(global, personal), insideRun()...)
-	for _, file := range []gitrepo.Entry{{Key: "core.excludesfile", Value: "ignore"}, {Key: "core.attributesfile", Value: "attributes"}} {
-		path := gitrepo.Path(repo.Root, cmp.Or(global.Get(file.Key), gitrepo.UserFile(file.Value)))
-		data, err := gitrepo.ReadFile(path, gitrepo.MaxConfig)
-		if err != nil || gitrepo.Within(repo.Root, path) { // git skips one that it cannot read; a run could have linked one in the workspace to a secret.
+	for _, file := range []struct {
+		key         gitrepo.Key
+		name, extra string
+	}{{"core.excludesfile", "ignore", ignoring(hidden)}, {"core.attributesfile", "attributes", ""}} {
+		var data []byte
+		// A run could have made a path in the workspace lead to a secret.
+		if path := gitrepo.Path(repo.Root, cmp.Or(global.Get(file.key), gitrepo.UserFile(file.name))); !paths.Through(repo.Root, path) {
+			data, _ = gitrepo.ReadFile(path, gitrepo.MaxConfig) // git too skips one that it cannot read.
+		}
+		if data = append(data, file.extra...); len(data) == 0 {
 			continue
 		}
-		if err := os.WriteFile(filepath.Join(privateDir(v.dir), file.Value), data, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(privateDir(v.dir), file.name), data, 0o600); err != nil {
 			return err
 		}
-		settings = append(settings, gitrepo.Entry{Key: file.Key, Value: inside + "/" + file.Value})
+		settings = append(settings, gitrepo.Entry{Key: file.key, Value: inside + "/" + file.name})
 	}
 	v.mount(sandbox.Link(sandbox.Home+"/.gitconfig", inside+"/global"))
 	return v.Configure(settings)
+}
+
+// ignoring returns patterns that keep "git add -A" from committing hidden files, which seem empty.
+func ignoring(hidden []string) string {
+	var patterns strings.Builder
+	for _, path := range hidden {
+		if repo, found := gitrepo.Find(filepath.Dir(path)); found {
+			literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
+			patterns.WriteString("\n" + literal.Replace(strings.TrimPrefix(path, repo.Root)))
+		}
+	}
+	return patterns.String()
 }
 
 func (v *View) showRepo(repo gitrepo.Repo) error {
@@ -127,7 +147,7 @@ func (v *View) showRepo(repo gitrepo.Repo) error {
 	if repo.Linked() {
 		v.freeze(filepath.Dir(repo.GitDir), repo.GitDir+"/commondir", repo.GitDir+"/gitdir", repo.CommonDir+"/modules")
 		v.mount(sandbox.Writable(repo.GitDir, repo.GitDir))
-		v.Others = append(v.Others, repo.CommonDir+"/modules")
+		v.Sheltered = append(v.Sheltered, repo.CommonDir+"/modules")
 		v.freeze(repo.CommonDir+"/HEAD", repo.CommonDir+"/index")
 	}
 
@@ -140,14 +160,14 @@ func (v *View) showRepo(repo gitrepo.Repo) error {
 		dirs := append([]string{gitDir}, gitrepo.Modules(gitDir)...)
 		switch {
 		case gitDir == repo.GitDir:
-		case !repo.Linked() && gitrepo.Within(repo.Root, gitrepo.LinkedWorkTree(gitDir)):
+		case !repo.Linked() && paths.Within(repo.Root, gitrepo.LinkedWorkTree(gitDir)):
 			for _, dir := range dirs { // Part of the workspace, and free to be removed.
 				if err := v.showNested(gitrepo.Repo{}, dir); err != nil {
 					return err
 				}
 			}
 		default:
-			others, v.Others = append(others, dirs...), append(v.Others, gitDir)
+			others, v.Sheltered = append(others, dirs...), append(v.Sheltered, gitDir)
 			if !repo.Linked() {
 				v.anchor(repo.GitDir, filepath.Dir(gitDir))
 				v.freeze(gitDir)
@@ -172,7 +192,7 @@ func (v *View) showRepo(repo gitrepo.Repo) error {
 // showNested covers another repository's config only if it holds a credential,
 // since a folder with a mount in it cannot be deleted.
 func (v *View) showNested(repo gitrepo.Repo, gitDir string) error {
-	if gitrepo.Within(repo.CommonDir, gitDir) {
+	if paths.Within(repo.CommonDir, gitDir) {
 		return nil
 	}
 	nested := gitrepo.Repo{GitDir: gitDir, CommonDir: gitDir}
@@ -182,9 +202,9 @@ func (v *View) showNested(repo gitrepo.Repo, gitDir string) error {
 	return nil
 }
 
-// freeze makes those of paths that exist read-only.
-func (v *View) freeze(paths ...string) {
-	for _, path := range paths {
+// freeze makes those of targets that exist read-only.
+func (v *View) freeze(targets ...string) {
+	for _, path := range targets {
 		if info, err := os.Lstat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
 			v.mount(sandbox.ReadOnly(path, path))
 		}
@@ -194,7 +214,7 @@ func (v *View) freeze(paths ...string) {
 // anchor makes a mount point of each folder beneath top down to dir, so that
 // no rename can carry a real config to where the next run would not cover it.
 func (v *View) anchor(top, dir string) {
-	for ; dir != top && gitrepo.Within(top, dir); dir = filepath.Dir(dir) {
+	for ; dir != top && paths.Within(top, dir); dir = filepath.Dir(dir) {
 		v.mount(sandbox.Writable(dir, dir))
 	}
 }
@@ -242,13 +262,13 @@ func (v *View) hideCredentialFiles(repo gitrepo.Repo, path string, expanded gitr
 		}
 	}
 	for _, file := range files {
-		if gitrepo.Within(repo.CommonDir, file) || gitrepo.Within(repo.Root, file) && !tracked(repo, file) {
+		if paths.Within(repo.CommonDir, file) || paths.Within(repo.Root, file) && !tracked(repo, file) {
 			v.mount(sandbox.Hidden(file))
 		}
 	}
 }
 
 func tracked(repo gitrepo.Repo, file string) bool {
-	paths, _ := repo.Tracked() // In doubt, the file is hidden.
-	return paths.Has(strings.TrimPrefix(file, repo.Root+"/"))
+	index, _ := repo.Tracked() // In doubt, the file is hidden.
+	return index.Has(strings.TrimPrefix(file, repo.Root+"/"))
 }

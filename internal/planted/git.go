@@ -1,0 +1,290 @@
+package planted
+
+import (
+	"bytes"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"porta/internal/gitrepo"
+	"porta/internal/snapshot"
+)
+
+// isGitDir reports whether git would take dir for a repository. "git init" completes any folder named .git.
+func isGitDir(t tree, dir string) bool {
+	has := func(name string) bool { return t.stat(dir + "/" + name).exists() }
+	return t.stat(dir).isDir() && (filepath.Base(dir) == ".git" || has("HEAD") && (has("objects") || has("commondir")))
+}
+
+// ageOf returns the age of all that is in a git folder.
+func (s *scan) ageOf(gitDir string) age {
+	return age(s.job.writable(gitDir) && !isGitDir(s.before, gitDir))
+}
+
+// checkout guards what git would run in the work tree root.
+func (s *scan) checkout(root string) {
+	dotGit := root + "/.git"
+	gitDir := dotGit
+	if !s.will(dotGit).isDir() {
+		gitDir = s.pointer(dotGit, "gitdir: ", established, s.job.writable)
+	}
+	if gitDir != "" && isGitDir(s.now, gitDir) {
+		_, restored := s.outcome[dotGit]
+		moved := s.job.writable(dotGit) && !restored && !s.now.read(dotGit).same(s.before.read(dotGit))
+		s.hooksPaths(s.gitDir(gitDir), root, age(moved)||s.ageOf(gitDir))
+	}
+}
+
+// pointer guards a file that names a git folder, and returns that folder. The
+// run may write one as git itself does: a plain file naming a folder that allowed accepts.
+func (s *scan) pointer(file, prefix string, a age, allowed func(dir string) bool) string {
+	leadsTo := func(text []byte) string {
+		name := strings.TrimRight(strings.TrimPrefix(string(text), prefix), "\r\n")
+		if !filepath.IsAbs(name) {
+			name = filepath.Dir(file) + "/" + name
+		}
+		return s.follow(name)
+	}
+	real := s.reach(file, func(real string) {
+		if now, old, ok := s.written(real, a); ok && (real != file || !now.isText() || bytes.ContainsRune(now.Data, 0) || !allowed(leadsTo(now.Data))) {
+			s.setAside(real, now, old)
+		}
+	})
+	if s.will(real).Kind != snapshot.File {
+		return real
+	}
+	return leadsTo(s.text(real))
+}
+
+// from returns the path that git makes of a setting, leaving ".." for follow to take after symlinks.
+func from(dir, value string) string {
+	switch {
+	case strings.HasPrefix(value, "~/"):
+		return gitrepo.Path(dir, value)
+	case filepath.IsAbs(value):
+		return value
+	}
+	return dir + "/" + value
+}
+
+// gitDir guards what git runs from one of its own folders, and returns the configuration that will apply there.
+func (s *scan) gitDir(dir string) gitrepo.Config {
+	a := s.ageOf(dir)
+	config := s.config(dir+"/config.worktree", a)
+	s.lines(dir+"/rebase-merge/git-rebase-todo", a, runsCommand)
+	s.lines(dir+"/rebase-merge/strategy", a, namesProgram)
+	s.lines(dir+"/sequencer/opts", a, func(line string) bool { return strings.Contains(strings.ToLower(line), "strategy") && namesProgram(line) })
+
+	common := s.pointer(dir+"/commondir", "", a, func(common string) bool { return common+"/worktrees" == filepath.Dir(dir) })
+	if s.will(common).isDir() {
+		dir, a = common, s.ageOf(common)
+	}
+	if s.first("git", dir, established) {
+		s.gitDirs = append(s.gitDirs, dir)
+		s.hooks(dir+"/hooks", a)
+		s.tree(dir + "/remotes") // Older ways to name a remote.
+		s.tree(dir + "/branches")
+	}
+	config = append(config, s.config(dir+"/config", a)...)
+	for _, workTree := range config.All("core.worktree") {
+		s.follow(from(dir, workTree))
+	}
+	return config
+}
+
+func runsCommand(todo string) bool {
+	words := strings.Fields(todo)
+	return len(words) > 0 && (words[0] == "exec" || words[0] == "x")
+}
+
+// namesProgram is true of a merge strategy that git would look for in the work tree.
+func namesProgram(strategy string) bool { return strings.ContainsAny(strategy, `/\`) }
+
+// lines takes out of a file that git keeps for an operation in progress only the
+// lines that the run added to run something, so that the operation can go on.
+func (s *scan) lines(path string, a age, runs func(line string) bool) {
+	s.reach(path, func(real string) {
+		now, old, ok := s.written(real, a)
+		if !ok {
+			return
+		}
+		if !now.isText() {
+			s.setAside(real, now, old)
+			return
+		}
+		owners := slices.Collect(strings.Lines(string(old.Data)))
+		kept := node{Kind: snapshot.File, Perm: now.Perm}
+		for line := range strings.Lines(string(now.Data)) {
+			if !runs(line) || slices.Contains(owners, line) {
+				kept.Data = append(kept.Data, line...)
+			}
+		}
+		if len(kept.Data) < len(now.Data) {
+			s.setAside(real, now, kept)
+		}
+	})
+}
+
+// hooksPaths guards the files of a work tree that its configuration has git run.
+func (s *scan) hooksPaths(local gitrepo.Config, root string, a age) {
+	for _, entry := range slices.Concat(s.global, local) {
+		switch entry.Key.Shape() {
+		case "core.hookspath":
+			dir := from(root, entry.Value)
+			s.hooks(dir, a && age(strings.HasPrefix(dir, root+"/") && !filepath.IsAbs(entry.Value)))
+			if parent, ok := strings.CutSuffix(filepath.Clean(dir), "/_"); ok { // husky's wrappers run the files above them.
+				s.hooks(parent, established)
+			}
+		case "core.fsmonitor", "core.sshcommand", "core.pager", "core.editor", "sequence.editor", "credential.helper",
+			"filter.*.clean", "filter.*.smudge", "filter.*.process", "diff.external", "diff.*.textconv", "diff.*.command",
+			"merge.*.driver", "hook.*.command":
+			for _, word := range strings.Fields(entry.Value) {
+				s.file(from(root, strings.Trim(word, `!"';`)), established)
+			}
+		}
+	}
+}
+
+// hooks guards a folder of hooks, with the helpers that they keep beside them.
+func (s *scan) hooks(path string, a age) {
+	dir := s.file(path, established)
+	if !s.will(dir).isDir() || !s.first("hooks", dir, a) {
+		return
+	}
+	for name := range s.now.list(dir) {
+		switch hook := dir + "/" + name; {
+		case strings.HasSuffix(name, ".sample"):
+		case strings.HasSuffix(name, ".d"):
+			s.tree(hook)
+		case a == fresh && !strings.Contains(name, ".") && s.will(hook).isLink(): // No hook's name has a dot.
+			s.judge(hook, fresh)
+			s.file(hook, fresh)
+		default:
+			s.file(hook, a && age(!strings.Contains(name, ".")))
+		}
+	}
+}
+
+// config guards a config file and those that it includes, on any condition, and returns what they will hold.
+func (s *scan) config(path string, a age) gitrepo.Config {
+	var all gitrepo.Config
+	read := map[string]bool{}
+	for queue := []string{path}; len(queue) > 0; queue, a = queue[1:], established {
+		real := s.reach(queue[0], func(real string) { s.judgeConfig(real, a) })
+		if read[real] || s.will(real).Kind != snapshot.File {
+			continue
+		}
+		read[real] = true
+		config, _ := gitrepo.ParseConfig(s.text(real)) // A bad one that is still there is the owner's, and stops git.
+		for _, entry := range config {
+			if _, ok := entry.Key.Includes(); ok {
+				queue = append(queue, from(queue[0][:strings.LastIndexByte(queue[0], '/')+1], entry.Value))
+			}
+		}
+		all = append(all, config...)
+	}
+	return all
+}
+
+// judgeConfig takes back the edits that are not inert and leaves the rest, so
+// that a repository which the run made still works. The remotes of such a
+// repository stay too, listed as unapproved.
+func (s *scan) judgeConfig(path string, a age) {
+	if !s.first("config", path, a) {
+		return
+	}
+	now, old, ok := s.written(path, a)
+	if !ok {
+		return
+	}
+	before, beforeErr := gitrepo.ParseConfig(old.Data)
+	after, afterErr := gitrepo.ParseConfig(now.Data)
+	if beforeErr != nil || afterErr != nil || !now.isText() || old.exists() && !old.isText() {
+		s.setAside(path, now, old)
+		return
+	}
+
+	unapproved := before.All(gitrepo.Unapproved)
+	var planted, mends []gitrepo.Edit
+	for _, edit := range gitrepo.Diff(before, after) {
+		section, _, name := edit.Key.Split()
+		runsOwn := a == fresh || len(edit.Old) > 0 && containsAll(unapproved, edit.Old)
+		switch {
+		case edit.Inert(), edit.Key == gitrepo.Unapproved:
+		case a == fresh && section == "remote" && (name == "fetch" || name == "mirror"):
+		case edit.Key == "core.worktree" && len(edit.New) == 1 && s.job.writable(s.follow(from(filepath.Dir(path), edit.New[0]))):
+		case edit.Key.NamesRemote() && runsOwn && !slices.ContainsFunc(edit.New, namesHelper):
+			unapproved = append(unapproved, edit.New...)
+		default:
+			planted, mends = append(planted, edit), append(mends, gitrepo.Edit{Key: edit.Key, New: edit.Old})
+		}
+	}
+	if !slices.Equal(unapproved, after.All(gitrepo.Unapproved)) {
+		mends = append(mends, gitrepo.Edit{Key: gitrepo.Unapproved, New: unapproved})
+	}
+	if len(mends) == 0 {
+		return
+	}
+
+	mended, err := gitrepo.Rewrite(now.Data, mends)
+	if err != nil {
+		s.setAside(path, now, old)
+		return
+	}
+	now.Data = mended
+	if config, _ := gitrepo.ParseConfig(mended); old.exists() && len(gitrepo.Diff(before, config)) == 0 {
+		now = old
+	}
+	s.outcome[path] = now
+	if path == s.job.Workspace+"/.git/config" && a == fresh && len(unapproved) > 0 {
+		planted = append(planted, gitrepo.Edit{Key: gitrepo.Unapproved, Old: unapproved})
+	}
+	if len(planted) > 0 {
+		s.hold(finding{path: path, edits: planted})
+	}
+}
+
+func containsAll(list, items []string) bool {
+	return !slices.ContainsFunc(items, func(item string) bool { return !slices.Contains(list, item) })
+}
+
+// namesHelper is true of a URL that has git run a program, or that passes for an option.
+func namesHelper(url string) bool {
+	transport, _, found := strings.Cut(url, "::")
+	return found && !strings.ContainsAny(transport, "/[") || strings.HasPrefix(url, "-")
+}
+
+// addPrivate adds what the run wrote to its private copies.
+func (s *scan) addPrivate(private Private) {
+	for _, path := range slices.Sorted(maps.Keys(private.Edits)) {
+		real, _ := gitrepo.ParseConfig(s.text(path))
+		values := real.Values()
+		var edits []gitrepo.Edit
+		for _, edit := range private.Edits[path] {
+			if edit = withCredentials(edit, values[edit.Key]); !slices.Equal(edit.Old, edit.New) {
+				edits = append(edits, edit)
+			}
+		}
+		if len(edits) > 0 {
+			s.hold(finding{path: path, edits: edits, private: true})
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(private.Hooks)) {
+		hook, err := readNode(private.Hooks[path])
+		if err == nil && !hook.same(s.now.read(path)) && !stockLFSHook().Match(hook.Data) {
+			s.hold(finding{path: path, node: hook, private: true})
+		}
+	}
+}
+
+// withCredentials turns an edit of a private copy into one of the real values, which may have credentials that the copy lacks.
+func withCredentials(edit gitrepo.Edit, real []string) gitrepo.Edit {
+	values := slices.Clone(edit.New)
+	for _, value := range real {
+		if i := slices.Index(values, gitrepo.Public(value)); i >= 0 {
+			values[i] = value
+		}
+	}
+	return gitrepo.Edit{Key: edit.Key, Old: real, New: values}
+}
