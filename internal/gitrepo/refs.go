@@ -17,12 +17,11 @@ type Pushed struct {
 	Remote string // its name
 	Ref    string // the remote's ref, such as refs/heads/main
 	Commit string // what Ref now names there; "" if it was deleted
-	Branch string // a local branch to give Ref as its upstream, unless it has one; or ""
+	Branch string // a local branch to give Ref as its upstream, or ""
 }
 
 // Track records a push in a repository as git would have: it moves the
-// remote-tracking ref and sets the upstream. It is safe while a run is live,
-// whose private config learns of the upstream only in the next run.
+// remote-tracking ref and sets the upstream. It is safe while a run is live.
 func Track(commonDir string, p Pushed) error {
 	branch, isBranch := strings.CutPrefix(p.Ref, "refs/heads/")
 	if !isBranch {
@@ -35,12 +34,21 @@ func Track(commonDir string, p Pushed) error {
 	if p.Commit == "" {
 		return deleteRef(commonDir, ref)
 	}
-	if err := writeRef(commonDir, ref, p.Commit); err != nil || p.Branch == "" {
+	if err := writeRef(commonDir, ref, p.Commit); err != nil {
 		return err
 	}
+	return p.SetUpstream(filepath.Join(commonDir, "config"))
+}
+
+// SetUpstream makes the pushed ref the upstream of p.Branch in a config file. An upstream that is
+// there gives way only if it has another name than the branch, which was pushed under its own.
+func (p Pushed) SetUpstream(file string) error {
+	if p.Branch == "" || p.Commit == "" || !strings.HasPrefix(p.Ref, "refs/heads/") {
+		return nil
+	}
 	remote, merge := Key("branch."+p.Branch+".remote"), Key("branch."+p.Branch+".merge")
-	return EditConfig(filepath.Join(commonDir, "config"), func(c Config) ([]Edit, error) {
-		if c.Get(merge) != "" {
+	return EditConfig(file, func(c Config) ([]Edit, error) {
+		if old := c.Get(merge); old == p.Ref || old != "" && p.Ref != "refs/heads/"+p.Branch {
 			return nil, nil
 		}
 		return []Edit{{Key: remote, New: []string{p.Remote}}, {Key: merge, New: []string{p.Ref}}}, nil

@@ -79,3 +79,18 @@ func merge(path string, edits []gitrepo.Edit) error {
 		return slices.DeleteFunc(edits, func(e gitrepo.Edit) bool { return !slices.Equal(now[e.Key], e.Old) }), nil
 	})
 }
+
+// Track is [gitrepo.Track], and also gives the upstream to the workspace's live run, if there is one.
+func Track(stateDir, commonDir string, p gitrepo.Pushed) error {
+	if err := gitrepo.Track(commonDir, p); err != nil {
+		return err
+	}
+	// The run may be ending, or may have spoilt its copy: the next has the upstream either way.
+	made, _, _ := durable.ReadJSON[copies](copiesFile(Dir(stateDir)))
+	for _, c := range made.Configs {
+		if c.Real == filepath.Join(commonDir, "config") {
+			_ = p.SetUpstream(filepath.Join(privateDir(Dir(stateDir)), c.Private))
+		}
+	}
+	return nil
+}

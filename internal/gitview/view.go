@@ -31,6 +31,8 @@ type View struct {
 	OwnerSigns bool
 	// Sheltered are the folders that the run cannot write: real hooks, and other work trees' git folders.
 	Sheltered []string
+	// Credentials are the covered config files that hold any.
+	Credentials []string
 
 	dir    string
 	copies copies
@@ -50,7 +52,11 @@ type configCopy struct {
 func privateDir(dir string) string { return filepath.Join(dir, "private") }
 func copiesFile(dir string) string { return filepath.Join(dir, "copies.json") }
 
-// Open prepares a view in dir, a folder of porta's that does not exist yet.
+// Dir returns where the view of a workspace's run lies, given that workspace's state folder.
+// It holds whatever the run put there: remove it after [Finish].
+func Dir(stateDir string) string { return filepath.Join(stateDir, "git") }
+
+// Open prepares a view in dir, which does not exist yet.
 // repo may be unverified or zero: then only the owner's global settings apply.
 // nested lists the git folders of other repositories that the run can write,
 // and hidden the files there that it finds empty.
@@ -240,6 +246,9 @@ func (v *View) coverConfigs(repo gitrepo.Repo, gitDir string) error {
 		v.copies.Configs = append(v.copies.Configs, configCopy{path, private, start})
 		v.mount(sandbox.Link(path, inside+"/"+private))
 		v.hideCredentialFiles(repo, path, config)
+		if holdsCredential(config) {
+			v.Credentials = append(v.Credentials, path)
+		}
 	}
 	return nil
 }

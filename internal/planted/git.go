@@ -26,12 +26,11 @@ func (s *scan) ageOf(gitDir string) age {
 func (s *scan) checkout(root string) {
 	dotGit := root + "/.git"
 	gitDir := dotGit
-	if !s.will(dotGit).isDir() {
+	if !s.next.stat(dotGit).isDir() {
 		gitDir = s.pointer(dotGit, "gitdir: ", established, s.job.writable)
 	}
-	if gitDir != "" && isGitDir(s.now, gitDir) {
-		_, restored := s.outcome[dotGit]
-		moved := s.job.writable(dotGit) && !restored && !s.now.read(dotGit).same(s.before.read(dotGit))
+	if gitDir != "" && isGitDir(s.next, gitDir) {
+		moved := s.job.writable(dotGit) && !s.next.read(dotGit).same(s.before.read(dotGit))
 		s.hooksPaths(s.gitDir(gitDir), root, age(moved)||s.ageOf(gitDir))
 	}
 }
@@ -51,10 +50,10 @@ func (s *scan) pointer(file, prefix string, a age, allowed func(dir string) bool
 			s.setAside(real, now, old)
 		}
 	})
-	if s.will(real).Kind != snapshot.File {
+	if s.next.stat(real).Kind != snapshot.File {
 		return real
 	}
-	return leadsTo(s.text(real))
+	return leadsTo(s.next.read(real).Data)
 }
 
 // from returns the path that git makes of a setting, leaving ".." for follow to take after symlinks.
@@ -77,7 +76,7 @@ func (s *scan) gitDir(dir string) gitrepo.Config {
 	s.lines(dir+"/sequencer/opts", a, func(line string) bool { return strings.Contains(strings.ToLower(line), "strategy") && namesProgram(line) })
 
 	common := s.pointer(dir+"/commondir", "", a, func(common string) bool { return common+"/worktrees" == filepath.Dir(dir) })
-	if s.will(common).isDir() {
+	if s.next.stat(common).isDir() {
 		dir, a = common, s.ageOf(common)
 	}
 	if s.first("git", dir, established) {
@@ -149,15 +148,15 @@ func (s *scan) hooksPaths(local gitrepo.Config, root string, a age) {
 // hooks guards a folder of hooks, with the helpers that they keep beside them.
 func (s *scan) hooks(path string, a age) {
 	dir := s.file(path, established)
-	if !s.will(dir).isDir() || !s.first("hooks", dir, a) {
+	if !s.next.stat(dir).isDir() || !s.first("hooks", dir, a) {
 		return
 	}
-	for name := range s.now.list(dir) {
+	for name := range s.next.list(dir) {
 		switch hook := dir + "/" + name; {
 		case strings.HasSuffix(name, ".sample"):
 		case strings.HasSuffix(name, ".d"):
 			s.tree(hook)
-		case a == fresh && !strings.Contains(name, ".") && s.will(hook).isLink(): // No hook's name has a dot.
+		case a == fresh && !strings.Contains(name, ".") && s.next.stat(hook).isLink(): // No hook's name has a dot.
 			s.judge(hook, fresh)
 			s.file(hook, fresh)
 		default:
@@ -172,11 +171,11 @@ func (s *scan) config(path string, a age) gitrepo.Config {
 	read := map[string]bool{}
 	for queue := []string{path}; len(queue) > 0; queue, a = queue[1:], established {
 		real := s.reach(queue[0], func(real string) { s.judgeConfig(real, a) })
-		if read[real] || s.will(real).Kind != snapshot.File {
+		if read[real] || s.next.stat(real).Kind != snapshot.File {
 			continue
 		}
 		read[real] = true
-		config, _ := gitrepo.ParseConfig(s.text(real)) // A bad one that is still there is the owner's, and stops git.
+		config, _ := gitrepo.ParseConfig(s.next.read(real).Data) // A bad one that is still there is the owner's, and stops git.
 		for _, entry := range config {
 			if _, ok := entry.Key.Includes(); ok {
 				queue = append(queue, from(queue[0][:strings.LastIndexByte(queue[0], '/')+1], entry.Value))
@@ -258,7 +257,7 @@ func namesHelper(url string) bool {
 // addPrivate adds what the run wrote to its private copies.
 func (s *scan) addPrivate(private Private) {
 	for _, path := range slices.Sorted(maps.Keys(private.Edits)) {
-		real, _ := gitrepo.ParseConfig(s.text(path))
+		real, _ := gitrepo.ParseConfig(s.next.read(path).Data)
 		values := real.Values()
 		var edits []gitrepo.Edit
 		for _, edit := range private.Edits[path] {

@@ -113,7 +113,7 @@ func (s *scan) offer(submit func(request.Call) (string, error)) ([]SetAside, err
 		case !f.offerable():
 			aside = append(aside, SetAside{Path: f.path, Kept: s.keptAs(f)})
 		case len(f.edits) == 0:
-			drafts[FilesTool].addFile(f, s.replaced(f))
+			drafts[FilesTool].addFile(f, s.next.read(f.path))
 		}
 		for _, edit := range f.edits {
 			tool := FilesTool
@@ -137,14 +137,6 @@ func (s *scan) offer(submit func(request.Call) (string, error)) ([]SetAside, err
 		errs = append(errs, err)
 	}
 	return aside, errors.Join(errs...)
-}
-
-// replaced returns what writing f back would replace.
-func (s *scan) replaced(f finding) node {
-	if n, decided := s.outcome[f.path]; decided {
-		return n
-	}
-	return s.now.read(f.path)
 }
 
 func (d *draft) addFile(f finding, replaced node) {

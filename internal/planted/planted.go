@@ -36,6 +36,8 @@ type Job struct {
 	Folders []Folder
 	// Sheltered are folders in those that the run finds read-only or covered.
 	Sheltered []string
+	// Credentials are the git config files in those that hold any, and that the run finds covered.
+	Credentials []string
 	// OnPath are folders in those that are on the owner's PATH.
 	OnPath []string
 	// Git is the owner's git, or "" if there is none that a run cannot write.

@@ -18,6 +18,7 @@ type scan struct {
 	job    *Job
 	before *past
 	now    tree
+	next   future
 	disk   *disk
 	global gitrepo.Config // the owner's own
 
@@ -59,7 +60,7 @@ type visit struct {
 func newScan(ctx context.Context, job *Job) *scan {
 	s := &scan{ctx: ctx, job: job, outcome: map[string]node{}, seen: map[visit]bool{}, histories: map[string]*history{}}
 	s.disk = &disk{fail: s.fail, mayLend: func(path string) bool { return job.writable(path) && !sealed(s.before.entry(path)) }}
-	s.now = s.disk
+	s.now, s.next = s.disk, future{s}
 	return s
 }
 
@@ -84,6 +85,9 @@ func (s *scan) first(as, path string, a age) bool {
 }
 
 func (s *scan) search() {
+	for _, file := range s.job.Credentials {
+		s.recall(file)
+	}
 	for _, file := range gitrepo.GlobalFiles() {
 		s.global = append(s.global, s.config(file, established)...)
 	}
@@ -117,12 +121,33 @@ func (s *scan) walk(dir string, inPackages bool) {
 	}
 }
 
+// recall brings back a covered file that the run has carried off, as it can
+// from a mount namespace of its own, to where the next run could read it.
+func (s *scan) recall(file string) {
+	old := s.before.read(file)
+	if !old.exists() || s.now.stat(file).inode == old.inode {
+		return
+	}
+	var look func(dir string)
+	look = func(dir string) {
+		for name, isDir := range s.now.list(dir) {
+			if path := dir + "/" + name; isDir {
+				look(path)
+			} else if s.now.stat(path).inode == old.inode && s.now.read(path).same(old) {
+				s.outcome[path], s.outcome[file] = node{}, old
+				s.hold(finding{path: path})
+			}
+		}
+	}
+	look(s.job.folderOf(file).Root)
+}
+
 func (s *scan) trigger(path string) {
 	for _, name := range triggers(filepath.Base(path)) {
 		if dir, isTree := strings.CutSuffix(name, everything); isTree {
-			s.tree(path + "/" + dir)
+			s.tree(filepath.Join(path, dir))
 		} else {
-			s.file(path+"/"+name, established)
+			s.file(filepath.Join(path, name), established)
 		}
 	}
 }
@@ -130,10 +155,10 @@ func (s *scan) trigger(path string) {
 // tree guards all that is beneath path, but for the checkouts that Claude Code keeps there.
 func (s *scan) tree(path string) {
 	real := s.file(path, established)
-	if !s.job.writable(real) || !s.will(real).isDir() || !s.first("tree", real, established) {
+	if !s.job.writable(real) || !s.next.stat(real).isDir() || !s.first("tree", real, established) {
 		return
 	}
-	for name := range s.now.list(real) {
+	for name := range s.next.list(real) {
 		if name != "worktrees" || filepath.Base(path) != ".claude" {
 			s.tree(real + "/" + name)
 		}
@@ -151,7 +176,7 @@ func (s *scan) reach(path string, judge func(real string)) string {
 		if path = s.follow(path); path == "" {
 			return ""
 		}
-		if judge(path); !s.will(path).isLink() {
+		if judge(path); !s.next.stat(path).isLink() {
 			return path
 		}
 	}
@@ -163,16 +188,16 @@ func (s *scan) follow(path string) string {
 	const maxLinks = 40
 	at := "/"
 	for links := 0; path != ""; {
-		if !s.will(at).isDir() {
+		if !s.next.stat(at).isDir() {
 			return ""
 		}
 		var name string
 		name, path, _ = strings.Cut(path, "/")
 		next := filepath.Join(at, name)
-		if s.will(next).isLink() {
+		if s.next.stat(next).isLink() {
 			s.judge(next, established)
 		}
-		link := s.will(next)
+		link := s.next.stat(next)
 		if !link.isLink() {
 			at = next
 			continue
@@ -187,26 +212,10 @@ func (s *scan) follow(path string) string {
 	return at
 }
 
-// will returns what will stand at path after the sweep. A file's bytes may be missing.
-func (s *scan) will(path string) node {
-	if n, decided := s.outcome[path]; decided {
-		return n
-	}
-	return s.now.stat(path)
-}
-
-// text returns the bytes that will stand at path after the sweep.
-func (s *scan) text(path string) []byte {
-	if n, decided := s.outcome[path]; decided {
-		return n.Data
-	}
-	return s.now.read(path).Data
-}
-
 // written returns what the run left at path and what stood there before, if
 // that is something which the owner has not accepted and no decision covers yet.
 func (s *scan) written(path string, a age) (now, old node, ok bool) {
-	if _, decided := s.outcome[path]; decided || !s.reachable(path) {
+	if s.next.decided(path) || !s.reachable(path) {
 		return now, old, false
 	}
 	if now = s.now.read(path); a == established {

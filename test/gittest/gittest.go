@@ -1,0 +1,43 @@
+// Package gittest sets up repositories for the tests of single packages.
+package gittest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Home gives the test a scratch home, whose git knows only the owner's name, and returns it.
+func Home(t *testing.T) string {
+	t.Helper()
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CONFIG_HOME", home+"/.config")
+	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	t.Setenv("GIT_CONFIG_GLOBAL", home+"/.gitconfig")
+	const config = "[user]\nname = Owner\nemail = owner@example.com\n[init]\ndefaultBranch = main\n[protocol]\nallow = always\n"
+	if err := os.WriteFile(home+"/.gitconfig", []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return home
+}
+
+// Sh runs a script that must succeed, and returns its output less the last line feed.
+// In it, "repo DIR" makes a repository with one commit.
+func Sh(t *testing.T, dir, script string) string {
+	t.Helper()
+	const prelude = `repo() { git init -q "$1"; git -C "$1" commit -q --allow-empty -m "$1"; }` + "\n"
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", prelude+script)
+	var stderr strings.Builder
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s\n%v: %s%s", script, err, out, &stderr)
+	}
+	return strings.TrimSuffix(string(out), "\n")
+}
