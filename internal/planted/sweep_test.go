@@ -156,10 +156,13 @@ func TestNothingRunsUntilApproved(t *testing.T) {
 
 func TestOldContentComesBackAndNothingElseStays(t *testing.T) {
 	b := newBench(t, "put .claude/settings.json mine; put .claude/hooks/a mine; put .envrc mine; chmod 640 .envrc; echo '# note' >> .git/config")
-	before := tree.Read(t, b.root)
+	const listing = "find . -printf '%M %p\\n' -type f -exec cksum {} ';' | sort"
+	before := b.sh(listing)
 	b.run(`mv .claude ~/gone; ln -s ~/gone .claude; put .envrc; put .vscode/tasks.json; mkfifo .mcp.json; git config core.pager "$mark"`,
 		".claude .envrc .git/config .mcp.json .vscode/tasks.json")
-	before.Require(t, b.root)
+	if after := b.sh(listing); after != before {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
+	}
 }
 
 func TestOrdinaryWorkIsLeftAlone(t *testing.T) {
