@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"porta/internal/hint"
+	"porta/internal/meter"
 	"porta/internal/route"
 )
 
@@ -15,10 +16,12 @@ type API struct {
 	URL    URL    `toml:"url"`
 	Secret Secret `toml:"secret"`
 	// Header carries the credential, where that is not one of the usual headers.
-	Header string       `toml:"header"`
-	Allow  []route.Rule `toml:"allow"`
-	Ask    []route.Rule `toml:"ask"`
-	Meter  Meter        `toml:"meter"`
+	Header string `toml:"header"`
+	// User goes with the credential in Basic authentication.
+	User  string        `toml:"user"`
+	Allow []route.Rule  `toml:"allow"`
+	Ask   []route.Rule  `toml:"ask"`
+	Meter meter.Dialect `toml:"meter"`
 	// Hosted lists the tools that the provider may run on the model's behalf.
 	Hosted []string `toml:"hosted"`
 }
@@ -29,21 +32,6 @@ type Secret struct {
 	Env     string   `toml:"env"`
 	File    string   `toml:"file"`
 	Command []string `toml:"command"`
-}
-
-// Meter names the protocol in which an API reports tokens. Empty is an API that is not a model.
-type Meter string
-
-// The meters.
-const (
-	OpenAI    Meter = "openai"
-	Anthropic Meter = "anthropic"
-)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (m *Meter) UnmarshalText(text []byte) error {
-	*m = Meter(text)
-	return oneOf(*m, OpenAI, Anthropic)
 }
 
 // URL is an http or https address with no credential, query or fragment.

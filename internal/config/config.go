@@ -33,6 +33,8 @@ type Sandbox struct {
 	Show  []string          `toml:"show"`  // Secret files left in sight.
 	Env   []string          `toml:"env"`   // Variables passed in besides the harmless ones.
 	Set   map[string]string `toml:"set"`   // Variables given a value.
+	// Agents turns on an agent's preset for a command that is not the agent, such as a script that calls it.
+	Agents []Agent `toml:"agents"`
 }
 
 // Ceilings bound a run. A zero value is "none".

@@ -124,6 +124,21 @@ func (p *Preset) UnmarshalText(text []byte) error {
 	return oneOf(*p, PresetGo, PresetNpm, PresetPython, PresetCargo, PresetMaven, PresetGitHub, PresetGitLab)
 }
 
+// Agent names a coding agent that has a preset.
+type Agent string
+
+// The agents.
+const (
+	Codex  Agent = "codex"
+	Claude Agent = "claude"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (a *Agent) UnmarshalText(text []byte) error {
+	*a = Agent(text)
+	return oneOf(*a, Codex, Claude)
+}
+
 func oneOf[T ~string](value T, allowed ...T) error {
 	if slices.Contains(allowed, value) {
 		return nil

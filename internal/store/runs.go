@@ -13,11 +13,12 @@ import (
 // Ending says how a run ended.
 type Ending string
 
-// The endings. A run that has none is live, or its porta was killed.
+// The endings. A run that has none is live.
 const (
 	Exited     Ending = "exited"  // The command ended by itself.
 	HitCeiling Ending = "ceiling" // Run.Ceiling says which.
 	Stopped    Ending = "stopped" // By a signal, or by porta stop.
+	Killed     Ending = "killed"  // porta itself died, and the run with it.
 	Broke      Ending = "error"   // porta could not start it or keep it safe; Run.Error says why.
 )
 
@@ -61,8 +62,9 @@ func (tx *Tx) SaveRun(ctx context.Context, run *Run) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.exec(ctx, `INSERT INTO runs VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET record = excluded.record`,
-		run.ID, run.Workspace, run.Started.UnixMicro(), string(record))
+	_, err = tx.exec(ctx, `INSERT INTO runs VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (id) DO UPDATE SET ending = excluded.ending, record = excluded.record`,
+		run.ID, run.Workspace, run.Started.UnixMicro(), run.Ending, string(record))
 	return err
 }
 
@@ -70,6 +72,7 @@ func (tx *Tx) SaveRun(ctx context.Context, run *Run) error {
 type RunFilter struct {
 	ID, Workspace string
 	Since         time.Time
+	Unended       bool
 }
 
 // Runs streams runs, newest first.
@@ -78,6 +81,9 @@ func (q Queries) Runs(ctx context.Context, f RunFilter) iter.Seq2[*Run, error] {
 	w.equal("id", f.ID)
 	w.equal("workspace", f.Workspace)
 	w.since("started", f.Since)
+	if f.Unended {
+		w.terms = append(w.terms, "ending = ''")
+	}
 	return each(ctx, q, func(rows *sql.Rows) (*Run, error) {
 		var record []byte
 		if err := rows.Scan(&record); err != nil {

@@ -67,8 +67,10 @@ CREATE TABLE runs (
     id        TEXT PRIMARY KEY,
     workspace TEXT NOT NULL,
     started   BIGINT NOT NULL,
+    ending    TEXT NOT NULL,
     record    TEXT NOT NULL -- JSON
 );
+CREATE INDEX runs_unended ON runs (started) WHERE ending = '';
 CREATE INDEX runs_by_workspace ON runs (workspace, started);
 
 CREATE TABLE tokens_spent (

@@ -1,0 +1,58 @@
+// Package catalog knows every source of effects, so that the door can find a
+// request's tool again in whichever process answers it.
+package catalog
+
+import (
+	"context"
+	"strings"
+
+	"porta/internal/command"
+	"porta/internal/config"
+	"porta/internal/door"
+	"porta/internal/policy"
+	"porta/internal/request"
+	"porta/internal/state"
+	"porta/internal/store"
+	"porta/internal/workspace"
+)
+
+// OpenDoor opens the door that a state folder holds. The caller closes its DB.
+func OpenDoor(ctx context.Context, dir state.Dir) (*door.Door, error) {
+	db, err := store.OpenSQLite(ctx, dir.Database())
+	if err != nil {
+		return nil, err
+	}
+	return &door.Door{DB: db, Catalog: catalog{dir}, Locks: dir.Join("executing")}, nil
+}
+
+type catalog struct{ state state.Dir }
+
+func (c catalog) workspace(caller policy.Caller) workspace.Workspace {
+	return workspace.Workspace{Root: caller.Workspace, State: c.state}
+}
+
+func (c catalog) InForce(caller policy.Caller) error { return c.workspace(caller).InForce() }
+
+// A source finds its tools by name, or returns door.ErrNoTool.
+type source func(ctx context.Context, w workspace.Workspace, cfg *config.Config, name string) (door.Tool, error)
+
+func (c catalog) Find(ctx context.Context, call request.Call) (door.Tool, error) {
+	w := c.workspace(call.Caller)
+	cfg, err := w.Trusted()
+	if err != nil {
+		return nil, err
+	}
+	// A configured tool's name has no dot or colon, so it can never stand in for one of these.
+	var find source
+	switch name := call.Tool; {
+	case name == "git.push":
+		find = pushTool
+	case strings.HasPrefix(name, "api:"):
+		find = apiTool
+	case strings.Contains(name, "."):
+		find = workspaceTool
+	default:
+		return command.Find(cfg, name)
+	}
+	return find(ctx, w, cfg, call.Tool)
+}

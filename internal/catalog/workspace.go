@@ -1,0 +1,13 @@
+package catalog
+
+import (
+	"context"
+
+	"porta/internal/config"
+	"porta/internal/door"
+	"porta/internal/workspace"
+)
+
+func workspaceTool(context.Context, workspace.Workspace, *config.Config, string) (door.Tool, error) {
+	return nil, door.ErrNoTool
+}

@@ -1,0 +1,94 @@
+// Package control is all that an agent can do with the door: call, ask, and
+// look at its own workspace's requests. It has no way to answer one.
+package control
+
+import (
+	"context"
+	"io"
+
+	"porta/internal/command"
+	"porta/internal/config"
+	"porta/internal/door"
+	"porta/internal/policy"
+	"porta/internal/request"
+	"porta/internal/store"
+)
+
+// Desk is the same inside a run, where a Client reaches it, and outside.
+type Desk interface {
+	Call(ctx context.Context, tool string, args []command.Argument) (*request.Request, error)
+	Ask(ctx context.Context, question string) (*request.Request, error)
+	// Inbox returns the requests that wait, oldest first.
+	Inbox(ctx context.Context) ([]*request.Request, error)
+	Get(ctx context.Context, id string) (*request.Request, error)
+	// Show writes a request whole, as text that is safe for a terminal.
+	Show(ctx context.Context, w io.Writer, id string) error
+	// Wait blocks until a request has ended.
+	Wait(ctx context.Context, id string) (*request.Request, error)
+}
+
+// Local is the Desk in a process that has the door.
+type Local struct {
+	Door *door.Door
+	// Config is the trusted configuration of the one workspace that the desk
+	// serves. Without one it sees every workspace, and cannot Call or Ask.
+	Config *config.Config
+	// Run is the run that the desk serves, if any.
+	Run string
+}
+
+func (l Local) workspace() string {
+	if l.Config == nil {
+		return ""
+	}
+	return l.Config.Place.Root
+}
+
+// Call implements Desk.
+func (l Local) Call(ctx context.Context, name string, args []command.Argument) (*request.Request, error) {
+	call := request.Call{Tool: name, Caller: policy.OwnerIn(l.workspace()), Run: l.Run}
+	tool, err := command.Find(l.Config, name)
+	if err != nil {
+		return nil, l.Door.Refuse(ctx, call, "profile", err)
+	}
+	if err := tool.Bind(&call, args); err != nil {
+		return nil, l.Door.Refuse(ctx, call, "arguments", err)
+	}
+	return l.Door.Submit(ctx, tool, call)
+}
+
+// Ask implements Desk.
+func (l Local) Ask(ctx context.Context, question string) (*request.Request, error) {
+	return l.Door.Ask(ctx, policy.OwnerIn(l.workspace()), l.Run, question)
+}
+
+// Inbox implements Desk.
+func (l Local) Inbox(ctx context.Context) ([]*request.Request, error) {
+	return l.Door.List(ctx, store.RequestFilter{Workspace: l.workspace(), States: []request.State{request.Waiting}})
+}
+
+// Get implements Desk. Another workspace's request is told as one that does not exist.
+func (l Local) Get(ctx context.Context, id string) (*request.Request, error) {
+	r, err := l.Door.Get(ctx, id)
+	if err == nil && l.Config != nil && r.Caller.Workspace != l.workspace() {
+		return nil, door.NoRequest(id)
+	}
+	return r, err
+}
+
+// Show implements Desk.
+func (l Local) Show(ctx context.Context, w io.Writer, id string) error {
+	r, err := l.Get(ctx, id)
+	if err == nil {
+		_, err = l.Door.Show(ctx, w, r)
+	}
+	return err
+}
+
+// Wait implements Desk.
+func (l Local) Wait(ctx context.Context, id string) (*request.Request, error) {
+	if _, err := l.Get(ctx, id); err != nil {
+		return nil, err
+	}
+	return l.Door.Wait(ctx, id)
+}

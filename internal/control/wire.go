@@ -1,0 +1,36 @@
+package control
+
+import (
+	"porta/internal/command"
+	"porta/internal/request"
+)
+
+// Socket is where a run reaches its desk. A connection carries one query, as
+// a line of JSON, and then replies: any number with text, and one without.
+const Socket = "/run/porta/door.sock"
+
+type verb string
+
+const (
+	verbCall  verb = "call"
+	verbAsk   verb = "ask"
+	verbInbox verb = "inbox"
+	verbGet   verb = "get"
+	verbShow  verb = "show"
+	verbWait  verb = "wait"
+)
+
+type query struct {
+	Verb verb `json:"verb"`
+	// Subject is the tool, the question or the request's id.
+	Subject string             `json:"subject"`
+	Args    []command.Argument `json:"args,omitempty"`
+}
+
+type reply struct {
+	Text     []byte             `json:"text,omitempty"`
+	Request  *request.Request   `json:"request,omitempty"`
+	Requests []*request.Request `json:"requests,omitempty"`
+	Error    string             `json:"error,omitempty"`
+	Hint     string             `json:"hint,omitempty"`
+}

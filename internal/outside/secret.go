@@ -1,0 +1,55 @@
+package outside
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"porta/internal/config"
+	"porta/internal/hint"
+)
+
+// Secret returns a credential's real value, from its file, its command or else its variable.
+func Secret(ctx context.Context, cfg *config.Config, s config.Secret) (string, error) {
+	var (
+		value        []byte
+		err          error
+		source, mend string
+	)
+	switch {
+	case s.File != "":
+		source, mend = "the file "+s.File, "put the credential alone in that file"
+		value, err = os.ReadFile(s.File)
+	case s.Command != nil:
+		source, mend = "the command "+s.Command[0], "run it by hand: it must print the credential alone"
+		value, err = output(ctx, cfg, s.Command)
+	default:
+		source, mend = "the variable "+s.Env, "export "+s.Env+", or give the secret a file or a command in porta.toml"
+		value = []byte(os.Getenv(s.Env))
+	}
+	secret := strings.TrimSpace(strings.TrimPrefix(string(value), "\ufeff"))
+	switch {
+	case err != nil:
+	case secret == "":
+		err = errors.New("it is missing or empty")
+	case strings.ContainsFunc(secret, unicode.IsControl):
+		err = errors.New("it holds more than one line")
+	default:
+		return secret, nil
+	}
+	return "", hint.With(fmt.Errorf("no credential from %s: %w", source, err), "%s", mend)
+}
+
+func output(ctx context.Context, cfg *config.Config, command []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	cmd, err := Command(ctx, cfg, command[0], command[1:]...)
+	if err != nil {
+		return nil, err
+	}
+	return cmd.Output()
+}

@@ -1,0 +1,50 @@
+package run
+
+import (
+	"context"
+	"net"
+
+	"porta/internal/control"
+)
+
+// server answers, from outside the walls, on a listener inside them. It returns
+// when the listener is closed and its work is done; ctx ends with the command.
+type server struct {
+	unix  bool
+	serve func(ctx context.Context, listener net.Listener)
+}
+
+// serveTCP has serve answer at a loopback address inside the run.
+func (r *run) serveTCP(address string, serve func(context.Context, net.Listener)) {
+	r.spec.TCP = append(r.spec.TCP, address)
+	r.servers = append(r.servers, server{serve: serve})
+}
+
+// serveUnix has serve answer at a socket inside the run.
+func (r *run) serveUnix(path string, serve func(context.Context, net.Listener)) {
+	r.spec.Unix = append(r.spec.Unix, path)
+	r.servers = append(r.servers, server{unix: true, serve: serve})
+}
+
+func (r *run) buildAndServe(ctx context.Context) error {
+	listeners, err := r.Box.Build(r.spec)
+	if err != nil {
+		return err
+	}
+	for _, s := range r.servers {
+		queue := &listeners.TCP
+		if s.unix {
+			queue = &listeners.Unix
+		}
+		listener := (*queue)[0]
+		*queue = (*queue)[1:]
+		r.serving.Go(func() { s.serve(ctx, listener) })
+	}
+	return nil
+}
+
+func (r *run) addDoor(context.Context) error {
+	desk := control.Local{Door: r.Door, Config: r.Config, Run: r.record.ID}
+	r.serveUnix(control.Socket, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
+	return nil
+}

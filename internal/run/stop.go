@@ -1,0 +1,7 @@
+package run
+
+import (
+	"context"
+)
+
+func (r *run) addStop(context.Context) error { return nil }

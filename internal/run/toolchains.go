@@ -1,0 +1,7 @@
+package run
+
+import (
+	"context"
+)
+
+func (r *run) addToolchains(context.Context) error { return nil }
