@@ -57,7 +57,7 @@ func NoRequest(id string) error {
 
 // Get returns a request as it stands now, without the bytes of its files.
 func (d *Door) Get(ctx context.Context, id string) (*request.Request, error) {
-	if err := d.settle(ctx); err != nil {
+	if err := d.Settle(ctx); err != nil {
 		return nil, err
 	}
 	r, err := d.DB.Request(ctx, id)
@@ -69,7 +69,7 @@ func (d *Door) Get(ctx context.Context, id string) (*request.Request, error) {
 
 // List returns requests as they stand now, oldest first, without the bytes of their files.
 func (d *Door) List(ctx context.Context, filter store.RequestFilter) ([]*request.Request, error) {
-	if err := d.settle(ctx); err != nil {
+	if err := d.Settle(ctx); err != nil {
 		return nil, err
 	}
 	return store.Collect(d.DB.Requests(ctx, filter))

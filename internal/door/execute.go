@@ -32,12 +32,16 @@ func (d *Door) Execute(ctx context.Context, id string) (*request.Request, error)
 	return r, d.spend(ctx, tool, r)
 }
 
-// Check reports whether a request could execute now if it were approved, so that nobody is asked in vain.
-func (d *Door) Check(ctx context.Context, r *request.Request) error {
+// Check reports whether r could be approved and, if atOnce, executed now, so that nobody is asked in vain.
+func (d *Door) Check(ctx context.Context, r *request.Request, atOnce bool) error {
 	if err := d.DB.LoadFiles(ctx, r); err != nil {
 		return err
 	}
-	_, err := d.ready(ctx, r)
+	check := d.recheck
+	if atOnce {
+		check = d.ready
+	}
+	_, err := check(ctx, r)
 	return err
 }
 

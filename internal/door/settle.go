@@ -13,8 +13,8 @@ import (
 	"porta/internal/store"
 )
 
-// settle does what time and crashes have made due. There is no daemon, so every look at the door starts with it.
-func (d *Door) settle(ctx context.Context) error {
+// Settle does what time and crashes have made due. There is no daemon, so every look at the door starts with it.
+func (d *Door) Settle(ctx context.Context) error {
 	now := d.now()
 	overdue, err := store.Collect(d.DB.Requests(ctx, store.RequestFilter{
 		States: []request.State{request.Waiting, request.Approved}, ExpiresBy: now,

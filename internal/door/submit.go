@@ -143,7 +143,7 @@ var errBacklog = hint.With(
 
 // queue stores r, or returns the open request that asks the same.
 func (d *Door) queue(ctx context.Context, r *request.Request, j judgement) (*request.Request, error) {
-	if err := d.settle(ctx); err != nil {
+	if err := d.Settle(ctx); err != nil {
 		return nil, err
 	}
 	r.ID = state.NewID()

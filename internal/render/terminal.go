@@ -84,7 +84,7 @@ func appendVisible(out []byte, r rune, raw []byte) []byte {
 		return append(out, `\r`...)
 	case len(raw) == 1: // A control character, or a byte that is not UTF-8.
 		return fmt.Appendf(out, `\x%02x`, raw[0])
-	case visible(r):
+	case Visible(r):
 		return append(out, raw...)
 	case r <= 0xffff:
 		return fmt.Appendf(out, `\u%04x`, r)
@@ -93,7 +93,8 @@ func appendVisible(out []byte, r rune, raw []byte) []byte {
 	}
 }
 
-func visible(r rune) bool {
+// Visible reports whether a reader would see r as itself.
+func Visible(r rune) bool {
 	const brailleBlank = '\u2800'
 	return unicode.IsPrint(r) && r != brailleBlank &&
 		!unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)

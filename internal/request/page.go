@@ -12,6 +12,9 @@ import (
 	"porta/internal/render"
 )
 
+// QuoteMark starts each line of quoted text.
+const QuoteMark = "  | "
+
 // Page is a request laid out as text for a terminal. Whatever is put on it is
 // made safe, and is never cut short.
 type Page struct {
@@ -90,7 +93,7 @@ func (p *Page) Fact(name, value string) {
 // Quote streams text of any length under a title, each line marked as quoted.
 func (p *Page) Quote(title string, text io.Reader) error {
 	fmt.Fprintf(p.out, "\n%s:\n", render.Line(title))
-	return render.Quote(p.out, "  | ", text)
+	return render.Quote(p.out, QuoteMark, text)
 }
 
 // Flush finishes the page, and reports whether all of it was written.

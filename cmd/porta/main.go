@@ -1,0 +1,18 @@
+// Porta stands between an AI agent and everything it can affect.
+package main
+
+import (
+	"os"
+
+	"porta/internal/cli"
+	"porta/internal/githelper"
+	"porta/internal/sandbox"
+)
+
+func main() {
+	sandbox.Init()
+	if program, ok := githelper.Program(os.Args[0]); ok {
+		os.Exit(program())
+	}
+	os.Exit(cli.Main(os.Args[1:]))
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/user"
+
+	"porta/internal/audit"
+	"porta/internal/catalog"
+	"porta/internal/command"
+	"porta/internal/config"
+	"porta/internal/control"
+	"porta/internal/door"
+	"porta/internal/request"
+	"porta/internal/run"
+	"porta/internal/state"
+	"porta/internal/workspace"
+)
+
+// app is what the commands share. It opens each thing when it is first needed.
+type app struct {
+	stdin          *os.File
+	stdout, stderr io.Writer
+	inside         bool // Behind the walls of a run.
+	parsed         bool // The command line was well formed.
+
+	state  state.Dir
+	opened *door.Door
+}
+
+func (a *app) stateDir() (dir state.Dir, err error) {
+	if a.state == "" {
+		a.state, err = state.Open()
+	}
+	return a.state, err
+}
+
+// door opens the door and its database, and finishes any run that a crash cut short.
+func (a *app) door(ctx context.Context) (*door.Door, error) {
+	if a.opened != nil {
+		return a.opened, nil
+	}
+	dir, err := a.stateDir()
+	if err != nil {
+		return nil, err
+	}
+	if a.opened, err = catalog.OpenDoor(ctx, dir); err != nil {
+		return nil, err
+	}
+	if err := run.Recover(ctx, a.opened, dir); err != nil {
+		a.complain(err) // It blocks runs in that workspace, and need not block the rest.
+	}
+	return a.opened, nil
+}
+
+func (a *app) close() {
+	if a.opened != nil {
+		_ = a.opened.DB.Close() // Every write is already durable.
+	}
+}
+
+// workspace returns the workspace of the current folder.
+func (a *app) workspace() (workspace.Workspace, error) {
+	dir, err := a.stateDir()
+	if err != nil {
+		return workspace.Workspace{}, err
+	}
+	return workspace.Find(dir, ".")
+}
+
+// config returns the current workspace with its trusted configuration, which must be in force.
+func (a *app) config() (workspace.Workspace, *config.Config, error) {
+	w, err := a.workspace()
+	if err != nil {
+		return w, nil, err
+	}
+	cfg, err := w.Config()
+	return w, cfg, err
+}
+
+// configOnDisk returns the current workspace's porta.toml, trusted or not, once its tests have passed.
+func (a *app) configOnDisk(ctx context.Context) (w workspace.Workspace, source workspace.Source, cfg *config.Config, err error) {
+	if w, err = a.workspace(); err != nil {
+		return w, source, nil, err
+	}
+	if source, err = w.OnDisk(); err != nil {
+		return w, source, nil, err
+	}
+	if cfg, err = w.Parse(source); err != nil {
+		return w, source, nil, err
+	}
+	return w, source, cfg, command.RunTests(ctx, cfg)
+}
+
+// desk returns the desk for looking at requests: inside a run its own, and outside every workspace's.
+func (a *app) desk(ctx context.Context) (control.Desk, error) {
+	if a.inside {
+		return control.Client{Socket: control.Socket}, nil
+	}
+	d, err := a.door(ctx)
+	return control.Local{Door: d}, err
+}
+
+// callingDesk returns the desk for making requests in the current workspace.
+func (a *app) callingDesk(ctx context.Context) (control.Desk, error) {
+	if a.inside {
+		return a.desk(ctx)
+	}
+	_, cfg, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	d, err := a.door(ctx)
+	return control.Local{Door: d, Config: cfg}, err
+}
+
+// owner names the person at the terminal, for the log.
+func owner() string {
+	if u, err := user.Current(); err == nil {
+		return "owner (" + u.Username + ")"
+	}
+	return "owner"
+}
+
+// trust keeps source as the workspace's configuration, and logs that.
+func (a *app) trust(ctx context.Context, w workspace.Workspace, source workspace.Source) error {
+	d, err := a.door(ctx)
+	if err != nil {
+		return err
+	}
+	event := audit.Event{Kind: audit.ConfigTrusted, Workspace: w.Root, Subject: w.File(), Detail: "SHA-256 " + request.Digest(source.Text) + ", by " + owner()}
+	if err := d.DB.Record(ctx, event); err != nil {
+		return err
+	}
+	return w.Trust(source)
+}

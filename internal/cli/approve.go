@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"porta/internal/door"
+	"porta/internal/hint"
+	"porta/internal/render"
+	"porta/internal/request"
+)
+
+func (a *app) approveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approve ID",
+		Short: "Read a request, approve it, and execute it",
+		Long:  "Show a request whole, read its id typed back at the terminal, and execute it, once.",
+		Args:  cobra.ExactArgs(1),
+	}
+	hold := cmd.Flags().Bool("hold", false, "approve, and leave the execution to porta exec")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, id := cmd.Context(), args[0]
+		d, err := a.door(ctx)
+		if err != nil {
+			return err
+		}
+		r, err := d.Get(ctx, id)
+		switch {
+		case err != nil:
+			return err
+		case r.State != request.Waiting:
+			return hint.With(&door.StateError{Request: r}, "%s", a.nextStep(r))
+		case !isTerminal(a.stdin):
+			return hint.With(errors.New("approving needs a terminal, and a person at it"), "run `porta approve %s` in a terminal", id)
+		}
+		if err := d.Check(ctx, r, !*hold); err != nil {
+			return err
+		}
+		if err := a.confirm(ctx, d, r); err != nil {
+			return err
+		}
+		if r, err = d.Approve(ctx, id, r.Hash, owner()); err != nil {
+			return err
+		}
+		if !*hold {
+			return a.execute(ctx, id, false)
+		}
+		a.say("%s", r.Status())
+		a.hint("%s", a.nextStep(r))
+		return nil
+	}
+	return cmd
+}
+
+// confirm shows all of r, then once more what a long text may have scrolled away, and asks.
+func (a *app) confirm(ctx context.Context, d *door.Door, r *request.Request) error {
+	screen := a.screen()
+	warnings, err := d.Show(ctx, screen, r)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(screen, "\n%s\n", render.Line(r.Sentence))
+	for _, warning := range warnings {
+		fmt.Fprintf(screen, "WARNING: %s\n", warning)
+	}
+	if !a.typed(r.ID, fmt.Sprintf("To approve, type the request's id (%s): ", r.ID)) {
+		return hint.With(errors.New("that is not the request's id, so nothing was approved"),
+			"it still waits; `porta deny %s` refuses it", r.ID)
+	}
+	return nil
+}

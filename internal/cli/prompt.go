@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+)
+
+// screen returns where to show what a person is about to confirm: stdout, and
+// their terminal too if stdout leads elsewhere.
+func (a *app) screen() io.Writer {
+	if isTerminal(a.stdout) {
+		return a.stdout
+	}
+	return io.MultiWriter(a.stdout, a.stdin)
+}
+
+// typed asks for a line at the terminal, and reports whether it was want.
+func (a *app) typed(want, prompt string) bool {
+	fmt.Fprint(a.screen(), prompt)
+	line, _ := bufio.NewReader(a.stdin).ReadString('\n') // A line cut short is judged as it stands.
+	return strings.EqualFold(strings.TrimSpace(line), want)
+}
+
+// interruptible returns a context that Ctrl-C or a request to terminate ends, so that the outcome can still be recorded.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}

@@ -1,0 +1,89 @@
+// Package cli is porta's command line: flags in, text out, one file a command.
+//
+// Data goes to stdout. Messages go to stderr, as "porta: what happened" and
+// "hint: what to do". Text that an agent could have chosen passes through render.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"porta/internal/control"
+	"porta/internal/hint"
+)
+
+// Main runs one porta command and returns its exit code.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, inside: control.InsideRun()}
+	defer a.close()
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err != nil && !a.parsed {
+		err = usageError(hint.With(err, "see `%s --help`", cmd.CommandPath()))
+	}
+	return a.exit(cmd, err)
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:               "porta",
+		Long:              "porta stands between an AI agent and everything it can affect.\nThe agent proposes; porta decides. Try `porta demo`.",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.beforeCommand,
+	}
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run an agent", []*cobra.Command{a.runCommand(), a.loopCommand(), a.stopCommand(), a.scheduleCommand()}},
+		{"Answer requests", []*cobra.Command{
+			a.inboxCommand(), a.showCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.execCommand(), a.retryCommand(),
+		}},
+		{"See what happened", []*cobra.Command{a.runsCommand(), a.reportCommand(), a.diffCommand(), a.undoCommand(), a.logCommand()}},
+		{"Set up", []*cobra.Command{
+			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.proveCommand(), a.demoCommand(),
+		}},
+		{"For the agent", []*cobra.Command{a.callCommand(), a.askCommand(), a.waitCommand(), a.guardCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			cmd.Hidden = a.inside && !worksInside(cmd)
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+func worksInside(cmd *cobra.Command) bool {
+	return slices.Contains([]string{"call", "ask", "guard", "show", "wait", "inbox", "help"}, cmd.Name())
+}
+
+func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {
+	a.parsed = true
+	switch {
+	case a.inside && !worksInside(cmd):
+		return hint.With(fmt.Errorf("`%s` does not exist inside a run: only the owner can, from outside", cmd.CommandPath()),
+			"here there are call, ask, inbox, show and wait; queue what you need, and go on with other work")
+	case a.inside || slices.Contains([]string{"run", "guard", "demo"}, cmd.Name()):
+		return nil // run opens the door itself, while its sandbox starts.
+	}
+	// Opening the door finishes what a crash cut short, and every command does that first.
+	dir, err := a.stateDir()
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(dir.Database()); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	_, err = a.door(cmd.Context())
+	return err
+}

@@ -1,0 +1,24 @@
+//go:build unix
+
+package rig
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+)
+
+const nobody = 65534
+
+// dropPrivileges has cmd run as an ordinary user, and gives that user all of dir.
+func dropPrivileges(cmd *exec.Cmd, dir string) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if info, err := entry.Info(); err == nil && info.Sys().(*syscall.Stat_t).Uid != nobody {
+			return os.Lchown(path, nobody, nobody)
+		}
+		return nil
+	})
+}
