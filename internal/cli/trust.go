@@ -11,6 +11,7 @@ import (
 	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/render"
+	"porta/internal/view"
 	"porta/internal/workspace"
 )
 
@@ -28,6 +29,10 @@ repository, or been changed by an agent, so it counts only as you last accepted 
 		if err != nil {
 			return err
 		}
+		folders, err := view.Folders(w.State, cfg)
+		if err != nil {
+			return usageError(err)
+		}
 		canAsk := !*yes && isTerminal(a.stdin)
 		screen := a.stdout
 		if canAsk {
@@ -36,10 +41,15 @@ repository, or been changed by an agent, so it counts only as you last accepted 
 		if err := printGrants(screen, w, source, cfg); err != nil {
 			return err
 		}
+		for _, moved := range folders {
+			if moved.Was != "" {
+				fmt.Fprintf(screen, "WARNING: %s\n", render.Line(moved.Named+" now leads to "+moved.Real+", and before to "+moved.Was))
+			}
+		}
 		if !*yes && (!canAsk || !a.typed("yes", `To trust it, type "yes": `)) {
 			return hint.With(errors.New("nothing was trusted"), `type "yes" at a terminal, or pass --yes`)
 		}
-		if err := a.trust(cmd.Context(), w, source); err != nil {
+		if err := errors.Join(view.Accept(w.State, cfg, folders), a.trust(cmd.Context(), w, source)); err != nil {
 			return err
 		}
 		a.say("trusted")

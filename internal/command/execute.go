@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -78,19 +77,16 @@ func (t Tool) command(ctx context.Context, r *request.Request, scratch string) (
 	for _, word := range t.def.Command[1:] {
 		args = append(args, fill(template.Template(word), values))
 	}
-	cmd, err := outside.Command(ctx, t.cfg, t.def.Command[0], args...)
-	if err != nil {
-		return nil, err
-	}
+	cmd := outside.Command(ctx, t.cfg, t.def.Command[0], args...)
 	cmd.Dir = filepath.Join(scratch, "empty")
 	cmd.Stdin = strings.NewReader(fill(t.def.Stdin, values))
 	// The agent reads the output, so the command gets no variable that its owner did not name.
-	passed := append([]string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "SYSTEMROOT"}, t.def.Env...)
-	cmd.Env = slices.DeleteFunc(cmd.Env, func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return !slices.Contains(passed, name)
-	})
-	cmd.Env = append(cmd.Env, "PORTA_REQUEST="+r.ID)
+	cmd.Env = []string{"PATH=" + strings.Join(t.cfg.SafePath(), string(os.PathListSeparator)), "PORTA_REQUEST=" + r.ID}
+	for _, name := range append([]string{"HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ"}, t.def.Env...) {
+		if value, set := os.LookupEnv(name); set && name != "PATH" {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
 	return cmd, os.Mkdir(cmd.Dir, 0o700)
 }
 

@@ -19,7 +19,7 @@ func (c *Config) checkProgram(command []string, key []keyPart) error {
 		command[0] = c.Place.resolve(command[0])
 	}
 	for i, word := range command {
-		if path, found := c.writablePathIn(word); found {
+		if path, found := c.WritablePathIn(word); found {
 			return c.fault(fmt.Errorf("the agent can write %s, and this command runs outside the walls", path),
 				`move it out of the workspace and the write folders; to hand over a file, use a "file" argument`, child(key, i)...)
 		}
@@ -27,9 +27,9 @@ func (c *Config) checkProgram(command []string, key []keyPart) error {
 	return nil
 }
 
-// writablePathIn looks for paths in one word of a command line, which may be
+// WritablePathIn looks for paths in one word of a command line, which may be
 // a path, an option such as --in=PATH, or a script.
-func (c *Config) writablePathIn(word string) (string, bool) {
+func (c *Config) WritablePathIn(word string) (string, bool) {
 	const separators = " \t\n\"'`=:,;|&<>()@"
 	for _, dir := range c.Writable() { // Whole, since the folder's own name may hold separators.
 		if _, after, found := strings.Cut(word, dir); found && (after == "" || strings.Contains("/"+separators, after[:1])) {

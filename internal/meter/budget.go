@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	bytesPerToken = 4       // for estimates
+	bytesPerToken = 4      // for estimates
 	leastReply    = 64_000 // tokens set aside for a reply, whatever limit its request names
 )
 

@@ -47,9 +47,5 @@ func Secret(ctx context.Context, cfg *config.Config, s config.Secret) (string, e
 func output(ctx context.Context, cfg *config.Config, command []string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	cmd, err := Command(ctx, cfg, command[0], command[1:]...)
-	if err != nil {
-		return nil, err
-	}
-	return cmd.Output()
+	return Command(ctx, cfg, command[0], command[1:]...).Output()
 }

@@ -16,6 +16,7 @@ import (
 	"porta/internal/route"
 	"porta/internal/sandbox"
 	"porta/internal/state"
+	"porta/internal/stop"
 	"porta/internal/store"
 	"porta/internal/workspace"
 )
@@ -49,11 +50,12 @@ type run struct {
 
 	spec    sandbox.Spec
 	servers []server
-	apis    []egress.API // From presets; the way out adds the configured ones.
-	hosts   []route.Host // Likewise, for reading.
+	apis    []egress.API // The configured ones, then those of presets.
+	hosts   []route.Host // What presets add for reading.
 
 	git         gitPart
 	view        viewPart
+	network     networkPart
 	checkpoints checkpointsPart
 
 	endings []func(context.Context) error
@@ -71,12 +73,13 @@ func (r *run) parts() []func(context.Context) error {
 		r.addView,
 		r.addGit,
 		r.addPush,
+		r.addAPIs,
 		r.addToolchains,
 		r.addAgent,
 		r.addCheckpoints,
+		r.addSweep,
 		r.addNetwork,
 		r.addDoor,
-		r.addStop,
 		r.addOwnersVariables,
 	}
 }
@@ -100,6 +103,12 @@ func Run(ctx context.Context, o Options) (*store.Run, error) {
 	if err := recoverLocked(ctx, o.Door, o.Workspace); err != nil {
 		return nil, err
 	}
+
+	ctx, done, err := stop.Listen(ctx, o.Workspace.Dir())
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 
 	r := newRun(o)
 	afterwards := context.WithoutCancel(ctx)

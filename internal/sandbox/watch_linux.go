@@ -123,7 +123,7 @@ func (w *watcher) total() (Usage, Ceiling, error) {
 	if err := unix.Getrusage(unix.RUSAGE_CHILDREN, &children); err != nil {
 		return Usage{}, "", err
 	}
-	w.memory.settle(int64(children.Maxrss) << 10) //nolint:unconvert // 32 bits on some machines
+	w.memory.settle(int64(children.Maxrss) << 10)               //nolint:unconvert // 32 bits on some machines
 	growth, err := w.disk.settle(int64(children.Oublock) * 512) //nolint:unconvert // likewise
 	usage := Usage{Memory: w.memory.peak, Processes: w.processes, Disk: growth}
 	switch {

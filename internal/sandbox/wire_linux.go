@@ -18,15 +18,15 @@ type verb int
 
 const (
 	// From the supervisor.
-	doBuild   verb = iota // Plan
-	doAttach              // the offered trees are ready
-	doStart               // files: the streams, then the cgroup's memory.events
-	doSignal              // Number
-	doStop                //
-	doPause               //
-	doResume              //
-	doCharge              // Number: bytes relayed into the owner's files so far
-	doContinue            // the owner has brought the run back to the foreground
+	doBuild    verb = iota // Plan
+	doAttach               // the offered trees are ready
+	doStart                // files: the streams, then the cgroup's memory.events
+	doSignal               // Number
+	doStop                 //
+	doPause                //
+	doResume               //
+	doCharge               // Number: bytes relayed into the owner's files so far
+	doContinue             // the owner has brought the run back to the foreground
 
 	// From PID 1.
 	offeredTrees // files: mounts to be given to the stand-in user
