@@ -66,9 +66,13 @@ func kindOf(mode uint16) fs.FileMode {
 	return fs.ModeIrregular
 }
 
-func identify(path string) (file, error) {
+func identify(path string) (file, error) { return statx(unix.AT_FDCWD, path) }
+
+func identifyOpen(f *os.File) (file, error) { return statx(int(f.Fd()), "") }
+
+func statx(dir int, path string) (file, error) {
 	var stat unix.Statx_t
-	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat)
+	err := unix.Statx(dir, path, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat)
 	if err != nil {
 		return file{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}

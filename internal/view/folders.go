@@ -76,7 +76,7 @@ func (h *host) folders() (folders []Folder, pinned pins, err error) {
 		if was := string(pinned[named]); was != f.Real {
 			f.Was = was
 		}
-		if rest, ok := strings.CutPrefix(named, filepath.Clean(h.place.Home)+"/"); ok && !paths.Within(h.workspace, named) {
+		if rest, ok := strings.CutPrefix(named, filepath.Clean(h.place.Home)+"/"); ok && !paths.Within(h.workspace, named) && !holdsSettings(rest) {
 			f.inHome = filepath.Join(sandbox.Home, rest)
 		}
 		folders = append(folders, f)
@@ -149,4 +149,9 @@ func (h *host) pinnedFolders(memory *memory) ([]Folder, error) {
 		err = h.pin(folders[1:])
 	}
 	return folders, err
+}
+
+// holdsSettings knows the folders of a home in which a run has settings of its own.
+func holdsSettings(inHome string) bool {
+	return slices.Contains([]string{".config", ".local", ".local/share", ".cargo", ".m2", ".codex", ".claude"}, inHome)
 }

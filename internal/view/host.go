@@ -94,7 +94,10 @@ func (h *host) readlink(path string) (string, error) {
 
 // inSystem reports whether path lies in what every run is shown of the system.
 func inSystem(path string) bool {
-	return beneath([]string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc"}, path)
+	return beneath([]string{
+		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+		"/etc/alternatives", "/nix/store", "/gnu/store", "/run/current-system",
+	}, path)
 }
 
 // reserved reports whether a mount at path would cover what the walls put there.

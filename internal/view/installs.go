@@ -46,9 +46,6 @@ func (t *tools) showInstall(dir string) bool {
 		t.showParts(prefix, append([]string{"Cellar", "opt"}, prefixParts...)...)
 	case selfContained(prefix):
 		t.show(prefix, 0)
-		if exists(prefix, "conf", "settings.xml") && exists(prefix, "boot") { // Maven's holds passwords, and may not be empty.
-			t.settings = append(t.settings, sandbox.File(prefix+"/conf/settings.xml", []byte("<settings/>\n")))
-		}
 	default:
 		t.showParts(prefix, prefixParts...)
 	}
@@ -62,9 +59,6 @@ func holdsPrograms(dir string) bool {
 // packageTree returns the tree of packages that dir lies in, any of which may
 // need any other, or "".
 func packageTree(dir string) string {
-	if paths.Within("/nix/store", dir) {
-		return "/nix/store"
-	}
 	if project, _, found := strings.Cut(dir+"/", "/node_modules/"); found {
 		return project + "/node_modules"
 	}

@@ -32,6 +32,7 @@ func findTools(h *host, memory *memory, given []string, command string) *tools {
 	t := &tools{
 		host: h, memory: memory, given: given,
 		links: map[string]string{}, env: map[string]string{}, seen: map[string]bool{},
+		roots: []root{{"/usr/etc", 0}, {"/usr/local/etc", 0}}, // A global npmrc is kept there.
 	}
 	var path []string
 	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
@@ -99,9 +100,13 @@ func (t *tools) addFolder(dir string) {
 		return
 	}
 	t.seen[dir] = true
-	whole := inSystem(dir) || t.showInstall(dir)
+	shown := inSystem(dir) || t.showInstall(dir)
+	// Maven's own settings may hold passwords, and it will not start on an empty file.
+	if settings := filepath.Dir(dir) + "/conf/settings.xml"; exists(dir, "m2.conf") && exists(settings) {
+		t.settings = append(t.settings, sandbox.File(settings, []byte("<settings/>\n")))
+	}
 	_ = list(dir, func(name string, kind fs.FileMode, _ uint64) { // A folder that cannot be listed has no programs.
-		if kind == fs.ModeSymlink || !whole && kind.IsRegular() {
+		if kind == fs.ModeSymlink || !shown && kind.IsRegular() {
 			t.addProgram(dir + "/" + name)
 		}
 	})
@@ -175,9 +180,8 @@ func (t *tools) personal(path string) bool {
 	if t.holdsHome(path) || t.flaw(path, false) != "" || path == sandbox.Tmp || path == "/var/tmp" {
 		return true
 	}
-	switch strings.TrimPrefix(path, t.home+"/") {
-	case ".local", ".local/share", ".local/state", ".config", ".cache", ".cargo", ".m2", ".gradle", ".docker",
-		".codex", ".claude", "Desktop", "Documents", "Downloads":
+	inHome := strings.TrimPrefix(path, t.home+"/")
+	if holdsSettings(inHome) || slices.Contains([]string{".local/state", ".cache", ".gradle", ".docker", "Desktop", "Documents", "Downloads"}, inHome) {
 		return true
 	}
 	return zoneOf(path) == vault

@@ -36,6 +36,7 @@ type search struct {
 	byID    map[identity][]secret
 	indexes map[string]gitrepo.Paths
 	hidden  map[string]Reason
+	gitDirs map[string]bool
 	masked  []secret        // the hidden files that are remembered
 	spared  map[string]bool // files named like secrets that were tracked when the run began
 	moved   map[string]bool // the names of hidden files that the run has moved
@@ -76,7 +77,7 @@ func (s *search) run() ([]Hidden, error) {
 		return nil, err
 	}
 	for s.again = true; s.again; {
-		s.again, s.hidden, s.masked = false, map[string]Reason{}, nil
+		s.again, s.hidden, s.gitDirs, s.masked = false, map[string]Reason{}, map[string]bool{}, nil
 		for _, l := range append(s.walk(), named...) {
 			if err := s.judge(l); err != nil {
 				return nil, err
@@ -84,6 +85,7 @@ func (s *search) run() ([]Hidden, error) {
 		}
 	}
 
+	maps.DeleteFunc(s.gitDirs, func(dir string, _ bool) bool { return s.inHiddenFolder(dir + "/config") })
 	var hidden []Hidden
 	for _, path := range slices.Sorted(maps.Keys(s.hidden)) {
 		if !s.inHiddenFolder(path) {
@@ -150,6 +152,11 @@ func (s *search) judge(l lead) error {
 		}
 		s.hidden[l.path] = Unreadable
 		return nil
+	}
+	if l.gitConfig && s.writable(l.path) {
+		s.gitDirs[filepath.Dir(l.path)] = true // The run is given a copy of this one, less its tokens.
+	} else if l.gitConfig {
+		l.suspicion = ifCredential
 	}
 	f, err := identify(l.path)
 	switch {
@@ -227,17 +234,28 @@ func (s *search) shown(path string) bool {
 		slices.ContainsFunc(s.folders, func(f Folder) bool { return f.Real == path })
 }
 
-// released reports whether a remembered secret, now at path, is shown. A run can
-// move a file to a place that `show` names, so the entry must also name where the
-// file was first hidden, or have been written since.
+// released reports whether a remembered secret, now at path, is one no longer.
+// A run can move a file to a place that `show` names, so the entry must also name
+// where the file was first hidden, or have been written since.
 func (s *search) released(known secret, path string) bool {
-	if known.Hide != "" || !s.shown(path) {
+	if known.Hide != "" {
 		return false
+	}
+	if !s.shown(path) {
+		return s.committed(path)
 	}
 	return s.shown(string(known.Origin)) || string(known.Workspace) == s.workspace &&
 		slices.ContainsFunc(s.show, func(p pattern) bool {
 			return p.covers(path) && !slices.Contains(strings.Split(known.Show, "\n"), p.text)
 		})
+}
+
+// committed reports whether the owner has put the file at path in git, as it is
+// now. A run can add its name, but only with the empty content that it sees.
+func (s *search) committed(path string) bool {
+	repo, found := gitrepo.Find(filepath.Dir(path))
+	content, err := gitrepo.ReadFile(path, maxInspected)
+	return found && err == nil && len(content) > 0 && repo.Staged(content) && s.tracked(path)
 }
 
 // tracked reports whether the nearest repository tracks path.

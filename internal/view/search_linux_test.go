@@ -35,23 +35,24 @@ func TestHideAndShow(t *testing.T) {
 	m.refuses("not a path or pattern")
 }
 
-// Each case leaves the workspace as a run, or the owner, might.
+// Each case leaves the workspace as a run, or the owner, might. A run sees a hidden
+// file as empty, so its `git add` stages what `git add -N` does.
 func TestHiddenFilesStayHidden(t *testing.T) {
 	const replace = `; cp %[1]s new; mv new %[1]s`
 	for name, c := range map[string]struct{ inRun, afterwards, want string }{
-		"added to git":           {inRun: "git add -f app/.env", want: "app/.env app/data.db"},
-		"folder renamed":         {inRun: "mv app b; git add -f b", want: "b/.env b/data.db"},
+		"added to git":           {inRun: "git add -N app/.env", want: "app/.env app/data.db"},
+		"folder renamed":         {inRun: "mv app b; git add -N b", want: "b/.env b/data.db"},
 		"moved among packages":   {inRun: "mv app node_modules", want: "node_modules/.env node_modules/data.db"},
 		"moved into .git":        {inRun: "mv app .git/x", want: ".git/x/.env .git/x/data.db"},
 		"moved to a shown place": {inRun: "mv app fixtures", want: "fixtures/.env fixtures/data.db"},
 		"renamed":                {inRun: "mv app/.env notes", want: "notes app/data.db"},
 		"linked":                 {inRun: "ln app/.env notes", want: "notes app/.env app/data.db"},
-		"in a new repository":    {inRun: "git init -q app; git -C app add .", want: "app/.env app/data.db"},
-		"added, then edited":     {"git add -f app", fmt.Sprintf(":"+replace, "app/.env"), "app/.env app/data.db"},
+		"in a new repository":    {inRun: "git init -q app; git -C app add -N .", want: "app/.env app/data.db"},
+		"added, then edited":     {"git add -N app", fmt.Sprintf(":"+replace, "app/.env"), "app/.env app/data.db"},
 		"moved, then edited": {
-			`mv app "$(printf 'b\377')"; git add -f .`, fmt.Sprintf("cd b*"+replace, ".env"), "b\xff/.env b\xff/data.db",
+			`mv app "$(printf 'b\377')"; git add -N .`, fmt.Sprintf("cd b*"+replace, ".env"), "b\xff/.env b\xff/data.db",
 		},
-		"edited, then moved": {inRun: fmt.Sprintf(":"+replace, "app/.env") + "; mv app b; git add -f b", want: "b/.env b/data.db"},
+		"edited, then moved": {inRun: fmt.Sprintf(":"+replace, "app/.env") + "; mv app b; git add -N b", want: "b/.env b/data.db"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
@@ -59,7 +60,7 @@ func TestHiddenFilesStayHidden(t *testing.T) {
 			m.sh("file app/.env app/data.db")
 			v := m.hides("app/.env app/data.db")
 			m.sh(c.inRun)
-			if err := v.Settle(); err != nil {
+			if _, err := v.Settle(); err != nil {
 				t.Fatal(err)
 			}
 			m.sh(c.afterwards)
@@ -73,7 +74,7 @@ func TestMemoryIsWhatKeepsThemHidden(t *testing.T) {
 	m.toml = "hide = ['app/data.db']"
 	m.sh("file app/.env app/data.db")
 	m.build() // This run is killed, and never settles.
-	m.sh("mv app b; git init -q b; git -C b add .")
+	m.sh("mv app b; git init -q b; git -C b add -N .")
 	m.work, m.toml = filepath.Join(m.work, "b"), ""
 	m.hides(".env data.db")
 
@@ -91,6 +92,28 @@ func TestOwnerCanShowWhatHasMoved(t *testing.T) {
 	m.hides("test.cfg")
 	m.toml = "show = ['test.cfg']"
 	m.hides("")
+}
+
+func TestOwnerCanCommitWhatWasHidden(t *testing.T) {
+	m := newMachine(t)
+	m.sh("file .npmrc")
+	m.hides(".npmrc")
+	m.sh("git add .npmrc")
+	m.hides("")
+	m.sh("echo _authToken=1 >> .npmrc")
+	m.hides(".npmrc")
+}
+
+func TestLostSecretIsRescued(t *testing.T) {
+	m := newMachine(t)
+	m.sh("file .env .env.moved")
+	v := m.hides(".env .env.moved")
+	m.sh("rm .env; mv .env.moved elsewhere")
+	rescued, err := v.Settle()
+	if err != nil || len(rescued) != 1 {
+		t.Fatalf("got %v, %v", rescued, err)
+	}
+	m.sh("test $(cat " + rescued[0].Copy + ") = .env")
 }
 
 func TestOtherNamesOfASecret(t *testing.T) {
@@ -132,7 +155,9 @@ func TestReadFoldersAreSearchedToo(t *testing.T) {
 	m.sh(`file ../data/deep/.env ../data/set.csv ../.pgpass; git init -q ../data/plain; git init -q ../data/cloned
 		git -C ../data/cloned remote add origin https://owner:password@example.com/r`)
 	m.toml = "read = ['~/data', '~/.pgpass']"
-	m.hides("../data/deep/.env ../data/cloned/.git/config")
+	if v := m.hides("../data/deep/.env ../data/cloned/.git/config"); len(v.GitDirs) != 1 || v.GitDirs[0] != m.work+"/.git" {
+		t.Errorf("git folders: %q", v.GitDirs)
+	}
 }
 
 func TestRefusesTooManySecrets(t *testing.T) {
@@ -153,7 +178,9 @@ func BenchmarkBuild(b *testing.B) {
 			b.Setenv("PATH", path)
 			m.build()
 			for b.Loop() {
-				m.build()
+				if _, err := m.build().Settle(); err != nil {
+					b.Fatal(err)
+				}
 			}
 		})
 	}

@@ -10,6 +10,9 @@ import (
 	"porta/internal/gitrepo"
 )
 
+// maxInspected is the size of the largest file that is read in order to judge it.
+const maxInspected = 1 << 20
+
 // A zone is a kind of folder. It holds for everything beneath.
 type zone int
 
@@ -164,7 +167,7 @@ func (s suspicion) confirmed(path string) bool {
 	if s == harmless || s == certain {
 		return s == certain
 	}
-	data, err := gitrepo.ReadFile(path, 1<<20)
+	data, err := gitrepo.ReadFile(path, maxInspected)
 	if err != nil {
 		return s != ifKey // A key is small; a program named like one is not.
 	}

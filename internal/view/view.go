@@ -7,6 +7,7 @@
 package view
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,6 +27,7 @@ type View struct {
 	Layer    sandbox.Layer
 	Writable []string // the workspace, then each `write` folder
 	Hidden   []Hidden // sorted by path
+	GitDirs  []string // the git folders among what is writable, at any depth
 
 	// Exposed lists the folders of the owner's PATH that the run can write.
 	Exposed []string
@@ -34,6 +36,7 @@ type View struct {
 	Ignored []string
 
 	search *search
+	kept   keeper
 }
 
 // Hidden is a file, folder or socket that a run finds empty and cannot change.
@@ -88,6 +91,7 @@ func Build(dir state.Dir, c *config.Config, command string) (*View, error) {
 	if v.Hidden, err = v.search.run(); err != nil {
 		return nil, err
 	}
+	v.GitDirs, v.kept = slices.Sorted(maps.Keys(v.search.gitDirs)), keep(v.search.masked)
 
 	v.Layer.Env = h.environment(tools)
 	v.mountFolders(h, folders, tools)
@@ -99,9 +103,12 @@ func Build(dir state.Dir, c *config.Config, command string) (*View, error) {
 	return v, nil
 }
 
-// Settle follows the hidden files that were moved or replaced while the run
-// lasted. Call it when the run has ended.
-func (v *View) Settle() error { return v.search.settle() }
+// Settle follows the hidden files that were moved while the run lasted, and keeps
+// a copy of those that were lost. Call it once, when the run has ended.
+func (v *View) Settle() ([]Rescued, error) {
+	rescued, err := v.kept.release(filepath.Join(v.search.state.Workspace(v.search.workspace), "rescued"))
+	return rescued, errors.Join(err, v.search.settle())
+}
 
 func (v *View) add(mounts ...sandbox.Mount) { v.Layer.Mounts = append(v.Layer.Mounts, mounts...) }
 

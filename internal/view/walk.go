@@ -29,6 +29,7 @@ type lead struct {
 	path       string
 	suspicion  suspicion
 	hide       string // the entry of `hide` that names it
+	gitConfig  bool
 	unreadable bool
 }
 
@@ -67,8 +68,9 @@ func (w *walker) visit(dir root, z zone) {
 			if l.hide == "" && (dir.depth != 0 || name == "etc" || name == "conf") {
 				below = append(below, name)
 			}
-		} else if l.suspicion = z.suspect(dir.path, name); z == gitFolder && name == "config" && !w.writable(dir.path) {
-			l.suspicion = ifCredential
+		} else {
+			l.suspicion = z.suspect(dir.path, name)
+			l.gitConfig = name == "config" && exists(dir.path, "HEAD") && exists(dir.path, "objects")
 		}
 		if l != (lead{}) || kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0 || w.inodes[inode] || w.names[name] {
 			l.path = dir.path + "/" + name
