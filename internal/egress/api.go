@@ -29,6 +29,8 @@ type API struct {
 
 	// Credential is nil for an API that takes none. APIs may share one.
 	Credential Credential
+	// Source says where the credential comes from. If it changes, waiting requests are stale.
+	Source string
 	// Env names the variables that hold the placeholder inside a run.
 	Env []string
 	// Header carries the credential: bare, after a scheme such as Bearer, or as
@@ -58,6 +60,10 @@ type API struct {
 	// Describe, if set, words a held request for the owner. It must depend on
 	// the request alone. An error refuses the request.
 	Describe func(*Request) (Description, error)
+	// Check, if set, finds failure in a reply to a held request whose status says success.
+	Check func(reply []byte) error
+	// Withheld names members of the API's JSON replies that are secrets, and are removed.
+	Withheld []string
 }
 
 // An Answer is a canned JSON reply with status 200. Nothing leaves the machine for it.

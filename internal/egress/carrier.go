@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -24,8 +25,16 @@ func basic(user, password string) string {
 	return basicScheme + " " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
-// Value returns the header's value with secret in its place.
-func (c Carrier) Value(secret string) string {
+// String shows the header with a stand-in for the credential.
+func (c Carrier) String() string {
+	if c.Scheme == basicScheme {
+		return c.Header + ": Basic, beside " + strconv.Quote(c.Other)
+	}
+	return c.Header + ": " + c.value("***")
+}
+
+// value returns the header's value with secret in its place.
+func (c Carrier) value(secret string) string {
 	switch {
 	case c.Scheme == basicScheme && c.AsUser:
 		return basic(secret, c.Other)
@@ -126,6 +135,6 @@ func (n *Network) sign(header http.Header, carriers []Carrier, secret string) {
 	}
 	n.secrets.learn(secret)
 	for _, carrier := range carriers {
-		header.Set(carrier.Header, carrier.Value(secret))
+		header.Set(carrier.Header, carrier.value(secret))
 	}
 }

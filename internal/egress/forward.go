@@ -156,6 +156,12 @@ func (x *exchange) forward(out *http.Request, metered *meter.Exchange) error {
 		scrub = x.secrets.scrubber()
 	}
 	defer body.Close()
+	if len(x.carriers) > 0 && len(x.service.Withheld) > 0 && reply.StatusCode == http.StatusOK && reply.Body != http.NoBody {
+		if body, err = withhold(body, x.service.Withheld); err != nil {
+			return err
+		}
+		header.Del("Content-Length")
+	}
 	if !x.isOpen(x.origin.Addr) {
 		header.Del("Set-Cookie") // a session is a credential
 	}

@@ -80,13 +80,13 @@ func (x *exchange) ask() error {
 
 // A Held is a Write together with the API that asks for it.
 type Held struct {
+	Write
 	API     *API
 	Rule    route.Rule // the one of API.Ask that it matches
 	Request *Request
 
 	network *Network
 	service *service
-	write   Write
 }
 
 // Find returns the Write as this Network would hold it, and fails if no API asks for it.
@@ -105,7 +105,7 @@ func (n *Network) Find(w Write) (*Held, error) {
 				return nil, fmt.Errorf("the API %s takes no credential in %s", s.Name, carrier.Header)
 			}
 		}
-		return &Held{&s.API, rule, &Request{w.Method, path, w.Query, w.Header, w.Body}, n, s, w}, nil
+		return &Held{w, &s.API, rule, &Request{w.Method, path, w.Query, w.Header, w.Body}, n, s}, nil
 	}
 	return nil, fmt.Errorf("no API named %s asks for %s %s", w.API, w.Method, w.Origin+w.Path)
 }
@@ -127,7 +127,7 @@ type Reply struct {
 func (h *Held) Send(ctx context.Context) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	n, w := h.network, h.write
+	n, w := h.network, h.Write
 	header := make(http.Header)
 	maps.Copy(header, w.Header)
 	out := newRequest(w.Method, h.service.origin, w.Path, w.Query, header).WithContext(ctx)
