@@ -2,12 +2,104 @@ package catalog
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
 
+	"porta/internal/apiwrite"
 	"porta/internal/config"
 	"porta/internal/door"
+	"porta/internal/egress"
+	"porta/internal/forge"
+	"porta/internal/gitrepo"
+	"porta/internal/meter"
+	"porta/internal/outside"
+	"porta/internal/route"
+	"porta/internal/toolchain"
 	"porta/internal/workspace"
 )
 
-func apiTool(context.Context, workspace.Workspace, *config.Config, string) (door.Tool, error) {
-	return nil, door.ErrNoTool
+// apiTool gathers the APIs that can ask, in the order in which a run does.
+func apiTool(_ context.Context, w workspace.Workspace, cfg *config.Config, _ string) (door.Tool, error) {
+	forges, err := Forges(w, cfg)
+	if err != nil {
+		return nil, err
+	}
+	toolchains, err := toolchain.Load(w.State, cfg)
+	if err != nil {
+		return nil, err
+	}
+	network, err := Network(cfg, slices.Concat(APIs(cfg), forges.APIs, toolchains.APIs), nil)
+	return apiwrite.Tool{Network: network}, err
+}
+
+// Network returns what a workspace may reach: its [network] table, the given APIs, and more hosts to read.
+func Network(cfg *config.Config, apis []egress.API, read []route.Host) (*egress.Network, error) {
+	return egress.New(egress.Config{
+		Read: slices.Concat(cfg.Network.Read, read), Open: cfg.Network.Open, APIs: apis,
+		Upstream: http.ProxyFromEnvironment,
+	})
+}
+
+// APIs returns the [apis] tables by name. No secret is read until it is asked for.
+func APIs(cfg *config.Config) []egress.API {
+	var apis []egress.API
+	for _, name := range slices.Sorted(maps.Keys(cfg.APIs)) {
+		table := cfg.APIs[name]
+		api := egress.API{
+			Name: name, URL: table.URL.String(), Header: table.Header, User: table.User,
+			Allow: table.Allow, Ask: table.Ask, Meter: meter.Dialect(table.Meter), Hosted: table.Hosted,
+		}
+		secret := table.Secret
+		if secret.Env != "" || secret.File != "" || secret.Command != nil {
+			api.Source = fmt.Sprintf("%+v", secret)
+			api.Credential = egress.Stored(func(ctx context.Context) (string, error) { return outside.Secret(ctx, cfg, secret) })
+		}
+		if secret.Env != "" {
+			api.Env = []string{secret.Env}
+		} else {
+			api.Attach = true // The agent has no placeholder to send.
+		}
+		// Tables that name the same secret share a variable, and so must share its placeholder.
+		if i := slices.IndexFunc(apis, func(other egress.API) bool { return other.Source == api.Source }); i >= 0 {
+			api.Credential = apis[i].Credential
+		}
+		apis = append(apis, api)
+	}
+	return apis
+}
+
+// Forges returns the presets for GitHub and GitLab, as far as the configuration turns them on.
+func Forges(w workspace.Workspace, cfg *config.Config) (forge.Preset, error) {
+	all := forge.Preset{Env: map[string]string{}}
+	owner := forge.Owner{Getenv: os.Getenv, Output: func(ctx context.Context, command []string, without ...string) (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		cmd := outside.Command(ctx, cfg, command[0], command[1:]...)
+		for _, name := range without {
+			cmd.Env = append(cmd.Env, name+"=")
+		}
+		output, err := cmd.Output()
+		return strings.TrimSpace(string(output)), err
+	}}
+	for _, preset := range []struct {
+		name config.Preset
+		of   func(gitrepo.Pins, forge.Owner) forge.Preset
+	}{{config.PresetGitHub, forge.GitHub}, {config.PresetGitLab, forge.GitLab}} {
+		if !slices.Contains(cfg.Network.Presets, preset.name) {
+			continue
+		}
+		pins, err := gitrepo.Pinned(w.Dir())
+		if err != nil {
+			return all, err
+		}
+		one := preset.of(pins, owner)
+		all.APIs = append(all.APIs, one.APIs...)
+		maps.Copy(all.Env, one.Env)
+	}
+	return all, nil
 }

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/base64"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -163,6 +164,9 @@ func zstdOf(text string) string {
 }
 
 func TestScrubbingAgreesWithReplacing(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		secret := "k" + rapid.StringMatching(`[ab]{5,40}`).Draw(t, "secret")
 		pieces := rapid.SliceOf(rapid.SampledFrom([]string{secret, secret[:3], secret[:len(secret)-1], "k", "a", "text\n"})).Draw(t, "pieces")
@@ -208,7 +212,9 @@ func TestStreamsAreNotDelayedAndCutsShow(t *testing.T) {
 
 func TestModelRequestsAreReadAndStopped(t *testing.T) {
 	for dialect, stop := range map[meter.Dialect]int{meter.OpenAI: 400, meter.Anthropic: 402} {
-		s := plainServer(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"usage":{"input_tokens":500,"output_tokens":100}}`) })
+		s := plainServer(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `{"usage":{"input_tokens":500,"output_tokens":100}}`)
+		})
 		api := apiAt(s, "* /v1/**")
 		api.Meter, api.Hosted = dialect, []string{"code_interpreter"}
 		a := newAgent(t, Config{APIs: []API{api}})

@@ -47,7 +47,7 @@ func (c Carrier) value(secret string) string {
 // isCredential reports whether a header is one that services sign in by.
 func isCredential(header string) bool {
 	name := "-" + strings.ReplaceAll(strings.ToLower(header), "_", "-")
-	return slices.ContainsFunc([]string{
+	return header != "Proxy-Authorization" && slices.ContainsFunc([]string{
 		"-authorization", "-authentication", "-auth", "-cookie", "-token", "-secret", "-password",
 		"-api-key", "-apikey", "-auth-key", "-access-key", "-secret-key", "-subscription-key",
 	}, func(suffix string) bool { return strings.HasSuffix(name, suffix) })

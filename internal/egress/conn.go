@@ -106,7 +106,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, previous *client
 	addr, server, err := p.tunnelTo(r.Host)
 	if err != nil {
 		defer c.Close()
-		status, message := p.explain(err, "a connection to "+r.Host)
+		status, message := p.explain(err, "a connection to "+r.Host, addr)
 		writeStatus(c, status, message)
 		return
 	}
@@ -166,7 +166,7 @@ func (p *Proxy) certificate(addr route.Addr, hello *tls.ClientHelloInfo) (*tls.C
 	}
 	named, err := route.ParseAddr(hello.ServerName, addr.Port)
 	if err != nil || !named.Is(addr) {
-		_, message := p.explain(refuse("its TLS greeting names %q", hello.ServerName), "a connection to "+addr.String())
+		_, message := p.explain(refuse("its TLS greeting names %q", hello.ServerName), "a connection to "+addr.String(), addr)
 		return nil, errors.New(message)
 	}
 	return p.authority.leaf(named.Name)

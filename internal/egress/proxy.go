@@ -15,7 +15,6 @@ import (
 
 	"porta/internal/hint"
 	"porta/internal/meter"
-	"porta/internal/route"
 )
 
 // Limits that keep porta's memory small whatever a run does.
@@ -42,7 +41,6 @@ type Proxy struct {
 	*Network
 	run       Run
 	authority *authority // nil if nothing is listed
-	mirrored  []route.Addr
 
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
@@ -57,15 +55,15 @@ type Proxy struct {
 // NewProxy returns a Proxy, which must be closed.
 func NewProxy(n *Network, run Run) (*Proxy, error) {
 	p := &Proxy{
-		Network: n, run: run, mirrored: n.loopback(),
+		Network: n, run: run,
 		accepted:    make(chan net.Conn),
 		transport:   n.newTransport(),
 		connections: semaphore.NewWeighted(maxConnections),
 		inFlight:    semaphore.NewWeighted(maxInFlight),
 		buffered:    semaphore.NewWeighted(maxBuffered),
 	}
-	for _, address := range p.Addresses()[1:] {
-		if address == Address {
+	for _, entrance := range p.Entrances()[1:] {
+		if entrance.Address == Address {
 			return nil, hint.With(fmt.Errorf("%s is the address of porta's proxy inside a run", Address), "have that service listen on another port")
 		}
 	}
@@ -87,27 +85,28 @@ func NewProxy(n *Network, run Run) (*Proxy, error) {
 
 		DisableGeneralOptionsHandler: true,
 	}
+	go p.server.Serve(queue{p}) //nolint:errcheck // It ends only with Close.
 	return p, nil
 }
 
-// Addresses returns what must answer inside the run: the proxy, then each
-// address of the host's loopback that is listed.
-func (p *Proxy) Addresses() []string {
-	addresses := []string{Address}
-	for _, addr := range p.mirrored {
-		ip, _ := addr.IP()
-		addresses = append(addresses, netip.AddrPortFrom(ip, addr.Port).String())
-	}
-	return addresses
+// An Entrance is an address that must answer inside the run.
+type Entrance struct {
+	Address string
+	// Serve accepts connections until the listener is closed.
+	Serve func(net.Listener)
 }
 
-// Serve starts to serve listeners, given in the order of Addresses, until they are closed.
-func (p *Proxy) Serve(listeners []net.Listener) {
-	go p.server.Serve(queue{p}) //nolint:errcheck // It ends only with Close.
-	go p.accept(listeners[0], p.enqueue)
-	for i, addr := range p.mirrored {
-		go p.accept(listeners[i+1], func(c *client) { p.mirror(c, addr) })
+// Entrances returns the proxy's own, then one for each address of the host's loopback that is listed.
+func (p *Proxy) Entrances() []Entrance {
+	entrances := []Entrance{{Address, func(l net.Listener) { p.accept(l, p.enqueue) }}}
+	for _, addr := range p.loopback() {
+		ip, _ := addr.IP()
+		entrances = append(entrances, Entrance{
+			netip.AddrPortFrom(ip, addr.Port).String(),
+			func(l net.Listener) { p.accept(l, func(c *client) { p.mirror(c, addr) }) },
+		})
 	}
+	return entrances
 }
 
 // Close ends every connection, and returns when every reply has been counted.

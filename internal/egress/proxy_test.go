@@ -188,8 +188,8 @@ func TestAFloodOfConnectionsIsTurnedAway(t *testing.T) {
 func TestLayer(t *testing.T) {
 	api := API{URL: "http://localhost:11434", Credential: Fixed(realKey), Env: []string{"KEY"}}
 	a := newAgent(t, Config{Open: route.MustHosts("127.0.0.1:11434", "[::1]:80", "example.com"), APIs: []API{api}})
-	if got := fmt.Sprint(a.proxy.Addresses()); got != "["+Address+" 127.0.0.1:11434 [::1]:80]" {
-		t.Errorf("the addresses are %s", got)
+	if e := a.proxy.Entrances(); len(e) != 3 || e[0].Address != Address || e[1].Address != "127.0.0.1:11434" || e[2].Address != "[::1]:80" {
+		t.Errorf("the entrances are %v", e)
 	}
 	layer := a.proxy.Layer()
 	if layer.Env["KEY"] != api.Credential.Placeholder() || strings.Contains(fmt.Sprint(layer.Env), realKey) {

@@ -22,8 +22,10 @@ type Refusal struct {
 	Reason string
 	// Line is the line of porta.toml that would allow it, if there is one.
 	Line string
-	// Host is set if `porta allow` with it would allow it.
+	// Host is the destination, as porta.toml would name it.
 	Host string
+	// Unlisted says that `porta allow` with Host would allow it.
+	Unlisted bool
 
 	status int // 403 if not set
 	quiet  bool
@@ -45,7 +47,7 @@ func (r *Refusal) allowedBy(table, key, entry string) *Refusal {
 }
 
 func (r *Refusal) allowedByHost(addr route.Addr) *Refusal {
-	r.Host = addr.Host().String()
+	r.Host, r.Unlisted = addr.Host().String(), true
 	return r.allowedBy("network", "read", r.Host)
 }
 
@@ -62,13 +64,16 @@ func clip(text string) string {
 }
 
 // explain words an error for the agent, and tells the owner if it is a refusal.
-func (p *Proxy) explain(err error, what string) (status int, message string) {
+func (p *Proxy) explain(err error, what string, to route.Addr) (status int, message string) {
 	found, refused := errors.AsType[*Refusal](err)
 	if !refused {
 		return http.StatusBadGateway, fmt.Sprintf("porta could not complete %s: %s", clip(what), clip(p.secrets.scrub(err.Error())))
 	}
 	r := *found
 	r.What, r.Reason, r.Line = clip(what), clip(r.Reason), clip(r.Line)
+	if r.Host == "" && to.Name != "" {
+		r.Host = to.Host().String()
+	}
 	if !r.quiet {
 		p.run.Refused(&r)
 	}
@@ -80,7 +85,7 @@ func (p *Proxy) explain(err error, what string) (status int, message string) {
 }
 
 func (x *exchange) fail(err error) {
-	status, message := x.explain(err, x.describe())
+	status, message := x.explain(err, x.describe(), x.origin.Addr)
 	errorType := "api_error"
 	if x.service != nil && x.service.Meter != "" && status == http.StatusForbidden {
 		status, errorType = x.service.Meter.Stop()

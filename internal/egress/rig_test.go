@@ -115,15 +115,15 @@ func newAgent(t *testing.T, c Config, trusted ...*server) *agent {
 	for _, s := range trusted {
 		a.proxy.transport.TLSClientConfig = s.Client().Transport.(*http.Transport).TLSClientConfig
 	}
-	for range a.proxy.Addresses() {
+	for _, entrance := range a.proxy.Entrances() {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { listener.Close() })
 		a.listeners = append(a.listeners, listener)
+		go entrance.Serve(listener)
 	}
-	a.proxy.Serve(a.listeners)
 	t.Cleanup(a.proxy.Close)
 
 	roots := x509.NewCertPool()

@@ -66,7 +66,9 @@ func (g github) pushOf(head string) string {
 	if !named {
 		branch = head
 	}
-	i := slices.IndexFunc(g.projects, func(p project) bool { return named && strings.HasPrefix(strings.ToLower(p.path), strings.ToLower(owner)+"/") })
+	i := slices.IndexFunc(g.projects, func(p project) bool {
+		return named && strings.HasPrefix(strings.ToLower(p.path), strings.ToLower(owner)+"/")
+	})
 	return push.BranchKey(g.projects[max(i, 0)].remote, branch)
 }
 

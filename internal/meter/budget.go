@@ -19,7 +19,7 @@ var ErrExhausted = errors.New("the token ceiling was hit")
 type Budget interface {
 	// Left returns a positive number of tokens, or an error that refuses the request.
 	Left(ctx context.Context) (int64, error)
-	// Spend records a reply. If it cannot, Left must fail from then on.
+	// Spend records a reply. If it cannot, it must see that no more is spent.
 	Spend(Usage)
 }
 
