@@ -1,5 +1,93 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"os"
+	"path/filepath"
 
-func (a *app) initCommand() *cobra.Command { return &cobra.Command{Use: "init"} }
+	"github.com/spf13/cobra"
+
+	"porta/internal/config"
+	"porta/internal/hint"
+	"porta/internal/setup"
+	"porta/internal/view"
+	"porta/internal/workspace"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write a porta.toml for this project",
+		Long: `Write a short porta.toml, with the presets for the toolchains and forges that the
+project uses. It never overwrites one, and counts only after "porta trust".`,
+		Args: cobra.NoArgs,
+	}
+	agentsMD := cmd.Flags().Bool("agents-md", false, "also list the irreversible actions, and how each is handled, in AGENTS.md")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		w, err := a.workspaceToSetUp()
+		if err != nil {
+			return err
+		}
+		if _, err := os.Lstat(w.File()); err != nil {
+			if err := a.writeStarter(w); err != nil {
+				return err
+			}
+		} else if !*agentsMD {
+			return hint.With(fmt.Errorf("%s already exists", w.File()), "edit it, then run `porta trust`")
+		}
+		if *agentsMD {
+			return a.writeActions(w)
+		}
+		return nil
+	}
+	return cmd
+}
+
+// workspaceToSetUp returns the current workspace. If no run may have that, as when
+// the owner's home is itself a repository, it returns the current folder.
+func (a *app) workspaceToSetUp() (workspace.Workspace, error) {
+	w, err := a.workspace()
+	if err != nil || view.CheckWorkspace(w) == nil {
+		return w, err
+	}
+	if w.Root, err = os.Getwd(); err == nil {
+		w.Root, err = filepath.EvalSymlinks(w.Root)
+	}
+	if err != nil {
+		return w, err
+	}
+	return w, view.CheckWorkspace(w)
+}
+
+func (a *app) writeStarter(w workspace.Workspace) error {
+	presets, err := setup.Suggest(w.Root)
+	if err != nil {
+		return err
+	}
+	if err := setup.Edit(w.Root, config.FileName, func([]byte) ([]byte, error) { return setup.Starter(presets), nil }); err != nil {
+		return err
+	}
+	if len(presets) == 0 {
+		a.say("wrote %s", w.File())
+	} else {
+		a.say("wrote %s, with the presets %s", w.File(), presets)
+	}
+	a.hint("read it, then accept it with `porta trust`")
+	return nil
+}
+
+func (a *app) writeActions(w workspace.Workspace) error {
+	source, err := w.OnDisk()
+	if err != nil {
+		return err
+	}
+	cfg, err := w.Parse(source)
+	if err != nil {
+		return err
+	}
+	if err := setup.Edit(w.Root, "AGENTS.md", func(text []byte) ([]byte, error) { return setup.WithActions(text, cfg) }); err != nil {
+		return err
+	}
+	a.say("listed the irreversible actions in %s", filepath.Join(w.Root, "AGENTS.md"))
+	return nil
+}

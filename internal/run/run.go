@@ -79,6 +79,7 @@ func (r *run) parts() []func(context.Context) error {
 		r.addCheckpoints,
 		r.addSweep,
 		r.addNetwork,
+		r.addTrustStore,
 		r.addDoor,
 		r.addOwnersVariables,
 	}

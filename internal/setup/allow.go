@@ -3,136 +3,71 @@
 package setup
 
 import (
-	"bytes"
-	"fmt"
+	"errors"
+	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2/unstable"
-
+	"porta/internal/config"
 	"porta/internal/route"
+	"porta/internal/workspace"
 )
 
-// WithHost returns a valid porta.toml with host added to [network] read. It only
-// inserts, so comments, line endings and layout stay as they are.
-func WithHost(text []byte, host route.Host) ([]byte, error) {
-	body := bytes.TrimPrefix(text, []byte("\ufeff"))
-	e := editor{text: body, entry: strconv.Quote(host.String()), newline: newlineOf(text)}
-	edited, err := e.edit()
-	return append(slices.Clip(text[:len(text)-len(body)]), edited...), err
+// ParseHost reads a host, or takes it from a URL.
+func ParseHost(text string) (route.Host, error) {
+	if u, err := url.Parse(text); err == nil && strings.Contains(text, "://") {
+		addr, err := route.AddrOf(u)
+		return addr.Host(), err
+	}
+	return route.ParseHost(text)
 }
 
-func newlineOf(text []byte) string {
-	if bytes.Contains(text, []byte("\r\n")) {
-		return "\r\n"
-	}
-	return "\n"
+// Allowed is what Allow did.
+type Allowed struct {
+	Workspace workspace.Workspace // whose file it was
+	Source    workspace.Source    // the file afterwards
+	Added     bool                // false if the host was there already
+	// WasTrusted reports that the host is all that Source grants beyond what the owner has trusted.
+	WasTrusted bool
 }
 
-// endParagraph returns a copy of text that ends in an empty line, unless it is empty.
-func endParagraph(text []byte, newline string) []byte {
-	text = slices.Clone(text)
-	for len(text) > 0 && !bytes.HasSuffix(text, []byte(newline+newline)) {
-		text = append(text, newline...)
+// Allow adds host to [network] read in the porta.toml that governs w, making the file if there is none.
+func Allow(w workspace.Workspace, host route.Host) (Allowed, error) {
+	source, err := w.OnDisk()
+	if err != nil {
+		return Allowed{}, err
 	}
-	return text
+	trusted, err := w.Config()
+	switch {
+	case err != nil && (!source.Exists || !errors.Is(err, workspace.ErrUntrusted)):
+		return Allowed{}, err // A new file would take the place of rules that are gone.
+	case err == nil && !source.Exists && trusted.Place.Base != w.Root:
+		w.Root = trusted.Place.Base // A linked worktree goes by its main one's file.
+		return Allow(w, host)
+	}
+	before, err := w.Parse(source)
+	if err != nil {
+		return Allowed{}, err
+	}
+	// The text is compared again, since a run may have changed the file between the two readings.
+	trustedSource, err := w.TrustedSource()
+	if err != nil {
+		return Allowed{}, err
+	}
+	allowed := Allowed{
+		Workspace: w, Source: source, Added: !slices.Contains(before.Network.Read, host),
+		WasTrusted: trusted != nil && source.Equal(trustedSource) && slices.Equal(before.Grants(), trusted.Grants()),
+	}
+	if !allowed.Added {
+		return allowed, nil
+	}
+	text, err := withHost(source.Text, host)
+	if err != nil {
+		return Allowed{}, err
+	}
+	allowed.Source = workspace.Source{Text: text, Exists: true}
+	if _, err := w.Parse(allowed.Source); err != nil {
+		return Allowed{}, err
+	}
+	return allowed, Edit(w.Root, config.FileName, func([]byte) ([]byte, error) { return text, nil })
 }
-
-type editor struct {
-	text           []byte
-	entry, newline string
-}
-
-// edit finds the list under each of TOML's spellings, or else the place for it.
-func (e editor) edit() ([]byte, error) {
-	pair := "read = [" + e.entry + "]"
-	var withoutList []byte
-	var parser unstable.Parser
-	parser.Reset(e.text)
-	for table := ""; parser.NextExpression(); {
-		node := parser.Expression()
-		key, keyEnd := keyOf(node)
-		switch {
-		case node.Kind != unstable.KeyValue:
-			if table = key + "."; key == "network" {
-				withoutList = e.lineAfter(keyEnd, pair)
-			}
-		case table+key == "network.read":
-			return e.extend(node), nil
-		case table+key == "network": // network = { ... }
-			for inner := node.Value().Children(); inner.Next(); {
-				if key, _ := keyOf(inner.Node()); key == "read" {
-					return e.extend(inner.Node()), nil
-				}
-			}
-			if node.Value().Child() != nil {
-				pair += ","
-			}
-			return e.insert(end(node.Value()), " "+pair), nil
-		case table == "" && strings.HasPrefix(key, "network."):
-			withoutList = e.lineAfter(end(node), "network."+pair)
-		}
-	}
-	if err := parser.Error(); err != nil {
-		return nil, err
-	}
-	if withoutList != nil {
-		return withoutList, nil
-	}
-	return fmt.Appendf(endParagraph(e.text, e.newline), "[network]%[1]s%[2]s%[1]s", e.newline, pair), nil
-}
-
-// extend adds the entry to the list that is pair's value, laid out like its last.
-func (e editor) extend(pair *unstable.Node) []byte {
-	var last *unstable.Node
-	for items := pair.Value().Children(); items.Next(); {
-		last = items.Node()
-	}
-	_, keyEnd := keyOf(pair)
-	if last == nil {
-		return e.insert(keyEnd+bytes.IndexByte(e.text[keyEnd:], '[')+1, e.entry)
-	}
-	start, closing := int(last.Raw.Offset), end(pair)-1
-	if e.lineStart(start) < keyEnd || e.lineEnd(start) > closing {
-		return e.insert(end(last), ", "+e.entry)
-	}
-	for line := range bytes.Lines(e.text[end(last):closing]) {
-		if code, _, _ := bytes.Cut(line, []byte("#")); bytes.ContainsRune(code, ',') {
-			return e.lineAfter(end(last)+bytes.IndexByte(e.text[end(last):], ','), e.entry+",")
-		}
-	}
-	e.text = e.lineAfter(start, e.entry)
-	return e.insert(end(last), ",")
-}
-
-// lineAfter adds a line below the one that holds offset, indented like it.
-func (e editor) lineAfter(offset int, line string) []byte {
-	above := e.text[e.lineStart(offset):]
-	indent := above[:len(above)-len(bytes.TrimLeft(above, " \t"))]
-	return e.insert(e.lineEnd(offset), e.newline+string(indent)+line)
-}
-
-func (e editor) lineStart(offset int) int { return bytes.LastIndexByte(e.text[:offset], '\n') + 1 }
-
-func (e editor) lineEnd(offset int) int {
-	if i := bytes.IndexAny(e.text[offset:], "\r\n"); i >= 0 {
-		return offset + i
-	}
-	return len(e.text)
-}
-
-func (e editor) insert(offset int, text string) []byte {
-	return slices.Concat(e.text[:offset], []byte(text), e.text[offset:])
-}
-
-// keyOf returns the dotted key of a table or a pair, and where it ends.
-func keyOf(node *unstable.Node) (key string, keyEnd int) {
-	var parts []string
-	for part := node.Key(); part.Next(); {
-		parts, keyEnd = append(parts, string(part.Node().Data)), end(part.Node())
-	}
-	return strings.Join(parts, "."), keyEnd
-}
-
-func end(node *unstable.Node) int { return int(node.Raw.Offset + node.Raw.Length) }

@@ -46,7 +46,7 @@ func TestWithHostOnlyInserts(t *testing.T) {
 				continue
 			}
 			host := route.MustHosts("new.example")[0]
-			got, err := WithHost([]byte(before.String()), host)
+			got, err := withHost([]byte(before.String()), host)
 			if want := strings.NewReplacer("‹", "", "›", "", "\n", newline).Replace(marked); err != nil || string(got) != want {
 				t.Errorf("%s: got %q, %v\nwant %q", name, got, err, want)
 			} else if !slices.Contains(parse(t, string(got)).Network.Read, host) {

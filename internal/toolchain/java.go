@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 
 	"software.sslmate.com/src/go-pkcs12"
 
@@ -14,6 +15,7 @@ import (
 )
 
 const (
+	javaOptions    = "JAVA_TOOL_OPTIONS"
 	trustStorePath = "/run/porta/ca.p12"
 	loopbackHosts  = "localhost|127.*|[::1]"
 )
@@ -21,14 +23,27 @@ const (
 // addJava points every JVM at the proxy, since Java reads none of the usual variables.
 func (s *Setup) addJava() {
 	host, port, _ := net.SplitHostPort(egress.Address)
-	s.Java = true
-	s.Layer.Env["JAVA_TOOL_OPTIONS"] = fmt.Sprintf("-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s "+
+	s.Layer.Env[javaOptions] = fmt.Sprintf("-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s "+
 		"-Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s -Djavax.net.ssl.trustStore=%[3]s -Djavax.net.ssl.trustStoreType=PKCS12",
 		host, port, trustStorePath)
 }
 
-// TrustStore returns the authorities of a PEM bundle in the form that Java reads.
-func TrustStore(bundle []byte) (sandbox.Mount, error) {
+// TrustStore returns, if one of layers has set Java up, the authorities that the
+// run trusts in the form that Java reads.
+func TrustStore(layers []sandbox.Layer) (sandbox.Layer, error) {
+	var java bool
+	var bundle []byte
+	for _, layer := range layers {
+		java = java || strings.Contains(layer.Env[javaOptions], trustStorePath)
+		for _, mount := range layer.Mounts {
+			if mount.Target == egress.BundlePath {
+				bundle = mount.Data
+			}
+		}
+	}
+	if !java {
+		return sandbox.Layer{}, nil
+	}
 	var entries []pkcs12.TrustStoreEntry
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		entries = append(entries, pkcs12.TrustStoreEntry{
@@ -37,5 +52,5 @@ func TrustStore(bundle []byte) (sandbox.Mount, error) {
 		})
 	}
 	store, err := pkcs12.Passwordless.EncodeTrustStoreEntries(entries, "")
-	return sandbox.File(trustStorePath, store), err
+	return sandbox.Layer{Mounts: []sandbox.Mount{sandbox.File(trustStorePath, store)}}, err
 }

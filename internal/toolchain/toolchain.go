@@ -25,8 +25,6 @@ type Setup struct {
 	Layer sandbox.Layer
 	// Off says, for each preset that is left out, which of the owner's files a run could have written.
 	Off []string
-	// Java reports whether the run needs [TrustStore].
-	Java bool
 }
 
 // Load returns the setup for the presets that c names. It gives the same APIs in
@@ -63,9 +61,6 @@ func Load(dir state.Dir, c *config.Config) (*Setup, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("the %s preset: %w", preset, err)
 		}
-	}
-	for name := range c.Sandbox.Set {
-		delete(s.Layer.Env, name)
 	}
 	return s, nil
 }

@@ -15,6 +15,7 @@ import (
 	"porta/internal/paths"
 	"porta/internal/sandbox"
 	"porta/internal/state"
+	"porta/internal/workspace"
 )
 
 // A Folder is an entry of `read` or `write`, and where it leads.
@@ -106,12 +107,28 @@ func (h *host) flaw(path string, writable bool) string {
 	return ""
 }
 
+// CheckWorkspace fails if no run may be given w.
+func CheckWorkspace(w workspace.Workspace) error {
+	defaults, err := w.Parse(workspace.Source{})
+	if err != nil {
+		return err
+	}
+	return newHost(w.State, defaults).checkWorkspace()
+}
+
+func (h *host) checkWorkspace() error {
+	if flaw := h.flaw(h.workspace, true); flaw != "" {
+		return hint.With(fmt.Errorf("the workspace would be %s, which %s", h.workspace, flaw),
+			"change to a project's own folder; `porta init` there makes that folder the workspace")
+	}
+	return nil
+}
+
 // pinnedFolders returns the workspace and then the folders, each of which exists
 // and leads where it did when it was accepted.
 func (h *host) pinnedFolders(memory *memory) ([]Folder, error) {
-	if flaw := h.flaw(h.workspace, true); flaw != "" {
-		return nil, hint.With(fmt.Errorf("the workspace would be %s, which %s", h.workspace, flaw),
-			"start porta in a project's own folder; `porta init` there makes that folder the workspace")
+	if err := h.checkWorkspace(); err != nil {
+		return nil, err
 	}
 	folders, pinned, err := h.folders()
 	if err != nil {
