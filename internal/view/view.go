@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"porta/internal/config"
+	"porta/internal/gitrepo"
 	"porta/internal/paths"
 	"porta/internal/sandbox"
 	"porta/internal/state"
@@ -82,10 +83,16 @@ func Build(dir state.Dir, c *config.Config, command string) (*View, error) {
 			readOnly = append(readOnly, f.Real)
 		}
 	}
+	searched := folders
+	if repo, _ := gitrepo.At(h.workspace); repo.Verified() && !beneath(v.Writable, repo.CommonDir) {
+		// The git folder of a linked worktree or a submodule is shown with the repository.
+		searched = append(slices.Clip(folders), Folder{Real: repo.CommonDir, Writable: true})
+		memory.noteWritable(repo.CommonDir)
+	}
 	tools := findTools(h, memory, slices.Concat(v.Writable, readOnly), command)
 	v.Ignored = tools.ignored
 
-	if v.search, err = newSearch(h, memory, folders, tools.roots); err != nil {
+	if v.search, err = newSearch(h, memory, searched, tools.roots); err != nil {
 		return nil, err
 	}
 	if v.Hidden, err = v.search.run(); err != nil {
