@@ -20,6 +20,31 @@ type batch struct {
 	failed error // the first failure to write, after which nothing is committed
 }
 
+// write adds to the store all that fill puts in a batch, or nothing.
+func (s *Store) write(fill func(*batch) error) error {
+	b := &batch{store: s}
+	defer b.discard()
+	err := fill(b)
+	if err == nil {
+		err = b.commit()
+	}
+	return ExplainFull(err)
+}
+
+// putListing stores those of entries that exist. An empty listing is the zero ID.
+func (b *batch) putListing(entries []Entry) (ID, error) {
+	listing := make([]byte, 0, len(entries)*(typicalEntrySize+20))
+	for i := range entries {
+		if entries[i].Exists() {
+			listing = appendEntry(listing, &entries[i])
+		}
+	}
+	if len(listing) == 0 {
+		return ID{}, nil
+	}
+	return b.put(listing)
+}
+
 // put stores data as it is. It is for lists of IDs, which do not compress and are read often.
 func (b *batch) put(data []byte) (ID, error) {
 	id := ID(sha256.Sum256(data))
@@ -53,12 +78,12 @@ func (b *batch) add(id ID, how encoding, body []byte) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.failed == nil {
-		b.failed = b.write(id, how, body)
+		b.failed = b.append(id, how, body)
 	}
 	return b.failed
 }
 
-func (b *batch) write(id ID, how encoding, body []byte) (err error) {
+func (b *batch) append(id ID, how encoding, body []byte) (err error) {
 	if b.open == nil {
 		if b.open, err = newDraft(b.store.dir); err != nil {
 			return err

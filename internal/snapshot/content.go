@@ -93,18 +93,6 @@ func (s *Store) Read(e Entry) ([]byte, error) {
 	return io.ReadAll(r)
 }
 
-// WithContent stores data and returns the file e with that as its content, to be restored.
-func (s *Store) WithContent(e Entry, data []byte) (Entry, error) {
-	b := &batch{store: s}
-	defer b.discard()
-	var err error
-	if e.Content, e.Size, err = digest(bytes.NewReader(data), int64(len(data)), b); err == nil {
-		err = b.commit()
-	}
-	e.Kind, e.linked = File, false
-	return e, explainFull(err)
-}
-
 type contentReader struct {
 	store  *Store
 	next   []ID

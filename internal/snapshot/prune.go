@@ -45,24 +45,25 @@ func (s *Store) mergeSmallPacks() {
 
 // rewrite replaces packs with new ones that hold the objects to keep.
 func (s *Store) rewrite(packs []*pack, keep func(*pack, int) bool) error {
-	b := &batch{store: s}
-	defer b.discard()
-	for _, p := range packs {
-		for i := range p.count() {
-			if !keep(p, i) {
-				continue
-			}
-			id, _ := p.record(i)
-			stored, err := p.read(i)
-			if err == nil {
-				err = b.add(id, encoding(stored[0]), stored[1:])
-			}
-			if err != nil {
-				return err
+	err := s.write(func(b *batch) error {
+		for _, p := range packs {
+			for i := range p.count() {
+				if !keep(p, i) {
+					continue
+				}
+				id, _ := p.record(i)
+				stored, err := p.read(i)
+				if err == nil {
+					err = b.add(id, encoding(stored[0]), stored[1:])
+				}
+				if err != nil {
+					return err
+				}
 			}
 		}
-	}
-	if err := b.commit(); err != nil {
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	for _, p := range packs {
@@ -159,7 +160,7 @@ func (s *Store) sweep(live func(*pack, int) bool) error {
 			err = s.rewrite([]*pack{p}, live)
 		}
 	}
-	return explainFull(err)
+	return err
 }
 
 // A marker notes, for each object, the first group that needs it.

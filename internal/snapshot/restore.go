@@ -94,7 +94,7 @@ func (s *Store) Restore(plans ...Plan) ([]Leftover, error) {
 	}
 	j := journal{scratch: ".porta-" + rand.Text(), plans: plans}
 	if err := durable.WriteFile(s.journalPath(), j.encode(), 0o600); err != nil {
-		return nil, explainFull(err)
+		return nil, ExplainFull(err)
 	}
 	left, err := s.carryOut(j)
 	return append(earlier, left...), err

@@ -61,7 +61,7 @@ func prepare(dir string) (*Store, error) {
 	marker := filepath.Join(dir, "format")
 	line, err := os.ReadFile(marker)
 	if errors.Is(err, fs.ErrNotExist) {
-		return s, explainFull(durable.WriteFile(marker, fmt.Appendf(nil, formatLine, formatVersion), 0o600))
+		return s, ExplainFull(durable.WriteFile(marker, fmt.Appendf(nil, formatLine, formatVersion), 0o600))
 	}
 	if err != nil {
 		return nil, err
@@ -87,6 +87,16 @@ func (s *Store) Close() error {
 	}
 	s.packs = nil
 	return s.lock.Close()
+}
+
+// Size returns the bytes that the objects take, as far as this process has seen them.
+func (s *Store) Size() (size int64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, p := range s.packs {
+		size += p.size
+	}
+	return size
 }
 
 // refresh brings the open packs into line with the folder, which other processes add to and merge.
@@ -146,7 +156,8 @@ func isFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
-func explainFull(err error) error {
+// ExplainFull says so, with a hint, if err comes of a full disk.
+func ExplainFull(err error) error {
 	if !isFull(err) {
 		return err
 	}

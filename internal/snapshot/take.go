@@ -69,15 +69,13 @@ type Gap struct {
 // that, having written nothing. After an error the store is as it was.
 //
 // A tree that changes meanwhile is recorded as each file was at some moment of the call.
-func (s *Store) Take(ctx context.Context, root string, opt Options) (ID, []Gap, error) {
-	b := &batch{store: s}
-	defer b.discard()
-	id, gaps, err := walk(ctx, b, root, opt)
-	if err == nil {
-		err = b.commit()
-	}
+func (s *Store) Take(ctx context.Context, root string, opt Options) (id ID, gaps []Gap, err error) {
+	err = s.write(func(b *batch) (err error) {
+		id, gaps, err = walk(ctx, b, root, opt)
+		return err
+	})
 	if err != nil {
-		return ID{}, nil, explainFull(fmt.Errorf("cannot take a checkpoint of %s: %w", root, err))
+		return ID{}, nil, fmt.Errorf("cannot take a checkpoint of %s: %w", root, err)
 	}
 	s.mergeSmallPacks()
 	slices.SortFunc(gaps, func(a, b Gap) int { return strings.Compare(a.Path, b.Path) })

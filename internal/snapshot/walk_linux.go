@@ -65,7 +65,7 @@ func walk(ctx context.Context, b *batch, root string, opt Options) (ID, []Gap, e
 		return ID{}, nil, errors.New("it is a symlink")
 	}
 	top.Name = Top
-	id, err := b.put(appendEntry(nil, &top))
+	id, err := b.putListing([]Entry{top})
 	return id, w.gaps, err
 }
 
@@ -233,15 +233,7 @@ func (w *walker) readFolder(parent int, folder string, e, old *Entry) error {
 		e.Content = old.listing()
 		return nil
 	}
-	listing := make([]byte, 0, len(entries)*(typicalEntrySize+20))
-	for i := range entries {
-		if entries[i].Exists() {
-			listing = appendEntry(listing, &entries[i])
-		}
-	}
-	if len(listing) > 0 {
-		e.Content, err = w.batch.put(listing)
-	}
+	e.Content, err = w.batch.putListing(entries)
 	return err
 }
 

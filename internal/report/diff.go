@@ -1,0 +1,117 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"porta/internal/history"
+	"porta/internal/render"
+	"porta/internal/snapshot"
+)
+
+// maxCompared is the size of the largest file that is compared line by line.
+const maxCompared = 4 << 20
+
+// A Difference is a changed file and how it changed.
+type Difference struct {
+	File
+	// Notes tell what a patch cannot: a new mode or kind, or why there is no patch.
+	Notes []string `json:"notes,omitempty"`
+	Patch string   `json:"patch,omitempty"`
+}
+
+// A DiffRequest selects changes of one run.
+type DiffRequest struct {
+	Run  string
+	Step int // 0 for the whole run
+	// Paths, which are absolute, narrow it to what lies at or beneath them.
+	Paths     []string
+	NamesOnly bool
+}
+
+// Diff yields what a run changed, a file at a time.
+func (s Sources) Diff(d DiffRequest) iter.Seq2[Difference, error] {
+	return func(yield func(Difference, error) bool) {
+		var files []history.File
+		past, err := s.History.Find(d.Run)
+		if err == nil {
+			files, err = s.files(past, d.Step)
+		}
+		if err != nil {
+			yield(Difference{}, err)
+			return
+		}
+		for _, f := range files {
+			if len(d.Paths) > 0 && !slices.ContainsFunc(d.Paths, func(path string) bool {
+				path = past.Relative(path)
+				return snapshot.Within(f.Path, path) || f.From != "" && snapshot.Within(f.From, path)
+			}) {
+				continue
+			}
+			difference := Difference{File: newFile(f)}
+			if !d.NamesOnly {
+				err = s.compare(&difference, f)
+			}
+			if !yield(difference, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (s Sources) compare(d *Difference, f history.File) error {
+	note := func(format string, args ...any) { d.Notes = append(d.Notes, fmt.Sprintf(format, args...)) }
+	switch both := f.Old.Exists() && f.New.Exists(); {
+	case both && f.Old.Kind != f.New.Kind:
+		note("was a %s, is now a %s", f.Old.Kind, f.New.Kind)
+	case both && f.Old.Perm != f.New.Perm:
+		note("mode %04o, was %04o", f.New.Perm, f.Old.Perm)
+	case d.Kind != snapshot.File.String() && d.Kind != snapshot.Folder.String():
+		note("a %s", d.Kind)
+	}
+	if why := max(f.Old.Omitted, f.New.Omitted); why != snapshot.Kept {
+		note("its content is %s", why)
+		return nil
+	}
+	if f.Old.Content == f.New.Content {
+		return nil
+	}
+	labels := []string{"/dev/null", "/dev/null"}
+	var texts [2]string
+	for i, e := range []snapshot.Entry{f.Old, f.New} {
+		if !e.HasContent() {
+			continue
+		}
+		if e.Size > maxCompared {
+			note("too large to compare: %s, was %s", size(f.New.Size), size(f.Old.Size))
+			return nil
+		}
+		data, err := s.History.Store.Read(e)
+		if err != nil {
+			return err
+		}
+		if bytes.IndexByte(data, 0) >= 0 {
+			note("binary: %s, was %s", size(f.New.Size), size(f.Old.Size))
+			return nil
+		}
+		labels[i], texts[i] = "ab"[i:i+1]+"/"+render.Line(f.Path), string(data)
+	}
+	d.Patch = udiff.Unified(labels[0], labels[1], texts[0], texts[1])
+	return nil
+}
+
+// Write shows a difference: a line that names it, and its patch.
+func (d Difference) Write(w io.Writer) error {
+	heading := d.String()
+	if len(d.Notes) > 0 {
+		heading += " (" + strings.Join(d.Notes, "; ") + ")"
+	}
+	_, err := io.WriteString(w, heading+"\n"+render.Text(d.Patch))
+	return err
+}

@@ -1,0 +1,61 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"porta/internal/render"
+)
+
+// WriteShort tells what a run that has just ended leaves its owner to know, as
+// messages. If that is nothing, it writes nothing.
+func (r *Report) WriteShort(w io.Writer) error {
+	var out strings.Builder
+	say := func(format string, args ...any) { fmt.Fprintf(&out, "porta: "+format+"\n", args...) }
+	tell := func(lead string, limit int, notes []Note) {
+		var hints []string
+		for _, note := range notes[:min(len(notes), limit)] {
+			if say("%s%s", lead, note); note.Hint != "" {
+				hints = append(hints, render.Line(note.Hint))
+			}
+		}
+		if len(notes) > limit {
+			say("%s%d more, which `porta report --all` lists", lead, len(notes)-limit)
+		}
+		for _, hint := range distinct(hints) {
+			fmt.Fprintf(&out, "hint: %s\n", hint)
+		}
+	}
+
+	tell("", 5, r.Notices)
+	tell("refused: ", 10, r.Refused)
+	tell("set aside: ", 5, r.SetAside)
+	var waiting []Note
+	for _, request := range r.Waiting {
+		waiting = append(waiting, Note{Detail: request.ID + " " + request.Sentence, Hint: "`porta show ID` shows a request whole; `porta approve ID` carries it out"})
+	}
+	tell("waiting: ", 5, waiting)
+
+	var changes []string
+	if len(r.Files) > 0 {
+		changes = append(changes, fmt.Sprintf("changed %s (%s)", count(len(r.Files), "file"), tally(r.Files)))
+	}
+	if len(r.Commits) > 0 {
+		changes = append(changes, "made "+count(len(r.Commits), "commit"))
+	}
+	if len(changes) == 0 && r.Changed {
+		changes = append(changes, "changed only git's own files")
+	}
+	if len(changes) > 0 {
+		say("run %s %s", r.ID, strings.Join(changes, " and "))
+		if names := wrap(lostNames(r.Deleted, 8)); len(names) > 1 {
+			say("it deleted %s of yours: %s …", count(len(r.Deleted), "file"), names[0])
+		} else if len(names) == 1 {
+			say("it deleted %s of yours: %s", count(len(r.Deleted), "file"), names[0])
+		}
+		out.WriteString("hint: `porta report` tells more, `porta diff` shows the changes, `porta undo` takes them back\n")
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
