@@ -12,15 +12,17 @@ const Top = "."
 // typicalEntrySize is a little under what an entry takes in a listing.
 const typicalEntrySize = 70
 
-func (s *Store) list(listing ID) ([]Entry, error) {
+func (s *Store) list(listing ID) ([]Entry, error) { return s.appendList(nil, listing) }
+
+func (s *Store) appendList(entries []Entry, listing ID) ([]Entry, error) {
 	if listing.IsZero() {
-		return nil, nil
+		return entries, nil
 	}
 	data, err := s.get(listing)
 	if err != nil {
 		return nil, err
 	}
-	entries := make([]Entry, 0, len(data)/typicalEntrySize+1)
+	entries = slices.Grow(entries, len(data)/typicalEntrySize+1)
 	d := decoder{rest: data}
 	for len(d.rest) > 0 {
 		entries = append(entries, d.entry())

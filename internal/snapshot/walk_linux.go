@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func walk(ctx context.Context, b *batch, root string, opt Options) (ID, []Gap, e
 	}
 	defer unix.Close(dir)
 	top := Entry{Name: name}
-	w.update(dir, "", &top, old)
+	w.update(dir, "", &top, &old)
 	if err := context.Cause(w.ctx); err != nil {
 		return ID{}, nil, err
 	}
@@ -78,14 +79,16 @@ func pathOf(folder, name string) string {
 }
 
 // update fills in e, of which only the name is known. It is left absent if the name has gone.
-func (w *walker) update(dir int, folder string, e *Entry, old Entry) {
+func (w *walker) update(dir int, folder string, e, old *Entry) {
 	const patience = 8
 	name := e.Name
 	for try := 1; ; try++ {
-		err := w.read(dir, folder, e, &old)
+		err := w.read(dir, folder, e, old)
+		if err == nil {
+			return
+		}
 		unsteady := errors.Is(err, errSwapped) || errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, unix.EINTR)
 		switch {
-		case err == nil:
 		case errors.Is(err, unix.ENOENT):
 			*e = Entry{}
 		case unsteady && try < patience:
@@ -200,6 +203,8 @@ func (i interruptible) Read(p []byte) (int, error) {
 	return i.r.Read(p)
 }
 
+var listings = sync.Pool{New: func() any { return new([]Entry) }}
+
 func (w *walker) readFolder(parent int, folder string, e, old *Entry) error {
 	h, err := open(parent, e.Name, e, unix.S_IRUSR|unix.S_IXUSR)
 	if err != nil {
@@ -210,28 +215,30 @@ func (w *walker) readFolder(parent int, folder string, e, old *Entry) error {
 		return errSwapped
 	}
 	*e = h.Entry
-	olds, err := w.batch.store.List(*old)
-	if err != nil {
+	room := listings.Get().(*[]Entry)
+	defer listings.Put(room)
+	if *room, err = w.batch.store.appendList((*room)[:0], old.listing()); err != nil {
 		w.fail(err) // Whatever its cause, it says nothing of the folder.
 		return err
 	}
-	entries := slices.Clone(olds)
+	entries := *room
 	if !old.vouchesFor(e) { // Otherwise it holds the same names, and need not be listed.
-		if entries, err = relist(h.fd, olds); err != nil {
+		if entries, err = relist(h.fd, entries); err != nil {
 			return err
 		}
 	}
-	w.updateAll(h.fd, folder, entries)
+	var changed atomic.Bool
+	w.updateAll(h.fd, folder, entries, &changed)
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(entries, func(e Entry) bool { return e.Omitted == Unreadable && !e.Exists() }) {
-		return unix.EACCES // It can be listed, but not entered.
-	}
 	e.settled = w.hasSettled(e)
-	if slices.Equal(entries, olds) {
+	if !changed.Load() && len(entries) == len(*room) {
 		e.Content = old.listing()
 		return nil
+	}
+	if slices.ContainsFunc(entries, func(e Entry) bool { return e.Omitted == Unreadable && !e.Exists() }) {
+		return unix.EACCES // It can be listed, but not entered.
 	}
 	e.Content, err = w.batch.putListing(entries)
 	return err
@@ -263,25 +270,27 @@ func relist(dir int, olds []Entry) ([]Entry, error) {
 }
 
 // updateAll brings old entries up to date, handing half of what is left to any idle processor.
-func (w *walker) updateAll(dir int, folder string, entries []Entry) {
-	var helpers sync.WaitGroup
-	shared, done := false, 0
+func (w *walker) updateAll(dir int, folder string, entries []Entry, changed *atomic.Bool) {
+	var helpers *sync.WaitGroup
+	done := 0
 	for ; done < len(entries) && w.ctx.Err() == nil; done++ {
 		if rest := entries[done:]; w.idle.Load() > 0 && worthSharing(rest) {
 			half := rest[len(rest)/2:]
-			entries, shared = entries[:len(entries)-len(half)], true
+			entries, helpers = entries[:len(entries)-len(half)], cmp.Or(helpers, new(sync.WaitGroup))
 			w.idle.Add(-1)
 			helpers.Go(func() {
-				w.updateAll(dir, folder, half)
+				w.updateAll(dir, folder, half, changed)
 				w.idle.Add(1)
 			})
 		}
 		old := entries[done]
 		entries[done] = Entry{Name: old.Name}
-		w.update(dir, folder, &entries[done], old)
+		if w.update(dir, folder, &entries[done], &old); entries[done] != old {
+			changed.Store(true)
+		}
 	}
 	w.Progress.Files.Add(int64(done))
-	if shared {
+	if helpers != nil {
 		w.idle.Add(1)
 		helpers.Wait()
 		w.idle.Add(-1)
