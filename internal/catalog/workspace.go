@@ -5,9 +5,13 @@ import (
 
 	"porta/internal/config"
 	"porta/internal/door"
+	"porta/internal/planted"
 	"porta/internal/workspace"
 )
 
-func workspaceTool(context.Context, workspace.Workspace, *config.Config, string) (door.Tool, error) {
-	return nil, door.ErrNoTool
+func workspaceTool(_ context.Context, w workspace.Workspace, _ *config.Config, name string) (door.Tool, error) {
+	if name != planted.FilesTool && name != planted.RemotesTool {
+		return nil, door.ErrNoTool
+	}
+	return planted.Tool{State: w.State}, nil
 }

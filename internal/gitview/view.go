@@ -2,7 +2,7 @@
 // stay the owner's. Objects, refs and the index are the real ones. Each config
 // file is covered, inside only, by a symlink to a private copy that holds no
 // credential, so git's lock-and-rename lands there; each hooks folder is covered
-// by a copy. [Finish] carries back what is harmless and returns the rest.
+// by a copy. [Read] tells afterwards what the run wrote to them.
 package gitview
 
 import (
@@ -38,7 +38,7 @@ type View struct {
 	copies copies
 }
 
-// copies is what Finish needs. It lies beside the private files, out of the run's reach.
+// copies is what Read needs. It lies beside the private files, out of the run's reach.
 type copies struct {
 	Configs []configCopy
 	Hooks   []hooksCopy
@@ -53,7 +53,7 @@ func privateDir(dir string) string { return filepath.Join(dir, "private") }
 func copiesFile(dir string) string { return filepath.Join(dir, "copies.json") }
 
 // Dir returns where the view of a workspace's run lies, given that workspace's state folder.
-// It holds whatever the run put there: remove it after [Finish].
+// It holds whatever the run put there: remove it once the run is over.
 func Dir(stateDir string) string { return filepath.Join(stateDir, "git") }
 
 // Open prepares a view in dir, which does not exist yet.

@@ -53,10 +53,10 @@ type Folder struct {
 
 func jobsDir(dir state.Dir) string { return dir.Join("unswept") }
 
-// Dir returns the folder that lasts from a run's start until it is swept.
-func Dir(dir state.Dir, run string) string { return filepath.Join(jobsDir(dir), run) }
+// dir returns the folder that lasts from a run's start until it is swept.
+func (j *Job) dir() string { return filepath.Join(jobsDir(j.State), j.Run) }
 
-func (j *Job) file(name string) string { return filepath.Join(Dir(j.State, j.Run), name) }
+func (j *Job) file(name string) string { return filepath.Join(j.dir(), name) }
 
 // Save keeps the job for [Load]. It must come before the command starts. To keep
 // starts quick it does not wait for the disk, which catches up within seconds.
@@ -65,7 +65,12 @@ func (j *Job) Save() error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(Dir(j.State, j.Run), 0o700); err != nil {
+	for _, other := range unswept(j.State, j.Workspace) {
+		if other.Workspace == j.Workspace { // Its porta died before the command started.
+			err = errors.Join(err, other.Done())
+		}
+	}
+	if err := errors.Join(err, os.MkdirAll(j.dir(), 0o700)); err != nil {
 		return err
 	}
 	if err := os.WriteFile(j.file("job.new"), data, 0o600); err != nil {
@@ -76,9 +81,12 @@ func (j *Job) Save() error {
 
 // Load returns the job of a run that has not been swept, or nil.
 func Load(dir state.Dir, run string) (*Job, error) {
-	job, _, err := durable.ReadJSON[*Job](filepath.Join(Dir(dir, run), "job.json"))
+	job, _, err := durable.ReadJSON[*Job](filepath.Join(jobsDir(dir), run, "job.json"))
 	return job, err
 }
+
+// Done forgets a job whose sweep has succeeded.
+func (j *Job) Done() error { return os.RemoveAll(j.dir()) }
 
 // unswept returns the jobs of every live or crashed run that can write path, oldest first.
 func unswept(dir state.Dir, path string) []*Job {

@@ -3,8 +3,8 @@
 package planted_test
 
 import (
+	"errors"
 	"maps"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -66,6 +66,13 @@ func (b *bench) begin(hidden ...string) *planted.Job {
 	return must(job, job.Save())
 }
 
+// beginElsewhere begins a run of another workspace that can write this one.
+func (b *bench) beginElsewhere() *planted.Job {
+	job := b.begin()
+	job.Workspace += "-other"
+	return must(job, errors.Join(job.Done(), job.Save()))
+}
+
 // sweep returns the paths set aside, sorted and joined by spaces.
 func (b *bench) sweep(job *planted.Job) string {
 	b.Helper()
@@ -81,7 +88,7 @@ func (b *bench) sweep(job *planted.Job) string {
 	for _, a := range aside {
 		found[strings.TrimPrefix(a.Path, b.root+"/")] = true
 	}
-	return must(strings.Join(slices.Sorted(maps.Keys(found)), " "), os.RemoveAll(planted.Dir(b.state, job.Run)))
+	return must(strings.Join(slices.Sorted(maps.Keys(found)), " "), job.Done())
 }
 
 func (b *bench) run(script, wantAside string) {
@@ -199,7 +206,7 @@ func TestAnEarlierRunsCommitLaundersNothing(t *testing.T) {
 	}
 	t.Run("while that run is live", func(t *testing.T) {
 		b := newBench(t, "")
-		b.begin()
+		b.beginElsewhere()
 		b.sh("git switch -qc side; put .envrc; commit; git switch -q main")
 		b.run("git switch -q side", ".envrc")
 	})
@@ -245,7 +252,7 @@ func TestApprovalDuringALaterRunStands(t *testing.T) {
 
 func TestOverlappingRunsDoNotPutBackEachOthersFiles(t *testing.T) {
 	b := newBench(t, "put .envrc mine")
-	first := b.begin()
+	first := b.beginElsewhere()
 	b.sh("put .envrc")
 	second := b.begin()
 	b.sweep(first)

@@ -2,16 +2,49 @@ package run
 
 import (
 	"context"
+	"path/filepath"
 
-	"porta/internal/door"
-	"porta/internal/store"
-	"porta/internal/workspace"
+	"porta/internal/audit"
+	"porta/internal/gitrepo"
+	"porta/internal/gitview"
 )
 
-type gitPart struct{}
+type gitPart struct {
+	pins gitrepo.Pins
+	view *gitview.View
+}
 
-func (r *run) pinRepository(context.Context) error { return nil }
+func (r *run) pinRepository(context.Context) (err error) {
+	if r.git.pins, err = gitrepo.Pin(r.Workspace.Dir(), r.Workspace.Root); err != nil {
+		return err
+	}
+	if repo := r.git.pins.Repo; repo.Root != "" && !repo.Verified() {
+		r.note(audit.Event{
+			Kind:   audit.RunNotice,
+			Detail: "git had no repository: " + filepath.Join(repo.Root, ".git") + " leads to a folder that does not name this workspace in return",
+			Hint:   "if you made it, run `git worktree repair` in a linked worktree, and otherwise `git config core.worktree \"$PWD\"`",
+		})
+	}
+	return nil
+}
 
-func (r *run) addGit(context.Context) error { return nil }
-
-func recoverGit(context.Context, *door.Door, workspace.Workspace, *store.Run) error { return nil }
+// addGit gives the run its private git files. The sweep reads and removes them.
+func (r *run) addGit(context.Context) (err error) {
+	dir := gitview.Dir(r.Workspace.Dir())
+	if err := removeTree(dir); err != nil {
+		return err
+	}
+	var nested, hidden []string
+	if r.git.view, err = gitview.Open(dir, r.git.pins.Repo, nested, hidden); err != nil {
+		return err
+	}
+	r.add(r.git.view.Layer)
+	if r.git.view.OwnerSigns && r.git.pins.Repo.Verified() && !r.Config.Git.Sign {
+		r.note(audit.Event{
+			Kind:   audit.RunNotice,
+			Detail: "you sign your commits, but those made in a run are unsigned",
+			Hint:   "to have them signed outside the walls, set [git] sign = true in porta.toml",
+		})
+	}
+	return nil
+}

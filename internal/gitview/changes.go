@@ -11,44 +11,43 @@ import (
 	"porta/internal/gitrepo"
 )
 
-// Leftovers is what a run wrote to its private copies and Finish did not carry back.
-type Leftovers struct {
-	// Edits holds, for each real config file, the edits that need the owner's approval.
+// Changes is what a run wrote to its private copies, by the real paths. Inert
+// settings that are no bookkeeping are not among them: they end with the run.
+type Changes struct {
+	// Edits holds, for each config file, the edits that need the owner's approval.
 	Edits map[string][]gitrepo.Edit
-	// Hooks maps the real path of each hook that the run wrote to its private one.
+	// Hooks holds the path of the copy of each hook that the run wrote.
 	Hooks map[string]string
+
+	bookkeeping map[string][]gitrepo.Edit
 }
 
-// Finish copies upstreams and other bookkeeping from the view in dir to the real
-// config files, except where the owner has changed the same key meanwhile. Other
-// inert settings end with the run. A submodule that the run only initialised from
-// a pinned URL is bookkeeping too. Finish can be repeated, also after a crash, and
-// returns what it could even with an error.
-func Finish(dir string, pins gitrepo.Pins) (Leftovers, error) {
-	left := Leftovers{map[string][]gitrepo.Edit{}, map[string]string{}}
+// Read returns the changes in the view in dir once its run has ended, also after
+// a crash. An error names copies that the run spoilt; the rest is returned with it.
+func Read(dir string, pins gitrepo.Pins) (Changes, error) {
+	changes := Changes{map[string][]gitrepo.Edit{}, map[string]string{}, map[string][]gitrepo.Edit{}}
 	made, _, err := durable.ReadJSON[copies](copiesFile(dir))
 	for _, c := range made.Configs {
 		edits, readErr := c.edits(dir)
-		var kept []gitrepo.Edit
 		for _, edit := range edits {
 			switch {
 			case edit.Bookkeeping() || pins.Initialises(edit):
-				kept = append(kept, edit)
+				changes.bookkeeping[c.Real] = append(changes.bookkeeping[c.Real], edit)
 			case !edit.Inert() || withRemote(edit, edits):
-				left.Edits[c.Real] = append(left.Edits[c.Real], edit)
+				changes.Edits[c.Real] = append(changes.Edits[c.Real], edit)
 			}
 		}
-		err = errors.Join(err, readErr, merge(c.Real, kept))
+		err = errors.Join(err, readErr)
 	}
 	for _, c := range made.Hooks {
 		private := filepath.Join(dir, c.Private)
 		for name, now := range stamps(private) {
 			if now != c.Start[name] {
-				left.Hooks[filepath.Join(c.Real, name)] = filepath.Join(private, name)
+				changes.Hooks[filepath.Join(c.Real, name)] = filepath.Join(private, name)
 			}
 		}
 	}
-	return left, err
+	return changes, err
 }
 
 func (c configCopy) edits(dir string) ([]gitrepo.Edit, error) {
@@ -70,14 +69,23 @@ func withRemote(edit gitrepo.Edit, all []gitrepo.Edit) bool {
 	return section == "remote" && slices.ContainsFunc(all, func(e gitrepo.Edit) bool { return e.Key == gitrepo.Key("remote."+name+".url") })
 }
 
-func merge(path string, edits []gitrepo.Edit) error {
-	if len(edits) == 0 {
-		return nil
+// Empty reports whether there is nothing to offer or to merge.
+func (c Changes) Empty() bool { return len(c.Edits)+len(c.Hooks)+len(c.bookkeeping) == 0 }
+
+// Merge copies upstreams and other bookkeeping to the real config files, except
+// where the owner has changed the same key meanwhile. It can be repeated.
+func (c Changes) Merge() error {
+	var errs []error
+	for path, edits := range c.bookkeeping {
+		err := gitrepo.EditConfig(path, func(config gitrepo.Config) ([]gitrepo.Edit, error) {
+			now := config.Values()
+			return slices.DeleteFunc(slices.Clone(edits), func(e gitrepo.Edit) bool { return !slices.Equal(now[e.Key], e.Old) }), nil
+		})
+		if err != nil {
+			errs = append(errs, fmt.Errorf("the upstreams that the run set were not copied to %s: %w", path, err))
+		}
 	}
-	return gitrepo.EditConfig(path, func(real gitrepo.Config) ([]gitrepo.Edit, error) {
-		now := real.Values()
-		return slices.DeleteFunc(edits, func(e gitrepo.Edit) bool { return !slices.Equal(now[e.Key], e.Old) }), nil
-	})
+	return errors.Join(errs...)
 }
 
 // Track is [gitrepo.Track], and also gives the upstream to the workspace's live run, if there is one.
