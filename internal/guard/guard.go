@@ -28,9 +28,6 @@ const (
 
 // Guard judges the commands of one agent.
 type Guard struct {
-	// Folders returns the workspace of an agent that works in dir, and after
-	// it any other folders in which that agent may delete.
-	Folders func(dir string) ([]string, error)
 	// Env is the agent's environment, as from os.Environ.
 	Env []string
 	// Confined says that this is inside a run, where no process is a stranger's.
@@ -85,14 +82,10 @@ func (g Guard) judge(input io.Reader) error {
 	if err != nil {
 		return badEvent(err)
 	}
-	folders, err := g.Folders(dir)
-	if err != nil {
-		return hint.With(fmt.Errorf("refused: cannot find the workspace: %w", err), "change to a folder of the workspace that still exists")
-	}
 	env := expand.ListEnviron(g.Env...)
 	r := &reading{
 		env:     env,
-		bounds:  newBounds(folders, env),
+		bounds:  newBounds(givenFolders(env, dir), env),
 		agent:   agent{session: e.Session, confined: g.Confined},
 		written: map[string]string{},
 	}

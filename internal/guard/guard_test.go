@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -43,11 +44,14 @@ func newProject(t *testing.T) project {
 	if out, err := setup.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	return project{guardOf([]string{dir}, "HOME="+home, "TMPDIR=/var/tmp"), dir}
+	return project{Guard{Env: []string{"HOME=" + home, "TMPDIR=/var/tmp"}}, dir}
 }
 
 func guardOf(folders []string, env ...string) Guard {
-	return Guard{Env: env, Folders: func(string) ([]string, error) { return folders, nil }}
+	for name, value := range Variables(folders) {
+		env = append(env, name+"="+value)
+	}
+	return Guard{Env: env}
 }
 
 func (p project) check(command string) error {
@@ -133,10 +137,8 @@ func TestEvents(t *testing.T) {
 func TestOwnFailuresRefuse(t *testing.T) {
 	p := project{guardOf([]string{"/srv/app"}), "/srv/app"}
 	expect(t, "no failure", p.check("ls"), "pass")
-	p.Folders = func(string) ([]string, error) { panic("a fault") }
-	expect(t, "a panic", p.check("ls"), "a fault")
-	p.Folders = func(string) ([]string, error) { return nil, errors.New("no such folder") }
-	expect(t, "an error", p.check("ls"), "no such folder")
+	expect(t, "a panic", p.Hook(nil), "the guard failed")
+	expect(t, "an error", p.Hook(iotest.ErrReader(errors.New("a fault"))), "a fault")
 	synctest.Test(t, func(t *testing.T) {
 		silent, w := io.Pipe()
 		defer w.Close()

@@ -3,9 +3,12 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"porta/internal/store"
 )
@@ -39,9 +42,12 @@ type Loop struct {
 type End struct {
 	Why    string
 	Cycles int
-	// Exit is the exit code of the last cycle that ended by itself, or at a ceiling.
+	// Exit is the exit code of the last cycle that was not stopped, or a signal's.
 	Exit int
 }
+
+// DefaultStopFile is the file in the workspace whose presence ends a loop.
+const DefaultStopFile = ".porta-stop"
 
 // limitMargin allows for a provider's clock that is behind ours.
 const limitMargin = 2 * time.Second
@@ -53,16 +59,24 @@ func (l *Loop) Run(ctx context.Context) (end End, err error) {
 		ctx, cancel = context.WithDeadline(ctx, l.Until)
 		defer cancel()
 	}
+	end, err = l.cycles(ctx)
+	if sig, ok := errors.AsType[signalled](context.Cause(ctx)); ok {
+		end.Exit = 128 + int(sig.Signal)
+	}
+	return end, err
+}
+
+func (l *Loop) cycles(ctx context.Context) (end End, err error) {
 	for idle := 0; ; {
 		if end.Why = l.reasonToEnd(ctx, end.Cycles, idle); end.Why != "" {
 			return end, nil
 		}
 		run, err := l.cycle(ctx, end.Cycles+1)
 		switch {
-		case err != nil && ctx.Err() == nil:
-			return end, err
-		case err != nil:
+		case err != nil && run == nil && ctx.Err() != nil: // It was stopped before it began.
 			continue
+		case err != nil:
+			return end, err
 		case run.Ending == store.Exited && run.LimitedUntil.After(time.Now()):
 			if !l.sleepUntil(ctx, run.LimitedUntil.Add(limitMargin)) {
 				end.Why = "the usage limit lasts past the end time"
@@ -92,7 +106,7 @@ func (l *Loop) cycle(ctx context.Context, number int) (*store.Run, error) {
 	l.Say("cycle %d", number)
 	run, err := l.Cycle(ctx, brief)
 	if err != nil {
-		return nil, err
+		return run, err
 	}
 	// A cycle that failed and left no trace may never have reached the model.
 	if run.Changed || run.Exit == 0 && run.LimitedUntil.IsZero() {
@@ -106,7 +120,7 @@ func (l *Loop) reasonToEnd(ctx context.Context, cycles, idle int) string {
 	case l.Cycles > 0 && cycles >= l.Cycles:
 		return "that was the last cycle asked for"
 	case l.Idle > 0 && idle >= l.Idle:
-		return fmt.Sprintf("%d in a row changed nothing", idle)
+		return english.Plural(idle, "cycle", "") + " in a row changed nothing"
 	}
 	return l.interruption(ctx)
 }
@@ -130,8 +144,6 @@ func (l *Loop) cutShort(ctx context.Context, run *store.Run) string {
 	switch {
 	case run.Ending == store.HitCeiling:
 		return fmt.Sprintf("the %s ceiling was hit", run.Ceiling)
-	case run.Ending == store.Broke:
-		return run.Error
 	case ctx.Err() != nil:
 		return l.interruption(ctx)
 	}

@@ -76,6 +76,7 @@ func (r *run) parts() []func(context.Context) error {
 		r.addAPIs,
 		r.addToolchains,
 		r.addAgent,
+		r.addGuard,
 		r.addCheckpoints,
 		r.addSweep,
 		r.addNetwork,

@@ -15,7 +15,14 @@ import (
 
 	"porta/internal/durable"
 	"porta/internal/hint"
+	"porta/internal/outside"
 )
+
+// Systemd is the owner's service manager.
+type Systemd struct {
+	// Reach keeps a program that a run wrote from standing in for systemctl.
+	Reach outside.Reach
+}
 
 // An Entry is a job that is installed.
 type Entry struct {
@@ -27,8 +34,8 @@ type Entry struct {
 }
 
 // CheckCalendar has systemd judge at. Where there is none to ask, nothing can be installed either.
-func CheckCalendar(ctx context.Context, at string) error {
-	out, err := output(ctx, "systemd-analyze", "calendar", "--", at)
+func (s Systemd) CheckCalendar(ctx context.Context, at string) error {
+	out, err := s.output(ctx, "systemd-analyze", "calendar", "--", at)
 	if _, refused := errors.AsType[*exec.ExitError](err); refused || strings.Contains(out, "Next elapse: never") {
 		return badCalendar(at)
 	}
@@ -36,7 +43,7 @@ func CheckCalendar(ctx context.Context, at string) error {
 }
 
 // Install writes a job's units, in place of any earlier ones, and starts its timer.
-func Install(ctx context.Context, job Job) (Entry, error) {
+func (s Systemd) Install(ctx context.Context, job Job) (Entry, error) {
 	units, err := job.Units()
 	if err != nil {
 		return Entry{}, err
@@ -45,7 +52,7 @@ func Install(ctx context.Context, job Job) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	if _, err := systemctl(ctx, "show-environment"); err != nil {
+	if _, err := s.systemctl(ctx, "show-environment"); err != nil {
 		return Entry{}, hint.With(fmt.Errorf("cannot reach your systemd: %w", err),
 			"log in as this user directly, not through su or sudo; or see the units with --print, or leave `porta loop` running in tmux")
 	}
@@ -56,15 +63,15 @@ func Install(ctx context.Context, job Job) (Entry, error) {
 	}
 	name := Name(job.Workspace)
 	for _, args := range [][]string{{"daemon-reload"}, {"enable", "--now", name + ".timer"}, {"restart", name + ".timer"}} {
-		if _, err := systemctl(ctx, args...); err != nil {
+		if _, err := s.systemctl(ctx, args...); err != nil {
 			return Entry{}, hint.With(err, "the units are in %s, but their timer is not waiting; `porta schedule remove` takes them away", dir)
 		}
 	}
-	return readEntry(ctx, dir, name)
+	return s.readEntry(ctx, dir, name)
 }
 
 // List returns every job of the owner's.
-func List(ctx context.Context) ([]Entry, error) {
+func (s Systemd) List(ctx context.Context) ([]Entry, error) {
 	dir, err := unitDir()
 	if err != nil {
 		return nil, err
@@ -75,11 +82,11 @@ func List(ctx context.Context) ([]Entry, error) {
 	}
 	entries := []Entry{}
 	for _, timer := range timers {
-		entry, err := readEntry(ctx, dir, strings.TrimSuffix(timer, ".timer"))
+		entry, err := s.readEntry(ctx, dir, strings.TrimSuffix(timer, ".timer"))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if entry.Workspace != "" { // Any other is the owner's own work.
+		if entry.Name == Name(entry.Workspace) { // Any other is the owner's own work.
 			entries = append(entries, entry)
 		}
 	}
@@ -87,38 +94,38 @@ func List(ctx context.Context) ([]Entry, error) {
 }
 
 // Remove takes away a job that List returned, and ends its loop if that is going.
-func Remove(ctx context.Context, entry Entry) error {
+func (s Systemd) Remove(ctx context.Context, entry Entry) error {
 	dir, err := unitDir()
 	if err != nil {
 		return err
 	}
 	timer, service := entry.Name+".timer", entry.Name+".service"
-	if _, err := systemctl(ctx, "disable", "--now", timer); err != nil {
+	if _, err := s.systemctl(ctx, "disable", "--now", timer); err != nil {
 		return err
 	}
-	if _, err := systemctl(ctx, "stop", service); err != nil {
+	if _, err := s.systemctl(ctx, "stop", service); err != nil {
 		return err
 	}
-	_, _ = systemctl(ctx, "reset-failed", service) // An error only says that it had not failed.
+	_, _ = s.systemctl(ctx, "reset-failed", service) // An error only says that it had not failed.
 	if err := errors.Join(os.Remove(filepath.Join(dir, timer)), os.Remove(filepath.Join(dir, service))); err != nil {
 		return err
 	}
-	_, err = systemctl(ctx, "daemon-reload")
+	_, err = s.systemctl(ctx, "daemon-reload")
 	return err
 }
 
 // Lingers reports whether the owner's services are known to outlive logout.
-func Lingers(ctx context.Context) bool {
-	out, err := output(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger")
+func (s Systemd) Lingers(ctx context.Context) bool {
+	out, err := s.output(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger")
 	return err == nil && strings.HasSuffix(out, "yes")
 }
 
 // Lacks returns those of the named variables that a service would start without.
-func Lacks(ctx context.Context, names []string) (missing []string) {
+func (s Systemd) Lacks(ctx context.Context, names []string) (missing []string) {
 	if len(names) == 0 {
 		return nil
 	}
-	env, _ := systemctl(ctx, "show-environment") // With no systemd to ask, it has none.
+	env, _ := s.systemctl(ctx, "show-environment") // With no systemd to ask, it has none.
 	for _, name := range names {
 		if setting(env, name) == "" {
 			missing = append(missing, name)
@@ -127,16 +134,16 @@ func Lacks(ctx context.Context, names []string) (missing []string) {
 	return missing
 }
 
-func readEntry(ctx context.Context, dir, name string) (Entry, error) {
+func (s Systemd) readEntry(ctx context.Context, dir, name string) (Entry, error) {
 	service, serviceErr := os.ReadFile(filepath.Join(dir, name+".service"))
 	timer, timerErr := os.ReadFile(filepath.Join(dir, name+".timer"))
 	if err := errors.Join(serviceErr, timerErr); err != nil {
 		return Entry{}, err
 	}
-	status, _ := systemctl(ctx, "show", name+".timer", "--property=NextElapseUSecRealtime") // With no systemd, nothing comes next.
+	status, _ := s.systemctl(ctx, "show", name+".timer", "--property=NextElapseUSecRealtime") // With no systemd, nothing comes next.
 	return Entry{
 		Name:      name,
-		Workspace: strings.ReplaceAll(strings.TrimSuffix(setting(string(service), "X-PortaWorkspace"), "/"), "%%", "%"),
+		Workspace: strings.ReplaceAll(strings.TrimSuffix(setting(string(service), "WorkingDirectory"), "/"), "%%", "%"),
 		At:        setting(string(timer), "OnCalendar"),
 		Command:   setting(string(service), "ExecStart"),
 		Next:      setting(status, "NextElapseUSecRealtime"),
@@ -158,13 +165,13 @@ func unitDir() (string, error) {
 	return filepath.Join(config, "systemd", "user"), hint.With(err, "set HOME")
 }
 
-func systemctl(ctx context.Context, args ...string) (string, error) {
-	return output(ctx, "systemctl", append([]string{"--user"}, args...)...)
+func (s Systemd) systemctl(ctx context.Context, args ...string) (string, error) {
+	return s.output(ctx, "systemctl", append([]string{"--user"}, args...)...)
 }
 
-func output(ctx context.Context, program string, args ...string) (string, error) {
+func (s Systemd) output(ctx context.Context, program string, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := outside.Command(ctx, s.Reach, program, args...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {

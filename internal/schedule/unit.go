@@ -12,25 +12,11 @@ import (
 	"unicode/utf8"
 
 	"porta/internal/hint"
+	"porta/internal/sandbox"
 )
 
-// A Job is a loop to start at set times. A workspace has at most one.
-type Job struct {
-	Workspace string
-	Dir       string        // where the loop starts
-	At        string        // a systemd calendar event
-	Porta     string        // this program
-	Args      []string      // of `porta loop`
-	Env       []string      // as NAME=value; none is secret
-	Time      time.Duration // the longest that the loop lasts
-	Memory    int64         // a cycle's ceiling in bytes, or 0 for none
-}
-
-// The unit's limits stand behind porta's own, with room for porta to keep those first.
-const (
-	spareTime   = 10 * time.Minute
-	spareMemory = 512 << 20
-)
+// spareTime lets the loop end by itself before systemd ends it.
+const spareTime = 10 * time.Minute
 
 // A Unit is one file for systemd.
 type Unit struct {
@@ -49,19 +35,20 @@ func Name(workspace string) string {
 
 const serviceText = `[Unit]
 Description=porta loop in %[1]s
-X-PortaWorkspace=%[1]s
 
 [Service]
 # A oneshot service counts as starting until it ends, so its timer starts no second one.
 Type=oneshot
-WorkingDirectory=%[2]s
-Environment=%[3]s
-ExecStartPre=%[4]s prove
-ExecStart=%[4]s loop %[5]s
-TimeoutStartSec=%[6]d
-MemoryMax=%[7]s
+WorkingDirectory=%[1]s
+Environment=%[2]s
+ExecStartPre=%[3]s prove
+ExecStart=%[3]s loop %[4]s
+TimeoutStartSec=%[5]d
+MemoryMax=%[6]s
+# porta outlives a kill for memory, to name the ceiling and take its last checkpoint.
+OOMPolicy=continue
 NoNewPrivileges=yes
-# On a stop, porta ends the run itself and takes its last checkpoint.
+# On a stop, only porta is signalled: it ends the run itself.
 KillMode=mixed
 TimeoutStopSec=300
 SuccessExitStatus=143
@@ -85,26 +72,26 @@ func (j Job) Units() ([]Unit, error) {
 	}
 	memory := "infinity"
 	if j.Memory > 0 {
-		memory = fmt.Sprintf("%dM", (j.Memory+spareMemory)>>20)
+		memory = fmt.Sprintf("%dM\nMemorySwapMax=0", (j.Memory+sandbox.MemoryOverhead)>>20)
 	}
 	// systemd expands variables in a command's arguments, and nowhere else.
 	args := strings.ReplaceAll(quote(j.Args...), "$", "$$")
 	name := Name(j.Workspace)
 	return []Unit{
-		{name + ".service", fmt.Sprintf(serviceText, folder(j.Workspace), folder(j.Dir), quote(j.Env...), quote(j.Porta), args, (j.Time+spareTime)/time.Second, memory)},
+		{name + ".service", fmt.Sprintf(serviceText, folder(j.Workspace), quote(j.Env...), quote(j.Porta), args, (j.Time+spareTime)/time.Second, memory)},
 		{name + ".timer", fmt.Sprintf(timerText, folder(j.Workspace), j.At)},
 	}, nil
 }
 
 func (j Job) validate() error {
-	for _, text := range slices.Concat([]string{j.Dir, j.Porta, j.At}, j.Args, j.Env) {
+	for _, text := range slices.Concat([]string{j.Workspace, j.Porta, j.At}, j.Args, j.Env) {
 		if !utf8.ValidString(text) {
 			return hint.With(fmt.Errorf("systemd takes only UTF-8, which %q is not", text), "rename it, or move the command into a script")
 		}
 	}
 	switch {
-	case strings.ContainsFunc(j.Dir+j.Workspace, unicode.IsControl):
-		return hint.With(fmt.Errorf("systemd cannot start in %q", j.Dir), "rename the folder, without control characters")
+	case strings.ContainsFunc(j.Workspace, unicode.IsControl):
+		return hint.With(fmt.Errorf("systemd cannot start in %q", j.Workspace), "rename the folder, without control characters")
 	case strings.ContainsFunc(j.Porta, unicode.IsControl) || strings.ContainsAny(j.Porta, `"'\`):
 		return hint.With(fmt.Errorf("systemd cannot run %q", j.Porta), "install porta at a path with no quote, backslash or control character")
 	case strings.TrimSpace(j.At) == "" || strings.ContainsFunc(j.At, unicode.IsControl) || strings.ContainsAny(j.At, `%\`):

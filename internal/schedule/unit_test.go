@@ -3,12 +3,15 @@
 package schedule
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"porta/internal/sandbox"
 )
 
 func oddJob(t *testing.T) Job {
@@ -21,7 +24,7 @@ func oddJob(t *testing.T) Job {
 	}
 	dir := `/srv/café 100%h $HOME "q" \`
 	return Job{
-		Workspace: dir, Dir: dir, At: "Mon..Fri 22:00", Porta: filepath.Join(bin, "porta"),
+		Workspace: dir, At: "Mon..Fri 22:00", Porta: filepath.Join(bin, "porta"),
 		Args: []string{"--", "sh", "-c", `echo "$HOME" 50%h 'é' \n`, ";", "", "two\nlines"},
 		Env:  []string{"PATH=/opt/a b/%h:/usr/bin"}, Time: time.Hour, Memory: 1 << 30,
 	}
@@ -57,8 +60,8 @@ func TestSystemdReadsTheUnitsAsMeant(t *testing.T) {
 	}
 	dump, _ := verify(t, units, "SYSTEMD_LOG_LEVEL=debug")
 	for _, want := range []string{
-		"Type: oneshot", "TimeoutStartSec: 1h 10min", "MemoryMax: 1610612736",
-		"WorkingDirectory: " + job.Dir + "\n", "Environment: " + job.Env[0] + "\n",
+		"Type: oneshot", "TimeoutStartSec: 1h 10min", fmt.Sprint("MemoryMax: ", 1<<30+sandbox.MemoryOverhead),
+		"WorkingDirectory: " + job.Workspace + "\n", "Environment: " + job.Env[0] + "\n",
 		` loop -- sh -c "echo \"\$\$HOME\" 50%h 'é' \\n" ";" "" "two\nlines"`,
 	} {
 		if !strings.Contains(dump, want) {
@@ -75,7 +78,7 @@ func TestSystemdReadsTheUnitsAsMeant(t *testing.T) {
 func TestWhatAUnitCannotHoldIsRefused(t *testing.T) {
 	for name, spoil := range map[string]func(*Job){
 		"a second line in the time":   func(j *Job) { j.At = "22:00\nUnit=other.service" },
-		"a second line in the folder": func(j *Job) { j.Dir = "/srv/a\nExecStartPre=/bin/false" },
+		"a second line in the folder": func(j *Job) { j.Workspace = "/srv/a\nExecStartPre=/bin/false" },
 		"bytes that are not text":     func(j *Job) { j.Args = []string{"\xff"} },
 		"a quote in porta's path":     func(j *Job) { j.Porta = `/opt/it's/porta` },
 	} {
