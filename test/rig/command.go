@@ -23,7 +23,7 @@ func (w *World) Command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Workspace, append([]string(nil), w.Env...), 5*time.Second
 	if w.unprivileged {
-		w.Must(dropPrivileges(cmd, w.Dir))
+		w.Must(DropPrivileges(cmd, w.Dir))
 	}
 	return cmd
 }

@@ -4,4 +4,5 @@ package rig
 
 import "os/exec"
 
-func dropPrivileges(*exec.Cmd, string) error { return errNeedsLinux }
+// DropPrivileges needs Linux.
+func DropPrivileges(*exec.Cmd, string) error { return errNeedsLinux }

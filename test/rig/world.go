@@ -54,7 +54,7 @@ func (w *World) In(dir string) *World {
 
 // Unprivileged has an ordinary user own the World and run its commands, if the tests run as root.
 func (w *World) Unprivileged() *World {
-	w.unprivileged = os.Getuid() == 0
+	w.unprivileged = true
 	return w
 }
 

@@ -1,0 +1,117 @@
+package store_test
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"porta/internal/audit"
+	"porta/internal/store"
+	"porta/test/database"
+)
+
+func TestMain(m *testing.M) { database.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestManyWritersKeepOneChain(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		var writers sync.WaitGroup
+		for range 4 {
+			writers.Go(func() {
+				db := open() // They also race to create the tables.
+				for range 10 {
+					if err := db.Record(t.Context(), audit.Event{Kind: audit.RunNotice, Detail: "caf\xe9\x00" + strings.Repeat("é", 900)}); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		writers.Wait()
+		if lines, _, err := open().VerifyLog(t.Context()); lines != 40 || err != nil {
+			t.Errorf("verified %d lines: %v", lines, err)
+		}
+	})
+}
+
+func TestVerifyFindsTampering(t *testing.T) {
+	for statement, want := range map[string]string{
+		`UPDATE events SET tool = 'other' WHERE seq = 2`: "line 2 of the chain \"local\" has been altered",
+		`UPDATE events SET at = at + 1 WHERE seq = 3`:    "line 3 of the chain \"local\" has been altered",
+		`DELETE FROM events WHERE seq = 1`:               "line 1 of the chain \"local\" is missing",
+		`DELETE FROM events WHERE seq = 3`:               "line 3 of the chain \"local\" is missing",
+	} {
+		database.Each(t, func(t *testing.T, open func() *store.DB) {
+			db, event := open(), audit.Event{Kind: audit.CallRefused, Tool: "mail"}
+			must(t, db.Record(t.Context(), event, event, event))
+			_, _, err := db.VerifyLog(t.Context())
+			must(t, err)
+			must(t, db.Tamper(t.Context(), statement))
+			if _, _, err := db.VerifyLog(t.Context()); err == nil || err.Error() != want {
+				t.Errorf("after %s: got %v, want %s", statement, err, want)
+			}
+		})
+	}
+}
+
+func TestFailedUpdateLeavesNothing(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		db, failure := open(), errors.New("no")
+		err := db.Update(t.Context(), func(tx *store.Tx) error {
+			return errors.Join(tx.Record(t.Context(), audit.Event{Kind: audit.RunNotice}), failure)
+		})
+		if lines, _, _ := db.VerifyLog(t.Context()); !errors.Is(err, failure) || lines != 0 {
+			t.Errorf("got %v and %d lines", err, lines)
+		}
+	})
+}
+
+func TestTokensAddUpWithinAWindow(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		db, ctx, now := open(), t.Context(), time.Now()
+		must(t, db.Update(ctx, func(tx *store.Tx) error {
+			return errors.Join(tx.SpendTokens(ctx, "a", now, 3<<30), tx.SpendTokens(ctx, "a", now, 4),
+				tx.SpendTokens(ctx, "a", now.Add(-25*time.Hour), 50), tx.SpendTokens(ctx, "b", now, 600))
+		}))
+		if got, err := db.TokensSpent(ctx, "a", now.Add(-24*time.Hour)); got != 3<<30+4 || err != nil {
+			t.Errorf("got %d, %v", got, err)
+		}
+	})
+}
+
+func TestRunsAreListedNewestFirstUntilTheyEnd(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		db, ctx, now := open(), t.Context(), time.Now()
+		older := &store.Run{ID: "older", Workspace: "/w", Started: now.Add(-time.Hour)}
+		newer := &store.Run{ID: "newer", Workspace: "/w", Started: now}
+		must(t, db.Update(ctx, func(tx *store.Tx) error { return errors.Join(tx.SaveRun(ctx, older), tx.SaveRun(ctx, newer)) }))
+		newer.Ending = store.Exited
+		must(t, db.Update(ctx, func(tx *store.Tx) error { return tx.SaveRun(ctx, newer) }))
+		for want, filter := range map[string]store.RunFilter{"newer": {Workspace: "/w"}, "older": {Unended: true}} {
+			if got, err := db.LatestRun(ctx, filter); err != nil || got.ID != want {
+				t.Errorf("%+v: got %+v, %v", filter, got, err)
+			}
+		}
+		if _, err := db.LatestRun(ctx, store.RunFilter{Workspace: "/other"}); !errors.Is(err, store.ErrNotFound) {
+			t.Errorf("another workspace: got %v", err)
+		}
+	})
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "porta.db")
+	db, err := store.OpenSQLite(t.Context(), path)
+	must(t, err)
+	must(t, errors.Join(db.Tamper(t.Context(), `INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`), db.Close()))
+	if _, err := store.OpenSQLite(t.Context(), path); err == nil || !strings.Contains(err.Error(), "format 999") {
+		t.Errorf("got %v", err)
+	}
+}
