@@ -27,6 +27,9 @@ const (
 	FileSetAside   Kind = "file.set_aside"  // Subject is the path.
 )
 
+// Routine is the Rule of a RunNotice that belongs in a run's report, but not in its closing words.
+const Routine = "routine"
+
 // Event is one line of the log. It never holds a call's arguments or a secret.
 //
 // Its hash covers its JSON encoding, so a field added later must be omitted when empty.

@@ -71,7 +71,7 @@ func isFilled(e snapshot.Entry) bool { return e.Kind == snapshot.Folder && !e.Co
 
 // Relative returns an absolute path as seen from the workspace.
 func (r *Run) Relative(path string) string {
-	if relative, err := filepath.Rel(string(r.Folders[0].Root), path); err == nil {
+	if relative, err := filepath.Rel(string(r.Workspace), path); err == nil {
 		return relative
 	}
 	return path

@@ -28,7 +28,7 @@ type History struct {
 // StoreDir returns the folder of a workspace's checkpoints.
 func StoreDir(workspaceDir string) string { return filepath.Join(workspaceDir, "checkpoints") }
 
-func logsIn(workspaceDir string) logs     { return logs(filepath.Join(StoreDir(workspaceDir), "runs")) }
+func logsIn(workspaceDir string) logs { return logs(filepath.Join(StoreDir(workspaceDir), "runs")) }
 
 // Open opens the history in a workspace's state folder.
 func Open(workspaceDir string) (*History, error) {

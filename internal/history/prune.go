@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -71,9 +72,9 @@ func (r *retention) Wanted() ([][]snapshot.ID, error) {
 		if err != nil {
 			return nil, err
 		}
-		checkpoints, age := run.checkpoints(), r.now.Sub(run.Ended)
+		checkpoints, age := run.checkpoints(), r.now.Sub(cmp.Or(run.Ended, run.Started))
 		switch {
-		case run.Final == nil || age < keepAlways:
+		case run.Final == nil && len(groups[0]) == 0 || age < keepAlways:
 			groups[0] = append(groups[0], checkpoints...)
 			continue
 		case age < keepAtMost && len(r.older) == len(groups)-1:

@@ -128,14 +128,15 @@ func (r *Recording) beat() {
 
 func (r *Recording) sync() error { return errors.Join(r.log.Sync(), r.listed()) }
 
-// Resume returns the recording that a crash left unfinished, or nil. An undo is first carried to its end.
-func (h *History) Resume() (*Recording, error) {
+// Resume returns the recording of the latest run if that has the given id and is
+// unfinished, and otherwise nil. An undo is first carried to its end.
+func (h *History) Resume(id string) (*Recording, error) {
 	run, err := h.Latest()
 	if err != nil {
 		return nil, err
 	}
 	// What cannot be restored stays as it is, and shows in the undo's own diff.
-	if _, err := h.Store.Finish(); err != nil || run == nil || run.Final != nil {
+	if _, err := h.Store.Finish(); err != nil || run == nil || run.ID != id || run.Final != nil {
 		return nil, err
 	}
 	r := &Recording{history: h, run: run, latest: run.Last()}
@@ -144,7 +145,10 @@ func (h *History) Resume() (*Recording, error) {
 		return nil, err
 	}
 	r.died = info.ModTime()
-	return r, r.openLog(0)
+	if err := r.openLog(0); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 // Run returns the run as recorded so far.

@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"porta/internal/hint"
+	"porta/internal/paths"
 	"porta/internal/snapshot"
 )
 
@@ -22,20 +24,38 @@ type Folder struct {
 	Hidden []snapshot.Exclusion `json:"hidden,omitempty"`
 }
 
+// Folders returns the outermost of writable, each with those of hidden that lie in it. All are absolute.
+func Folders(writable, hidden []string) (folders []Folder) {
+	for i, root := range writable {
+		if slices.Index(writable, root) < i ||
+			slices.ContainsFunc(writable, func(other string) bool { return other != root && paths.Within(other, root) }) {
+			continue
+		}
+		var within []string
+		for _, path := range hidden {
+			if rest, ok := strings.CutPrefix(path, root+"/"); ok {
+				within = append(within, rest)
+			}
+		}
+		folders = append(folders, Folder{snapshot.Path(root), snapshot.Exclude(root, within)})
+	}
+	return folders
+}
+
 func (f Folder) abs(path string) string { return filepath.Join(string(f.Root), path) }
 
 // A Setting is what is known of a run as it begins.
 type Setting struct {
-	ID      string    `json:"id"`
-	Started time.Time `json:"started"`
-	// Folders holds the workspace first. None lies in another.
-	Folders []Folder `json:"folders"`
+	ID        string        `json:"id"`
+	Started   time.Time     `json:"started"`
+	Workspace snapshot.Path `json:"workspace"`
+	Folders   []Folder      `json:"folders"`
 	// GitDir and CommonDir are those of the workspace's repository, if it has one.
 	GitDir    snapshot.Path `json:"git_dir,omitempty"`
 	CommonDir snapshot.Path `json:"common_dir,omitempty"`
 	// Undo is set if this is no command's run, but the undoing of one, back to Target.
-	Undo *Scope `json:"undo,omitempty"`
-	Target Point `json:"target,omitempty"`
+	Undo   *Scope `json:"undo,omitempty"`
+	Target Point  `json:"target,omitempty"`
 }
 
 // A Run is what the checkpoints of one run, or of one undo, have to tell.

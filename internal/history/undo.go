@@ -43,10 +43,15 @@ type UndoOptions struct {
 }
 
 // A Conflict is a path that an undo cannot restore without destroying something. It is relative to the workspace.
-type Conflict struct{ Path, Why string }
+type Conflict struct {
+	Path string `json:"path"`
+	Why  string `json:"why"`
+}
 
 // A ConflictError says that nothing was undone, and why.
-type ConflictError struct{ Conflicts []Conflict }
+type ConflictError struct {
+	Conflicts []Conflict `json:"conflicts"`
+}
 
 func (e *ConflictError) Error() string {
 	return "nothing was undone, because that would overwrite later changes"
@@ -56,6 +61,8 @@ func (e *ConflictError) Error() string {
 type Undo struct {
 	// Left is what it leaves as it is, though the run changed it.
 	Left []Conflict
+	// Redo says that what it takes back is an undo.
+	Redo bool
 
 	recording *Recording
 	plans     []snapshot.Plan
@@ -107,7 +114,7 @@ func (h *History) PlanUndo(ctx context.Context, o UndoOptions) (*Undo, error) {
 	if o.OnConflict == Keep {
 		p.left = append(p.left, p.conflicts...)
 	}
-	return &Undo{Left: append(p.withheld, p.left...), recording: r, plans: p.plans}, nil
+	return &Undo{Left: append(append([]Conflict{}, p.withheld...), p.left...), Redo: p.run.Undo != nil, recording: r, plans: p.plans}, nil
 }
 
 // Apply makes the undo, and returns it as a run that can be undone in turn. If it

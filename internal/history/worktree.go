@@ -33,7 +33,7 @@ func (p *planner) sharing(now Point) (*sharing, error) {
 	}
 	for _, gitDir := range (gitrepo.Repo{CommonDir: s.common}).Worktrees() {
 		root := gitrepo.LinkedWorkTree(gitDir)
-		if gitDir != s.own && root != "" && (s.own != s.common || !paths.Within(string(p.folders[0].Root), root)) {
+		if gitDir != s.own && root != "" && (s.own != s.common || !paths.Within(string(p.run.Workspace), root)) {
 			s.siblings = append(s.siblings, gitDir)
 		}
 	}

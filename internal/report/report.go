@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"porta/internal/audit"
@@ -91,6 +92,8 @@ type Note struct {
 	Subject string `json:"subject,omitempty"`
 	Detail  string `json:"detail,omitempty"`
 	Hint    string `json:"hint,omitempty"`
+
+	routine bool
 }
 
 // Sources is where reports on one workspace come from.
@@ -154,13 +157,18 @@ func (s Sources) readLog(ctx context.Context, r *Report) (asked map[string]bool,
 		if event.Request != "" {
 			asked[event.Request] = true
 		}
-		note := Note{event.Subject, event.Detail, event.Hint}
+		note := Note{event.Subject, event.Detail, event.Hint, event.Rule == audit.Routine}
 		switch event.Kind {
 		case audit.CallRefused:
-			r.Refused = append(r.Refused, Note{event.Tool, event.Detail, event.Hint})
+			note.Subject = event.Tool
+			r.Refused = append(r.Refused, note)
 		case audit.NetworkRefused:
+			if event.Rule == "unlisted" {
+				note = Note{Subject: event.Subject, Detail: event.Subject + " is not listed", Hint: "to let runs read from it: porta allow " + event.Subject}
+			}
 			r.Refused = append(r.Refused, note)
 		case audit.FileHidden:
+			note.Subject = strings.TrimPrefix(note.Subject, r.Workspace+"/")
 			r.Hidden = append(r.Hidden, note)
 		case audit.FileSetAside:
 			r.SetAside = append(r.SetAside, note)
@@ -228,13 +236,12 @@ func (s Sources) Night(ctx context.Context, workspace string, since time.Time) (
 	n := &Night{Workspace: workspace, Since: since, Runs: []*store.Run{}, Findings: noFindings()}
 	changes := netChanges{at: map[string]int{}}
 	for _, run := range slices.Backward(runs) {
-		r, past, _, err := s.gather(ctx, run)
+		if n.Runs = append(n.Runs, run); run.Undoes != "" {
+			continue
+		}
+		r, _, _, err := s.gather(ctx, run)
 		if err != nil {
 			return nil, err
-		}
-		n.Runs = append(n.Runs, run)
-		if past != nil && past.Undo != nil {
-			continue
 		}
 		for _, loss := range r.Deleted {
 			if path, owners := changes.origin(loss.Path); owners {

@@ -81,7 +81,7 @@ func (r *Report) Write(w io.Writer, all bool) error {
 	s.list("run", 1, fmt.Sprintf("%s, %s, in %s", r.ID, clock(r.Started), render.Line(r.Workspace)))
 	s.list("command", 1, render.Excerpt(commandLine(r.Command), s.limit(textWidth)))
 	s.list("ended", 1, ending(r.Run))
-	if r.Modes != (sandbox.Modes{}) { // An undo has no ceilings.
+	if r.Undoes == "" {
 		s.list("used", 2, usage(r.Run)...)
 	}
 	var steps []string
@@ -219,7 +219,7 @@ func (n *Night) Write(w io.Writer, all bool) error {
 		}
 		s.list("ended", 1, strings.Join(order, ", "))
 		s.list("used", 1, fmt.Sprintf("time %s, tokens %s, memory at most %s", span(total.Time), humanize.Comma(total.Tokens), size(total.Memory)))
-		s.latest("runs", 8, runLines(n.Runs)[1:])
+		s.latest("runs", 8, runLines(n.Runs, false)[1:])
 	}
 	undo := "porta undo RUN -- PATH"
 	var culprits []string
@@ -235,10 +235,13 @@ func (n *Night) Write(w io.Writer, all bool) error {
 }
 
 // runLines returns a heading and a line for each run, in columns.
-func runLines(runs []*store.Run) []string {
+func runLines(runs []*store.Run, withWorkspace bool) []string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	fmt.Fprint(table, "RUN\tSTARTED\tTOOK\tENDED\tFILES\tCOMMAND")
+	if withWorkspace {
+		fmt.Fprint(table, "\tWORKSPACE")
+	}
 	for _, run := range runs {
 		files := "same"
 		if run.Changed {
@@ -248,13 +251,16 @@ func runLines(runs []*store.Run) []string {
 		}
 		fmt.Fprintf(table, "\n%s\t%s\t%s\t%s\t%s\t%s", run.ID, clock(run.Started), span(run.Used.Time), outcome(run), files,
 			render.Excerpt(commandLine(run.Command), 40))
+		if withWorkspace {
+			fmt.Fprint(table, "\t", render.Line(run.Workspace))
+		}
 	}
 	_ = table.Flush() // A strings.Builder takes everything.
 	return strings.Split(out.String(), "\n")
 }
 
 // WriteRuns shows a table of runs.
-func WriteRuns(w io.Writer, runs []*store.Run) error {
-	_, err := fmt.Fprintln(w, strings.Join(runLines(runs), "\n"))
+func WriteRuns(w io.Writer, runs []*store.Run, withWorkspace bool) error {
+	_, err := fmt.Fprintln(w, strings.Join(runLines(runs, withWorkspace), "\n"))
 	return err
 }

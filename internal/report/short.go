@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"porta/internal/render"
@@ -28,7 +29,7 @@ func (r *Report) WriteShort(w io.Writer) error {
 		}
 	}
 
-	tell("", 5, r.Notices)
+	tell("", 5, slices.DeleteFunc(slices.Clone(r.Notices), func(n Note) bool { return n.routine }))
 	tell("refused: ", 10, r.Refused)
 	tell("set aside: ", 5, r.SetAside)
 	var waiting []Note

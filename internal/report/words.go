@@ -23,7 +23,9 @@ func count(n int, noun string) string {
 	return humanize.Comma(int64(n)) + " " + noun
 }
 
-func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+const minutes = "2006-01-02 15:04"
+
+func clock(t time.Time) string { return t.Local().Format(minutes) }
 
 func span(d time.Duration) string {
 	if d < 10*time.Second {

@@ -16,7 +16,7 @@ func (r *run) addAgent(context.Context) error {
 	r.add(setup.Layer)
 	r.atEnd(func(context.Context) error { return setup.Close() })
 	for _, omitted := range setup.LeftOut {
-		r.note(audit.Event{Kind: audit.RunNotice, Subject: omitted.Path, Detail: "left out of " + omitted.Path + ": " + omitted.What})
+		r.note(audit.Event{Kind: audit.RunNotice, Rule: audit.Routine, Subject: omitted.Path, Detail: "left out of " + omitted.Path + ": " + omitted.What})
 	}
 	return nil
 }

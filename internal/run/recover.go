@@ -35,7 +35,8 @@ func recoverLocked(ctx context.Context, d *door.Door, w workspace.Workspace) err
 		return err
 	}
 	for _, record := range unended {
-		if err := errors.Join(recoverGit(ctx, d, w, record), recoverCheckpoints(ctx, d, w, record)); err != nil {
+		sweep := func() error { return recoverGit(ctx, d, w, record) }
+		if err := recoverCheckpoints(ctx, w, record, sweep); err != nil {
 			return fmt.Errorf("finishing run %s in %s, which was cut short: %w", record.ID, w.Root, err)
 		}
 		record.Ending, record.Exit, record.Ended = store.Killed, ExitCannotStart, time.Now()

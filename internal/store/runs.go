@@ -41,6 +41,8 @@ type Run struct {
 	Modes    sandbox.Modes `json:"modes"`
 	Used     Amounts       `json:"used"`
 
+	// Undoes is set if this is no command's run, but the undoing of the run with that id.
+	Undoes string `json:"undoes,omitempty"`
 	// Changed says whether the run changed anything that is checkpointed.
 	Changed bool `json:"changed"`
 	// LimitedUntil is when a usage limit that the model's provider reported will lift.

@@ -1,0 +1,120 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"porta/internal/snapshot"
+)
+
+var checkpointFiles = flag.Int("checkpoint.files", 50_000, "the number of files in BenchmarkCheckpoint's tree")
+
+// BenchmarkCheckpoint sets checkpoints beside git on one fully tracked tree. Each
+// side is a process of its own, and porta's checkpoints include all of .git.
+func BenchmarkCheckpoint(b *testing.B) {
+	if job := strings.Split(os.Getenv("CHECKPOINT"), "\n"); len(job) == 3 {
+		takeCheckpoint(b, job[0], job[1], job[2])
+		return
+	}
+	dir := b.TempDir()
+	root := filepath.Join(dir, "tree")
+	writeSourceTree(b, root, *checkpointFiles)
+	git := func(args ...string) cost {
+		cmd := exec.Command("git", append([]string{"-c", "gc.auto=0", "-c", "user.name=Owner", "-c", "user.email=owner@example.com"}, args...)...)
+		cmd.Dir, cmd.Env = root, []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH")}
+		return costOf(b, cmd)
+	}
+	checkpoint := func(store string) cost {
+		cmd := exec.Command("/proc/self/exe", "-test.run=^$", "-test.bench=^BenchmarkCheckpoint$", "-test.benchtime=1x")
+		cmd.Env = []string{"CHECKPOINT=" + root + "\n" + filepath.Join(dir, store) + "\n" + filepath.Join(dir, store+".latest")}
+		return costOf(b, cmd)
+	}
+	compare := func(name, store string, add cost) {
+		syscall.Sync()
+		first := checkpoint(store)
+		var statuses, laters []time.Duration
+		peak := first.memory
+		for range 5 {
+			statuses = append(statuses, git("status", "--porcelain").wall)
+			later := checkpoint(store)
+			laters, peak = append(laters, later.wall), max(peak, later.memory)
+		}
+		status, later := slices.Min(statuses), slices.Min(laters)
+		b.Logf("%s: first %v (cpu %v), git add -A %v (cpu %v); later %v, git status %v", name, first.wall, first.cpu, add.wall, add.cpu, later, status)
+		b.ReportMetric(first.wall.Seconds()/add.wall.Seconds(), name+"-first/add")
+		b.ReportMetric(later.Seconds()/status.Seconds(), name+"-later/status")
+		b.ReportMetric(float64(peak)/1e6, name+"-MB")
+	}
+
+	git("init", "-q")
+	syscall.Sync()
+	add := git("add", "-A")
+	git("commit", "-qm", "All")
+	compare("loose", "first store", add) // .git holds as many files again.
+	git("repack", "-adq", "--window=0")
+	compare("packed", "second store", add) // As in a clone.
+	b.ReportMetric(0, "ns/op")
+}
+
+type cost struct {
+	wall, cpu time.Duration
+	memory    int64
+}
+
+func costOf(b *testing.B, cmd *exec.Cmd) cost {
+	start := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		b.Fatalf("%v: %v\n%s", cmd, err, out)
+	}
+	done := cmd.ProcessState
+	return cost{time.Since(start), done.UserTime() + done.SystemTime(), done.SysUsage().(*syscall.Rusage).Maxrss << 10}
+}
+
+func takeCheckpoint(b *testing.B, root, dir, latest string) {
+	store, err := snapshot.Open(dir)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer store.Close()
+	var options snapshot.Options
+	previous, _ := os.ReadFile(latest) // The first has none.
+	copy(options.Previous[:], previous)
+	id, _, err := store.Take(context.Background(), root, options)
+	if err == nil {
+		err = os.WriteFile(latest, id[:], 0o600)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// writeSourceTree writes distinct, compressible files of up to 4 KB, twenty to a folder.
+func writeSourceTree(b *testing.B, root string, files int) {
+	random := rand.New(rand.NewPCG(1, 1))
+	words := strings.Fields("func return if err != nil { } := range for var type struct string int value name path := ( ) ctx")
+	for i := range files {
+		dir := filepath.Join(root, fmt.Sprintf("module%d/package%d", i/1000, i/20%50))
+		text := fmt.Appendf(nil, "// File %d.\n", i)
+		for size := random.IntN(4000); len(text) < size; {
+			text = append(append(text, words[random.IntN(len(words))]...), " \n"[random.IntN(8)/7])
+		}
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			b.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("file%d.go", i)), text, 0o644); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
