@@ -8,6 +8,7 @@ package prove
 
 import (
 	"context"
+	"os"
 	"slices"
 
 	"porta/internal/config"
@@ -57,8 +58,16 @@ func Porta(ctx context.Context, dir state.Dir, c *config.Config, ceilings sandbo
 }
 
 // Wrapper probes another sandbox: a command that confines whatever command is
-// appended to it. It is started in workspace, where one file is made and removed.
-func Wrapper(ctx context.Context, dir state.Dir, home, workspace string, wrapper []string) (Report, error) {
+// appended to it. It is started in the current folder, where one file is made and removed.
+func Wrapper(ctx context.Context, dir state.Dir, wrapper []string) (Report, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return Report{}, err
+	}
+	workspace, err := os.Getwd()
+	if err != nil {
+		return Report{}, err
+	}
 	walls, err := probeWalls(ctx, dir, home, wrapped{workspace, wrapper})
 	return conclude(Report{Wrapper: wrapper, Probes: walls, Risks: observedRisks(walls)}), err
 }

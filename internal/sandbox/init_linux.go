@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
+	"net/netip"
 	"os"
 	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -51,7 +52,7 @@ func serve(w *wire) error {
 	if err != nil {
 		return err
 	}
-	p := order.Plan
+	p := new(order.Plan)
 	handouts, tty, err := furnish(v, p, w)
 	if err != nil {
 		return err
@@ -138,11 +139,11 @@ func furnish(v *view, p *plan, w *wire) (handouts []*os.File, tty *os.File, err 
 		return nil, nil, fmt.Errorf("cannot enter the run's view: %w", err)
 	}
 	for i, address := range slices.Concat(p.TCP, p.Unix) {
-		listen := listenTCP
+		listenOn := listenTCP
 		if i >= len(p.TCP) {
-			listen = v.listenUnix
+			listenOn = v.listenUnix
 		}
-		socket, err := listen(address)
+		socket, err := listenOn(address)
 		if err != nil {
 			return nil, nil, fmt.Errorf("cannot listen on %s inside the run: %w", address, err)
 		}
@@ -173,12 +174,22 @@ func borrow(w *wire, trees []*os.File) error {
 }
 
 func listenTCP(address string) (*os.File, error) {
-	listener, err := net.Listen("tcp", address)
+	at, err := netip.ParseAddrPort(strings.Replace(address, "localhost:", "127.0.0.1:", 1))
+	switch {
+	case err != nil:
+		return nil, err
+	case at.Addr().Unmap().Is4():
+		return listen(unix.AF_INET, &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())})
+	}
+	return listen(unix.AF_INET6, &unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())})
+}
+
+func listen(family int, address unix.Sockaddr) (*os.File, error) {
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer listener.Close()
-	return listener.(*net.TCPListener).File()
+	return os.NewFile(uintptr(fd), "listener"), cmp.Or(unix.Bind(fd, address), unix.Listen(fd, unix.SOMAXCONN))
 }
 
 // openTerminal makes a terminal, and makes it the session's.

@@ -134,8 +134,12 @@ const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 
 // clone copies the mounts at name in dir, or at dir itself, and sets attributes on all of them.
 func clone(dir int, name string, attributes uint64) (*os.File, error) {
+	return cloneWith(dir, name, unix.AT_SYMLINK_NOFOLLOW, attributes)
+}
+
+func cloneWith(dir int, name string, lookup uint, attributes uint64) (*os.File, error) {
 	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
-	fd, err := unix.OpenTree(dir, name, whole|unix.AT_SYMLINK_NOFOLLOW|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	fd, err := unix.OpenTree(dir, name, whole|lookup|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}

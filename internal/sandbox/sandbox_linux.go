@@ -106,7 +106,7 @@ func (s *Sandbox) Build(spec Spec) (Listeners, error) {
 }
 
 func (s *Sandbox) build() (message, error) {
-	s.tell(message{Verb: doBuild, Plan: s.plan})
+	s.tell(message{Verb: doBuild, Plan: *s.plan})
 	for {
 		reply, err := s.init.next()
 		if err != nil || reply.Verb == built {

@@ -96,11 +96,11 @@ func on(number uint32, rules ...program) program {
 }
 
 func ifOneOf(then program, values ...uint32) (p program) {
-	for _, value := range values {
-		p = append(p, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jf: uint8(len(then))})
-		p = append(p, then...)
+	for i, value := range values {
+		p = append(p, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: uint8(len(values) - 1 - i)})
 	}
-	return p
+	p[len(p)-1].Jf = uint8(len(then))
+	return append(p, then...)
 }
 
 func unless(value uint32, then program) program {

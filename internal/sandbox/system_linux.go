@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -85,18 +86,22 @@ func expand(patterns []string) (paths []string) {
 	return paths
 }
 
-// show mounts what a system path leads to, if anything, at that path.
+// show mounts what a system path leads to, if anything, at that path. No run can
+// have written either side, so it does without the care that [view.mount] takes.
 func (v *view) show(path string, attributes uint64) error {
-	source, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	tree, err := cloneWith(unix.AT_FDCWD, path, 0, attributes)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES) {
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
 	}
-	defer unix.Close(source)
-	tree, err := clone(source, "", attributes)
 	if err == nil {
-		_, err = v.mount(tree, path, readOnly, nil)
+		isDir := fileType(int(tree.Fd())) == unix.S_IFDIR
+		if isDir {
+			v.grounds[path] = readOnly
+		}
+		if err = makeEmpty(path, isDir); errors.Is(err, unix.ENOENT) {
+			err = cmp.Or(os.MkdirAll(runTree+filepath.Dir(path), 0o755), makeEmpty(path, isDir))
+		}
+		err = cmp.Or(err, attach(tree, unix.AT_FDCWD, runTree+path))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)

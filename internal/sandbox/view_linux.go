@@ -353,12 +353,8 @@ func (v *view) listenUnix(path string) (*os.File, error) {
 	if v.ground(parent) != scaffolding {
 		return nil, errors.New("the socket would be left behind in a folder of the host")
 	}
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), path),
-		cmp.Or(unix.Bind(fd, &unix.SockaddrUnix{Name: path}), unix.Chmod(path, 0o666), unix.Listen(fd, unix.SOMAXCONN))
+	socket, err := listen(unix.AF_UNIX, &unix.SockaddrUnix{Name: path})
+	return socket, cmp.Or(err, unix.Chmod(path, 0o666))
 }
 
 // seal makes all scaffolding read-only, wherever it is mounted.
