@@ -89,5 +89,5 @@ func (e excess) try(ctx context.Context, ceilings sandbox.Ceilings, seconds stri
 	return runConfined(ctx, sandbox.Spec{
 		Command: []string{"/bin/sh", "-c", e.script + `; sleep "$0"`, seconds}, Dir: sandbox.Tmp, Ceilings: ceilings,
 		Layers: []sandbox.Layer{{Mounts: []sandbox.Mount{sandbox.Writable(tmp, sandbox.Tmp)}}},
-	}, nil)
+	})
 }

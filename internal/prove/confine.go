@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -76,10 +75,10 @@ func (p portaWalls) confine(ctx context.Context, s *stage) error {
 
 	s.workspace = p.config.Place.Root
 	spec := sandbox.Spec{
-		Command: s.command(), Dir: s.workspace, TCP: proxy.Addresses(), Stdout: &s.stdout, Stderr: &s.stderr,
+		Command: s.command(), Dir: s.workspace, Stdout: &s.stdout, Stderr: &s.stderr,
 		Layers: []sandbox.Layer{scratch, configured.Layer, proxy.Layer()},
 	}
-	_, err = runConfined(ctx, spec, proxy.Serve)
+	_, err = runConfined(ctx, spec, proxy.Entrances()...)
 	return err
 }
 
@@ -99,7 +98,10 @@ func (p portaWalls) scratchView(s *stage) (sandbox.Layer, error) {
 	})}, nil
 }
 
-func runConfined(ctx context.Context, spec sandbox.Spec, serve func([]net.Listener)) (sandbox.Result, error) {
+func runConfined(ctx context.Context, spec sandbox.Spec, entrances ...egress.Entrance) (sandbox.Result, error) {
+	for _, entrance := range entrances {
+		spec.TCP = append(spec.TCP, entrance.Address)
+	}
 	box, err := sandbox.Launch()
 	if err != nil {
 		return sandbox.Result{}, err
@@ -109,8 +111,8 @@ func runConfined(ctx context.Context, spec sandbox.Spec, serve func([]net.Listen
 	if err != nil {
 		return sandbox.Result{}, err
 	}
-	if serve != nil {
-		serve(listeners.TCP)
+	for i, entrance := range entrances {
+		go entrance.Serve(listeners.TCP[i])
 	}
 	if err := box.Start(); err != nil {
 		return sandbox.Result{}, err

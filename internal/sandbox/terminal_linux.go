@@ -119,13 +119,13 @@ func inForeground(fd int) bool {
 func (t *terminal) seize() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	keyboard := int(t.keyboard.Fd())
-	if !inForeground(keyboard) {
+	if t.keyboard == nil || !inForeground(int(t.keyboard.Fd())) {
 		return false
 	}
 	if t.saved != nil {
 		return true
 	}
+	keyboard := int(t.keyboard.Fd())
 	saved, err := unix.IoctlGetTermios(keyboard, unix.TCGETS)
 	if err != nil {
 		return false
@@ -148,11 +148,18 @@ func (t *terminal) seize() bool {
 // handBack restores the owner's settings and keeps them until again is called.
 func (t *terminal) handBack() (again func()) {
 	t.mu.Lock()
+	t.restore()
+	return func() {
+		t.mu.Unlock()
+		t.seize()
+	}
+}
+
+func (t *terminal) restore() {
 	if t.saved != nil && inForeground(int(t.keyboard.Fd())) {
 		_ = unix.IoctlSetTermios(int(t.keyboard.Fd()), unix.TCSETSW, t.saved) // fails only if it has hung up
 	}
 	t.saved = nil
-	return t.mu.Unlock
 }
 
 func (t *terminal) resize() {
@@ -163,7 +170,10 @@ func (t *terminal) resize() {
 }
 
 func (t *terminal) close() {
-	t.handBack()()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.restore()
+	t.keyboard = nil // so that a suspension which ends after the run does not seize it
 	t.master.Close()
 }
 

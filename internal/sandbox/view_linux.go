@@ -219,7 +219,13 @@ func (v *view) newItem() string {
 }
 
 func (v *view) coverFromStock(item, target string, keep *mask) error {
-	tree, err := clone(v.stock, item, inert)
+	// Sealing would make it read-only anyway. But a nested bubblewrap remounts, by
+	// path, each mount that is not marked so, and on a link that fails.
+	var attributes uint64 = inert | unix.MOUNT_ATTR_RDONLY
+	if item != emptyFile && keep.kind == KindHidden {
+		attributes = inert
+	}
+	tree, err := clone(v.stock, item, attributes)
 	if err != nil {
 		return err
 	}

@@ -157,5 +157,7 @@ func TestNestedBubblewrap(t *testing.T) {
 	if ownerIsRoot() && bestIdentity() == asOwner {
 		namespaces = "--unshare-user --unshare-pid --unshare-net"
 	}
-	newTrial(t).expect(`bwrap --ro-bind / / --dev /dev `+namespaces+` sh -c '[ -w /proc/sys/kernel/core_pattern ] || echo nested'`, "nested")
+	tr := newTrial(t)
+	write(t, tr.dir+"/config", "")
+	tr.with(Link(tr.dir+"/config", "/tmp/config")).expect(`bwrap --ro-bind / / --dev /dev `+namespaces+` sh -c '[ -w /proc/sys/kernel/core_pattern ] || echo nested'`, "nested")
 }

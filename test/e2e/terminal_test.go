@@ -84,12 +84,12 @@ func (c *console) settings() string {
 
 func TestInteractiveRun(t *testing.T) {
 	asEachOwner(t, func(t *testing.T, w *rig.World) {
-		w.Write("agent", `#!/bin/bash
+		w.Write("agent", `#!/bin/sh
 			trap 'echo "size $(stty size)"' WINCH
 			trap 'echo interrupted' INT
 			(trap '' INT TSTP; while :; do echo >>beats; sleep 0.01; done) &
 			stty -echo; echo "ready $(stty size)"
-			until [ "$line" = quit ]; do read -r -t 0.05 line && echo "heard $line"; done; exit 5`)
+			until [ "$line" = quit ]; do read -r line && echo "heard $line"; done; exit 5`)
 		c := newConsole(w)
 		before := c.settings()
 		c.types("porta run -- ./agent\n").sees("ready 24 80\r\n")

@@ -153,7 +153,8 @@ func TestRunInAPipeline(t *testing.T) {
 		w.Shell(`porta run -- yes | head -1`).OK().Says("y\n")
 		w.Shell(`porta run -- sh -c 'ls /proc/self/fd | xargs' 7<.`).OK().Says("0 1 2 3\n")
 		w.Porta("run", "--", "no-such-command").Exits(127).Says("not found")
-		w.Porta("run", "--", "/etc/hosts").Exits(126)
+		w.Write("notes", "not a program")
+		w.Porta("run", "--", "./notes").Exits(126)
 	})
 }
 
@@ -166,6 +167,7 @@ func TestWhatARunWritesIsTheOwners(t *testing.T) {
 
 func TestCodexsOwnSandboxHoldsInside(t *testing.T) {
 	asEachOwner(t, func(t *testing.T, w *rig.World) {
+		w.Repo().Write(".env", "TOKEN=hidden")
 		codex := model.Codex(t).Path
 		const write = `echo started; touch "$HOME/written"`
 		w.Porta("run", "--", codex, "sandbox", "--", "sh", "-c", write).Fails().Says("started", "Read-only")
