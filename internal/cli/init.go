@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -70,7 +71,7 @@ func (a *app) writeStarter(w workspace.Workspace) error {
 	if len(presets) == 0 {
 		a.say("wrote %s", w.File())
 	} else {
-		a.say("wrote %s, with the presets %s", w.File(), presets)
+		a.say("wrote %s, with the presets %s", w.File(), strings.ReplaceAll(strings.Trim(fmt.Sprint(presets), "[]"), " ", ", "))
 	}
 	a.hint("read it, then accept it with `porta trust`")
 	return nil

@@ -119,10 +119,18 @@ func (t *tools) addProgram(path string) {
 		return
 	}
 	maps.Copy(t.links, way.links)
+	for at := range way.links {
+		if holdsPrograms(filepath.Dir(at)) {
+			t.addFolder(filepath.Dir(at))
+		}
+	}
 	switch dir := filepath.Dir(way.real); {
 	case t.visible(way.real):
 	case holdsPrograms(dir) || packageTree(dir) != "":
 		t.addFolder(dir)
+	case filepath.Base(dir) == "libexec":
+		t.show(way.real, 0)
+		t.showParts(filepath.Dir(dir), prefixParts...)
 	default:
 		t.show(way.real, 0)
 		t.showParts(dir, "lib", "libexec")
@@ -135,8 +143,8 @@ func (t *tools) lookPath(command string) string {
 		path, _ := filepath.Abs(command)
 		return path
 	}
-	for _, dir := range t.folders {
-		if path := filepath.Join(dir, command); executable(path) {
+	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
+		if path := entry + "/" + command; filepath.IsAbs(entry) && executable(path) {
 			return path
 		}
 	}

@@ -87,8 +87,9 @@ func TestWhatARunCouldWriteGrantsNothing(t *testing.T) {
 	m.sh(`program ../private/bin/tool; mkdir -p .venv/bin ../other ../bin; ln -s ~/private/bin/tool .venv/bin; ln -s ~/private/bin bin
 		ln -s "$PWD/.venv/bin/tool" ../bin`)
 	m.setPath(m.work + "/.venv/bin:" + m.work + "/bin:bin:~/bin")
+	m.sh("program ../private/bin/second")
 	m.Chdir(m.work)
-	for _, m.command = range []string{"tool", "./bin/tool"} {
+	for _, m.command = range []string{"tool", "second", "./bin/tool"} {
 		v := m.build()
 		m.sees(v, "", "private/bin/tool")
 		if !slices.Equal(v.Exposed, []string{m.work + "/.venv/bin"}) || !strings.HasPrefix(v.Layer.Env["PATH"], m.work+"/.venv/bin:") {
