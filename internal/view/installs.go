@@ -82,6 +82,10 @@ func (t *tools) showVersionManager(home string) {
 	name := strings.TrimPrefix(filepath.Base(home), ".")
 	t.show(home+"/versions", 1)
 	t.showParts(home, "bin", "libexec", "plugins", "shims", "version", name+".d")
+	// These hooks rewrite the shims after an install, and fail it if they cannot.
+	for _, hook := range []string{"pip-rehash.bash", "gem-rehash.bash"} {
+		t.settings = append(t.settings, sandbox.Hidden(filepath.Join(home, name+".d", "exec", hook)))
+	}
 	t.env[strings.ToUpper(name)+"_ROOT"] = home
 }
 
@@ -132,7 +136,7 @@ func (t *tools) showUserPackages(prefix string) {
 // addCompanions shows what programs find through a variable, not through PATH.
 func (t *tools) addCompanions() {
 	if home := t.userDir("RUSTUP_HOME", ".rustup"); t.lookPath("rustup") != "" && t.show(home+"/toolchains", 0) {
-		t.showParts(home, "settings.toml")
+		t.showParts(home, "settings.toml", "update-hashes")
 		t.env["RUSTUP_HOME"] = home
 	}
 	// A venv in the workspace links to one of these, but its link can grant nothing.
