@@ -111,6 +111,6 @@ func (p *Pins) read(first bool) error {
 // Initialises reports whether an edit only registers, under its pinned URL, a submodule that had none.
 func (p Pins) Initialises(edit Edit) bool {
 	return len(edit.Old) == 0 && len(edit.New) == 1 && slices.ContainsFunc(p.Declared, func(e Entry) bool {
-		return e.Key == edit.Key && e.Value == edit.New[0]
+		return e.Key == edit.Key && Public(e.Value) == edit.New[0]
 	})
 }

@@ -42,7 +42,7 @@ func Read(dir string, pins gitrepo.Pins) (Changes, error) {
 	for _, c := range made.Hooks {
 		private := filepath.Join(dir, c.Private)
 		for name, now := range stamps(private) {
-			if now != c.Start[name] {
+			if now != c.Start[name] && !isSample(name) {
 				changes.Hooks[filepath.Join(c.Real, name)] = filepath.Join(private, name)
 			}
 		}

@@ -35,7 +35,7 @@ func (v *View) coverHooks(gitDir string) error {
 	name := "hooks-" + strconv.Itoa(len(v.copies.Hooks))
 	private := filepath.Join(v.dir, name)
 	err := filepath.WalkDir(real, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || strings.HasSuffix(path, ".sample") && !entry.IsDir() {
+		if err != nil || isSample(path) && !entry.IsDir() {
 			return err
 		}
 		return copyEntry(path, private+strings.TrimPrefix(path, real), entry)
@@ -48,6 +48,8 @@ func (v *View) coverHooks(gitDir string) error {
 	v.Sheltered = append(v.Sheltered, real)
 	return nil
 }
+
+func isSample(path string) bool { return strings.HasSuffix(path, ".sample") }
 
 func copyEntry(from, to string, entry fs.DirEntry) error {
 	info, err := entry.Info()

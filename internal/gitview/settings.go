@@ -60,11 +60,16 @@ func signing(name string) bool {
 	return name == "gpgsign" || name == "forcesignannotated" || name == "showsignature"
 }
 
-// rebuild returns the entries that pass, with no credentials in their URLs.
+// rebuild returns the entries that pass, with no credentials in their URLs. Of a personal
+// setting made in several files only the last is kept, or "git config" could not replace it.
 func rebuild(config gitrepo.Config, passes func(gitrepo.Entry) bool) gitrepo.Config {
 	var rebuilt gitrepo.Config
-	for _, e := range config {
-		if passes(e) {
+	last := map[gitrepo.Key]int{}
+	for i, e := range config {
+		last[e.Key] = i
+	}
+	for i, e := range config {
+		if passes(e) && (last[e.Key] == i || !personal(e) || e.Key == "submodule.active") {
 			rebuilt = append(rebuilt, gitrepo.Entry{Key: gitrepo.Key(gitrepo.Public(string(e.Key))), Value: gitrepo.Public(e.Value)})
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 
+	"porta/internal/durable"
 	"porta/internal/gitrepo"
 	"porta/internal/paths"
 	"porta/internal/sandbox"
@@ -56,11 +57,12 @@ func copiesFile(dir string) string { return filepath.Join(dir, "copies.json") }
 // It holds whatever the run put there: remove it once the run is over.
 func Dir(stateDir string) string { return filepath.Join(stateDir, "git") }
 
-// Open prepares a view in dir, which does not exist yet.
+// Open prepares a view in the [Dir] of stateDir, which does not exist yet.
 // repo may be unverified or zero: then only the owner's global settings apply.
 // nested lists the git folders of other repositories that the run can write,
 // and hidden the files there that it finds empty.
-func Open(dir string, repo gitrepo.Repo, nested, hidden []string) (*View, error) {
+func Open(stateDir string, repo gitrepo.Repo, nested, hidden []string) (*View, error) {
+	dir := Dir(stateDir)
 	v := &View{dir: dir}
 	if err := os.MkdirAll(privateDir(dir), 0o700); err != nil {
 		return nil, err
@@ -74,11 +76,12 @@ func Open(dir string, repo gitrepo.Repo, nested, hidden []string) (*View, error)
 			return nil, err
 		}
 	}
-	for _, gitDir := range nested {
-		if err := v.showNested(repo, gitDir); err != nil {
-			return nil, err
-		}
+	if err := v.showOthers(filepath.Join(stateDir, "git-credentials.json"), nested); err != nil {
+		return nil, err
 	}
+	v.Layer.Mounts = slices.DeleteFunc(v.Layer.Mounts, func(m sandbox.Mount) bool { // What is hidden stays so.
+		return slices.ContainsFunc(hidden, func(path string) bool { return paths.Within(path, m.Target) })
+	})
 	data, err := json.Marshal(v.copies)
 	if err != nil {
 		return nil, err
@@ -147,6 +150,9 @@ func ignoring(hidden []string) string {
 
 func (v *View) showRepo(repo gitrepo.Repo) error {
 	v.mount(sandbox.Writable(repo.CommonDir, repo.CommonDir))
+	if socket := repo.CommonDir + "/fsmonitor--daemon.ipc"; exists(socket) {
+		v.mount(sandbox.Hidden(socket))
+	}
 	if dotGit := filepath.Join(repo.Root, ".git"); dotGit != repo.GitDir {
 		v.freeze(dotGit)
 	}
@@ -168,7 +174,7 @@ func (v *View) showRepo(repo gitrepo.Repo) error {
 		case gitDir == repo.GitDir:
 		case !repo.Linked() && paths.Within(repo.Root, gitrepo.LinkedWorkTree(gitDir)):
 			for _, dir := range dirs { // Part of the workspace, and free to be removed.
-				if err := v.showNested(gitrepo.Repo{}, dir); err != nil {
+				if err := v.showNested(dir); err != nil {
 					return err
 				}
 			}
@@ -195,17 +201,46 @@ func (v *View) showRepo(repo gitrepo.Repo) error {
 	return nil
 }
 
+// showOthers covers nested repositories, and every config that held a credential at the last
+// run: that run may have taken its folder's HEAD away, so that it passes for no repository now.
+func (v *View) showOthers(memory string, nested []string) error {
+	known, _, err := durable.ReadJSON[[]string](memory)
+	if err != nil {
+		return err
+	}
+	dirs := slices.Clone(nested)
+	for _, file := range known {
+		if real, _ := filepath.EvalSymlinks(file); real == file {
+			dirs = append(dirs, filepath.Dir(file))
+		}
+	}
+	for _, gitDir := range dirs {
+		if err := v.showNested(gitDir); err != nil {
+			return err
+		}
+	}
+	if slices.Sort(v.Credentials); slices.Equal(known, v.Credentials) {
+		return nil
+	}
+	return durable.WriteJSON(memory, v.Credentials)
+}
+
 // showNested covers another repository's config only if it holds a credential,
 // since a folder with a mount in it cannot be deleted.
-func (v *View) showNested(repo gitrepo.Repo, gitDir string) error {
-	if paths.Within(repo.CommonDir, gitDir) {
+func (v *View) showNested(gitDir string) error {
+	if slices.ContainsFunc(v.copies.Configs, func(c configCopy) bool { return filepath.Dir(c.Real) == gitDir }) {
 		return nil
 	}
 	nested := gitrepo.Repo{GitDir: gitDir, CommonDir: gitDir}
-	if config, err := nested.Local(); err == nil && holdsCredential(config) {
+	if config, err := nested.Expand(gitDir+"/config", gitDir+"/config.worktree"); err == nil && holdsCredential(config) {
 		return v.coverConfigs(nested, gitDir)
 	}
 	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !gitrepo.Missing(err)
 }
 
 // freeze makes those of targets that exist read-only.
@@ -228,7 +263,7 @@ func (v *View) anchor(top, dir string) {
 func (v *View) coverConfigs(repo gitrepo.Repo, gitDir string) error {
 	for _, name := range []string{"config", "config.worktree"} {
 		path := filepath.Join(gitDir, name)
-		if _, err := os.Lstat(path); gitrepo.Missing(err) {
+		if !exists(path) {
 			continue
 		}
 		config, err := gitrepo.Repo{GitDir: gitDir, CommonDir: repo.CommonDir}.Expand(path)

@@ -31,7 +31,7 @@ func (s *scan) checkout(root string) {
 	}
 	if gitDir != "" && isGitDir(s.next, gitDir) {
 		moved := s.job.writable(dotGit) && !s.next.read(dotGit).same(s.before.read(dotGit))
-		s.hooksPaths(s.gitDir(gitDir), root, age(moved)||s.ageOf(gitDir))
+		s.hooksPaths(s.gitDir(gitDir), root, age(moved) || s.ageOf(gitDir))
 	}
 }
 
@@ -73,7 +73,9 @@ func (s *scan) gitDir(dir string) gitrepo.Config {
 	config := s.config(dir+"/config.worktree", a)
 	s.lines(dir+"/rebase-merge/git-rebase-todo", a, runsCommand)
 	s.lines(dir+"/rebase-merge/strategy", a, namesProgram)
-	s.lines(dir+"/sequencer/opts", a, func(line string) bool { return strings.Contains(strings.ToLower(line), "strategy") && namesProgram(line) })
+	s.lines(dir+"/sequencer/opts", a, func(line string) bool {
+		return strings.Contains(strings.ToLower(line), "strategy") && namesProgram(line)
+	})
 
 	common := s.pointer(dir+"/commondir", "", a, func(common string) bool { return common+"/worktrees" == filepath.Dir(dir) })
 	if s.next.stat(common).isDir() {

@@ -59,7 +59,8 @@ func (s *scan) history(gitDir string) *history {
 
 	// An older run that is still live here has commits that no ledger lists yet.
 	h.tips = tips(s.before, gitDir)
-	if jobs := unswept(s.job.State, gitDir); len(jobs) > 0 && jobs[0].Started.Before(s.job.Started) {
+	jobs := slices.DeleteFunc(unswept(s.job.State), func(j *Job) bool { return !j.writable(gitDir) })
+	if len(jobs) > 0 && jobs[0].Started.Before(s.job.Started) {
 		h.tips = nil
 		if older, err := openPast(jobs[0], func(error) {}); err == nil {
 			h.tips = tips(older, gitDir)

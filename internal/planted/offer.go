@@ -104,14 +104,14 @@ type draft struct {
 }
 
 // offer submits one call for all that would run, and one for the remotes.
-func (s *scan) offer(submit func(request.Call) (string, error)) ([]SetAside, error) {
+func (s *scan) offer(submit func(request.Call) string) ([]SetAside, error) {
 	drafts := map[string]*draft{FilesTool: {}, RemotesTool: {}}
 	var aside []SetAside
 	var errs []error
 	for _, f := range s.findings {
 		switch {
 		case !f.offerable():
-			aside = append(aside, SetAside{Path: f.path, Kept: s.keptAs(f)})
+			aside = append(aside, SetAside{Path: f.path, Kept: s.renamed[f.path]})
 		case len(f.edits) == 0:
 			drafts[FilesTool].addFile(f, s.next.read(f.path))
 		}
@@ -129,12 +129,11 @@ func (s *scan) offer(submit func(request.Call) (string, error)) ([]SetAside, err
 			continue
 		}
 		args, _ := json.Marshal(d.proposal) // Only ever strings and numbers.
-		id, err := submit(request.Call{Tool: tool, Caller: policy.OwnerIn(s.job.Workspace), Run: s.job.Run, Args: args, Files: d.files})
+		id := submit(request.Call{Tool: tool, Caller: policy.OwnerIn(s.job.Workspace), Run: s.job.Run, Args: args, Files: d.files})
 		for _, a := range d.aside {
 			a.Request = id
 			aside = append(aside, a)
 		}
-		errs = append(errs, err)
 	}
 	return aside, errors.Join(errs...)
 }

@@ -34,10 +34,10 @@ type amendment struct {
 	Edits []gitrepo.Edit // If any, these were made to the file, and Node is unset.
 }
 
-// amend tells of a change to each live run that started after since, before the change is made.
+// amend tells of a change to each live run that can write there and started after since, before the change is made.
 func amend(jobs []*Job, since time.Time, a amendment) error {
 	for _, job := range jobs {
-		if job.Started.After(since) {
+		if job.writable(string(a.Path)) && job.Started.After(since) {
 			name := fmt.Sprintf("%d-%s", time.Now().UnixNano(), rand.Text())
 			if err := durable.WriteJSON(filepath.Join(job.file("amendments"), name), a); err != nil {
 				return err

@@ -7,10 +7,10 @@
 package planted
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +18,7 @@ import (
 
 	"porta/internal/durable"
 	"porta/internal/gitrepo"
+	"porta/internal/hint"
 	"porta/internal/paths"
 	"porta/internal/request"
 	"porta/internal/snapshot"
@@ -65,7 +66,7 @@ func (j *Job) Save() error {
 	if err != nil {
 		return err
 	}
-	for _, other := range unswept(j.State, j.Workspace) {
+	for _, other := range unswept(j.State) {
 		if other.Workspace == j.Workspace { // Its porta died before the command started.
 			err = errors.Join(err, other.Done())
 		}
@@ -88,12 +89,12 @@ func Load(dir state.Dir, run string) (*Job, error) {
 // Done forgets a job whose sweep has succeeded.
 func (j *Job) Done() error { return os.RemoveAll(j.dir()) }
 
-// unswept returns the jobs of every live or crashed run that can write path, oldest first.
-func unswept(dir state.Dir, path string) []*Job {
+// unswept returns the jobs of every live or crashed run, oldest first.
+func unswept(dir state.Dir) []*Job {
 	entries, _ := os.ReadDir(jobsDir(dir)) // No folder, no jobs.
 	var jobs []*Job
 	for _, entry := range entries {
-		if job, _ := Load(dir, entry.Name()); job != nil && job.writable(path) {
+		if job, _ := Load(dir, entry.Name()); job != nil {
 			jobs = append(jobs, job)
 		}
 	}
@@ -126,15 +127,15 @@ type Options struct {
 	Private Private
 	// Unchanged says that the job's folders are known to be as they were, so only Private is looked at.
 	Unchanged bool
-	// Offer submits a call for [Tool], and returns the request's id.
-	Offer func(request.Call) (string, error)
+	// Offer submits a call for [Tool], and returns the request's id, or "" if there is none.
+	Offer func(request.Call) string
 }
 
 // SetAside is one thing that a sweep took from where it would have run.
 type SetAside struct {
 	Path string
 	Keys []gitrepo.Key // If only these settings in the file were.
-	// Request offers it back. If none can, Kept is the harmless name that it now has, if any.
+	// Request offers it back. If none can, Kept is the harmless name that it now has in its folder, if any.
 	Request, Kept string
 }
 
@@ -146,21 +147,26 @@ func (j *Job) Sweep(ctx context.Context, o Options) ([]SetAside, error) {
 		return nil, nil
 	}
 	s := newScan(ctx, j)
-	var err error
-	if s.before, err = openPast(j, s.fail); err != nil {
-		return nil, err
+	var err, lost error
+	if s.before, err = openPast(j, func(err error) { lost = cmp.Or(lost, err) }); err != nil {
+		return nil, j.giveUpHint(err)
 	}
 	defer s.before.store.Close()
 	defer s.close()
 	if !o.Unchanged {
 		s.search()
 	}
-	s.addPrivate(o.Private)
+	if s.addPrivate(o.Private); lost != nil { // The owner's own files would all seem new.
+		return nil, j.giveUpHint(lost)
+	}
 
 	aside, offerErr := s.offer(o.Offer)
-	for _, path := range slices.Sorted(maps.Keys(s.outcome)) {
-		s.fail(s.settle(path))
-	}
+	s.settle()
 	s.recordCommits()
-	return aside, errors.Join(append(s.errs, offerErr)...)
+	return aside, j.giveUpHint(errors.Join(append(s.errs, offerErr, lost)...))
+}
+
+func (j *Job) giveUpHint(err error) error {
+	return hint.With(err, "every porta command tries this sweep again; to give it up, check the hooks and settings in %s yourself and delete %s",
+		j.Workspace, j.dir())
 }

@@ -2,6 +2,7 @@ package planted
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,7 +25,8 @@ type scan struct {
 
 	outcome  map[string]node
 	findings []finding
-	held     int // bytes in findings
+	held     int               // bytes in findings
+	renamed  map[string]string // the harmless names of files that no request can carry
 
 	seen      map[visit]bool
 	gitDirs   []string
@@ -58,7 +60,7 @@ type visit struct {
 
 // newScan returns a scan of the disk, which lacks only its past.
 func newScan(ctx context.Context, job *Job) *scan {
-	s := &scan{ctx: ctx, job: job, outcome: map[string]node{}, seen: map[visit]bool{}, histories: map[string]*history{}}
+	s := &scan{ctx: ctx, job: job, outcome: map[string]node{}, renamed: map[string]string{}, seen: map[visit]bool{}, histories: map[string]*history{}}
 	s.disk = &disk{fail: s.fail, mayLend: func(path string) bool { return job.writable(path) && !sealed(s.before.entry(path)) }}
 	s.now, s.next = s.disk, future{s}
 	return s
@@ -108,7 +110,7 @@ func (s *scan) search() {
 func (s *scan) walk(dir string, inPackages bool) {
 	for name, isDir := range s.now.list(dir) {
 		switch {
-		case name == ".git":
+		case strings.EqualFold(name, ".git"):
 			s.checkout(dir)
 		case name == "HEAD" && isGitDir(s.now, dir):
 			s.hooksPaths(s.gitDir(dir), dir, !age(isGitDir(s.before, dir)))
@@ -133,13 +135,19 @@ func (s *scan) recall(file string) {
 		for name, isDir := range s.now.list(dir) {
 			if path := dir + "/" + name; isDir {
 				look(path)
-			} else if s.now.stat(path).inode == old.inode && s.now.read(path).same(old) {
+			} else if s.now.stat(path).inode == old.inode && !s.coveredAgain(path) && s.now.read(path).same(old) {
 				s.outcome[path], s.outcome[file] = node{}, old
 				s.hold(finding{path: path})
 			}
 		}
 	}
 	look(s.job.folderOf(file).Root)
+}
+
+// coveredAgain is true of a config that is still a repository's, where the next run will find it.
+func (s *scan) coveredAgain(path string) bool {
+	dir, isConfig := strings.CutSuffix(path, "/config")
+	return isConfig && s.now.stat(dir+"/HEAD").isText() && s.now.stat(dir+"/objects").isDir()
 }
 
 func (s *scan) trigger(path string) {
@@ -265,6 +273,9 @@ func (s *scan) hold(f finding) {
 	const maxFiles, maxBytes = 1000, 32 << 20
 	if s.held += len(f.node.Data); s.held > maxBytes || len(s.findings) >= maxFiles {
 		f.node.Data, f.node.unread = nil, true
+	}
+	if !f.offerable() && !f.private && f.node.Kind == snapshot.File {
+		s.renamed[f.path] = fmt.Sprintf("%.200s.set-aside-%s", filepath.Base(f.path), s.job.Run)
 	}
 	s.findings = append(s.findings, f)
 }

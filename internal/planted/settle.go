@@ -3,6 +3,7 @@ package planted
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,34 +19,34 @@ func (f finding) offerable() bool {
 	return utf8.ValidString(f.path) && (len(f.edits) > 0 || f.node.isText() || f.node.isLink() && !f.node.unread && utf8.Valid(f.node.Data))
 }
 
-// keptAs returns the name, which no tool runs, for a file that no request can carry; or "".
-func (s *scan) keptAs(f finding) string {
-	if f.offerable() || f.private || f.node.Kind != snapshot.File {
-		return ""
+// settle puts each outcome in place, and tells the later runs that are live there.
+func (s *scan) settle() {
+	others := unswept(s.job.State)
+	for _, path := range slices.Sorted(maps.Keys(s.outcome)) {
+		n := s.outcome[path]
+		if !n.unread && !n.isDir() {
+			s.fail(amend(others, s.job.Started, amendment{Path: snapshot.Path(path), Node: n}))
+		}
+		s.fail(s.replace(path, n))
 	}
-	return filepath.Join(filepath.Dir(f.path), fmt.Sprintf("%.200s.set-aside-%s", filepath.Base(f.path), s.job.Run))
 }
 
-// settle puts the outcome in place at path. If that fails, what is there is removed all the same.
-func (s *scan) settle(path string) error {
-	n := s.outcome[path]
-	var errs []error
-	if !n.unread && !n.isDir() {
-		errs = append(errs, amend(unswept(s.job.State, path), s.job.Started, amendment{Path: snapshot.Path(path), Node: n}))
-	}
-	if i := slices.IndexFunc(s.findings, func(f finding) bool { return f.path == path && s.keptAs(f) != "" }); i >= 0 {
-		errs = append(errs, s.disk.do(path, func() error {
+// replace puts n at path. If that fails, what is there is removed all the same.
+func (s *scan) replace(path string, n node) error {
+	var renameErr error
+	if harmless := s.renamed[path]; harmless != "" {
+		renameErr = s.disk.do(path, func() error {
 			return inFolderOf(path, func(dir *os.Root, name string) error {
-				return errors.Join(dir.Chmod(name, 0o600), dir.Rename(name, filepath.Base(s.keptAs(s.findings[i]))))
+				return errors.Join(dir.Chmod(name, 0o600), dir.Rename(name, harmless))
 			})
-		}))
+		})
 	}
 	err := s.disk.do(path, func() error { return s.put(path, n) })
 	if err != nil {
 		err = fmt.Errorf("cannot put back %s: %w", path, errors.Join(err, remove(path)))
 	}
 	s.removeEmptied(filepath.Dir(path))
-	return errors.Join(append(errs, err)...)
+	return errors.Join(renameErr, err)
 }
 
 // put writes n, which came from the past, at path. What the checkpoint could not keep stays away.

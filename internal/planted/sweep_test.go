@@ -77,9 +77,9 @@ func (b *bench) beginElsewhere() *planted.Job {
 func (b *bench) sweep(job *planted.Job) string {
 	b.Helper()
 	b.calls = nil
-	aside, err := job.Sweep(b.Context(), planted.Options{Offer: func(call request.Call) (string, error) {
+	aside, err := job.Sweep(b.Context(), planted.Options{Offer: func(call request.Call) string {
 		b.calls = append(b.calls, call)
-		return "id", nil
+		return "id"
 	}})
 	if err != nil {
 		b.Fatal(err)

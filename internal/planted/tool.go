@@ -149,7 +149,7 @@ func (t Tool) Execute(_ context.Context, r *request.Request) ([]byte, error) {
 
 // announce keeps the sweep of a live run from setting aside what the owner approves meanwhile.
 func (t Tool) announce(a amendment) error {
-	return amend(unswept(t.State, string(a.Path)), time.Time{}, a)
+	return amend(unswept(t.State), time.Time{}, a)
 }
 
 func (t Tool) check(p proposal) error {

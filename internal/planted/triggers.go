@@ -12,7 +12,7 @@ const everything = "*"
 // triggers returns what a tool runs or obeys at a name, in whichever folder it
 // stands: the names beneath it, or "." for the file itself.
 func triggers(name string) []string {
-	switch name {
+	switch name = strings.ToLower(name); name { // Some file systems ignore case.
 	case ".claude", ".codex", ".agents", ".gemini", ".opencode", ".husky":
 		return []string{everything}
 	case ".cursor":

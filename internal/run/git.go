@@ -4,7 +4,6 @@ import (
 	"context"
 	"path/filepath"
 
-	"porta/internal/audit"
 	"porta/internal/gitrepo"
 	"porta/internal/gitview"
 )
@@ -19,32 +18,28 @@ func (r *run) pinRepository(context.Context) (err error) {
 		return err
 	}
 	if repo := r.git.pins.Repo; repo.Root != "" && !repo.Verified() {
-		r.note(audit.Event{
-			Kind:   audit.RunNotice,
-			Detail: "git had no repository: " + filepath.Join(repo.Root, ".git") + " leads to a folder that does not name this workspace in return",
-			Hint:   "if you made it, run `git worktree repair` in a linked worktree, and otherwise `git config core.worktree \"$PWD\"`",
-		})
+		r.notice("git had no repository: "+filepath.Join(repo.Root, ".git")+" leads to a folder that does not name this workspace in return",
+			"if you made it, run `git worktree repair` in a linked worktree, and otherwise `git config core.worktree \"$PWD\"`")
 	}
 	return nil
 }
 
 // addGit gives the run its private git files. The sweep reads and removes them.
 func (r *run) addGit(context.Context) (err error) {
-	dir := gitview.Dir(r.Workspace.Dir())
-	if err := removeTree(dir); err != nil {
+	if err := removeTree(gitview.Dir(r.Workspace.Dir())); err != nil {
 		return err
 	}
-	var nested, hidden []string
-	if r.git.view, err = gitview.Open(dir, r.git.pins.Repo, nested, hidden); err != nil {
+	var hidden []string
+	for _, h := range r.view.Hidden {
+		hidden = append(hidden, h.Path)
+	}
+	if r.git.view, err = gitview.Open(r.Workspace.Dir(), r.git.pins.Repo, r.view.GitDirs, hidden); err != nil {
 		return err
 	}
 	r.add(r.git.view.Layer)
 	if r.git.view.OwnerSigns && r.git.pins.Repo.Verified() && !r.Config.Git.Sign {
-		r.note(audit.Event{
-			Kind:   audit.RunNotice,
-			Detail: "you sign your commits, but those made in a run are unsigned",
-			Hint:   "to have them signed outside the walls, set [git] sign = true in porta.toml",
-		})
+		r.notice("you sign your commits, but those made in a run are unsigned",
+			"to have them signed outside the walls, set [git] sign = true in porta.toml")
 	}
 	return nil
 }
