@@ -102,3 +102,18 @@ func TestPlantedLeavesACheckoutAndACloneAlone(t *testing.T) {
 	wantLine(t, w.Shell("cat .envrc; git -C nested pull -q && git -C fresh status -s"), "mine")
 	wantEmptyInbox(w)
 }
+
+// A mount protects a file only in the namespaces that have it, so a nested one can move the real config.
+func TestPlantedBehindTheCoverIsSweptToo(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "bwrap")
+	w := rig.New(t).Repo()
+	w.Shell("git config http.extraHeader SECRET").OK()
+	config := w.Read(".git/config")
+	w.Run(`bwrap --unshare-user --ro-bind /usr /usr --ro-bind-try /lib /lib --ro-bind-try /lib64 /lib64 --bind /proc /proc 9<.git sh -ec '
+		cd /proc/self/fd/9; mv config loot; printf "[core]\nfsmonitor = echo it ran" > config'`).OK().Says("set aside: .git/loot")
+	if w.Read(".git/config") != config {
+		t.Errorf("the config is now %q", w.Read(".git/config"))
+	}
+	w.Run("grep -Rsh SECRET .").Omits("SECRET")
+}

@@ -1,0 +1,99 @@
+package planted
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"porta/internal/gitrepo"
+	"porta/internal/snapshot"
+)
+
+// config guards a config file and those that it includes, on any condition, and returns what they will hold.
+func (s *scan) config(path string, a age) gitrepo.Config {
+	var all gitrepo.Config
+	read := map[string]bool{}
+	for queue := []string{path}; len(queue) > 0; queue, a = queue[1:], established {
+		real := s.reach(queue[0], func(real string) { s.judgeConfig(real, a) })
+		if read[real] || s.next.stat(real).Kind != snapshot.File {
+			continue
+		}
+		read[real] = true
+		config, _ := gitrepo.ParseConfig(s.next.read(real).Data) // A bad one that is still there is the owner's, and stops git.
+		for _, entry := range config {
+			if _, ok := entry.Key.Includes(); ok {
+				queue = append(queue, from(queue[0][:strings.LastIndexByte(queue[0], '/')+1], entry.Value))
+			}
+		}
+		all = append(all, config...)
+	}
+	return all
+}
+
+// judgeConfig takes back the edits that are not inert and leaves the rest, so
+// that a repository which the run made still works. The remotes of such a
+// repository stay too, listed as unapproved.
+func (s *scan) judgeConfig(path string, a age) {
+	if !s.first("config", path, a) {
+		return
+	}
+	now, old, ok := s.written(path, a)
+	if !ok {
+		return
+	}
+	before, beforeErr := gitrepo.ParseConfig(old.Data)
+	after, afterErr := gitrepo.ParseConfig(now.Data)
+	if beforeErr != nil || afterErr != nil || !now.isText() || old.exists() && !old.isText() {
+		s.setAside(path, now, old)
+		return
+	}
+
+	unapproved := before.All(gitrepo.Unapproved)
+	var planted, mends []gitrepo.Edit
+	for _, edit := range gitrepo.Diff(before, after) {
+		section, _, name := edit.Key.Split()
+		runsOwn := a == fresh || len(edit.Old) > 0 && containsAll(unapproved, edit.Old)
+		switch {
+		case edit.Inert(), edit.Key == gitrepo.Unapproved:
+		case a == fresh && section == "remote" && (name == "fetch" || name == "mirror"):
+		case edit.Key == "core.worktree" && len(edit.New) == 1 && s.job.writable(s.follow(from(filepath.Dir(path), edit.New[0]))):
+		case edit.Key.NamesRemote() && runsOwn && !slices.ContainsFunc(edit.New, namesHelper):
+			unapproved = append(unapproved, edit.New...)
+		default:
+			planted, mends = append(planted, edit), append(mends, gitrepo.Edit{Key: edit.Key, New: edit.Old})
+		}
+	}
+	if !slices.Equal(unapproved, after.All(gitrepo.Unapproved)) {
+		mends = append(mends, gitrepo.Edit{Key: gitrepo.Unapproved, New: unapproved})
+	}
+	if len(mends) == 0 {
+		return
+	}
+
+	mended, err := gitrepo.Rewrite(now.Data, mends)
+	if err != nil {
+		s.setAside(path, now, old)
+		return
+	}
+	now.Data = mended
+	if config, _ := gitrepo.ParseConfig(mended); old.exists() && len(gitrepo.Diff(before, config)) == 0 {
+		now = old
+	}
+	s.outcome[path] = now
+	if path == s.job.Workspace+"/.git/config" && a == fresh && len(unapproved) > 0 {
+		planted = append(planted, gitrepo.Edit{Key: gitrepo.Unapproved, Old: unapproved})
+	}
+	if len(planted) > 0 {
+		s.hold(finding{path: path, edits: planted})
+	}
+}
+
+func containsAll(list, items []string) bool {
+	return !slices.ContainsFunc(items, func(item string) bool { return !slices.Contains(list, item) })
+}
+
+// namesHelper is true of a URL that has git run a program, or that passes for an option.
+func namesHelper(url string) bool {
+	transport, _, found := strings.Cut(url, "::")
+	return found && !strings.ContainsAny(transport, "/[") || strings.HasPrefix(url, "-")
+}
