@@ -22,8 +22,10 @@ func (sh *shell) kill(c command) {
 			sh.refuse(c, "it kills whatever a name or a search turns up, which may be someone else's", killInstead)
 		case target == "-1" || pid == 0:
 			sh.refuse(c, "it kills a whole set of processes, whoever started them", killInstead)
+		case len(ancestry(pid)) == 0:
+			sh.refuse(c, "no process "+id+" is to be seen, and its id may pass to someone else's", "if it has ended, leave the kill out; otherwise "+killInstead)
 		case !sh.agent.started(pid):
-			sh.refuse(c, "process "+id+" is not a running process that you started", killInstead)
+			sh.refuse(c, "process "+id+" is not one that you started", killInstead)
 		}
 	}
 }

@@ -14,12 +14,11 @@ type agent struct {
 	confined bool
 }
 
-// started reports whether the agent started the running process pid. Where
-// there is no /proc to tell, it did not.
+// started reports whether the agent started the running process pid.
 func (a agent) started(pid int) bool {
 	ours, theirs := ancestry(os.Getpid()), ancestry(pid)
 	switch {
-	case len(ours) < 2 || len(theirs) == 0 || pid == 1 || slices.Contains(ours, pid):
+	case len(ours) < 2 || pid == 1 || slices.Contains(ours, pid):
 		return false
 	case a.confined:
 		return true
@@ -40,7 +39,7 @@ func (a agent) marked(pid int) bool {
 	})
 }
 
-// ancestry returns pid, its parent, and so on; nothing if pid is not running.
+// ancestry returns pid, its parent, and so on; nothing if pid is not running, or there is no /proc.
 func ancestry(pid int) (pids []int) {
 	for pid > 0 && !slices.Contains(pids, pid) {
 		_, after, found := strings.Cut(procFile(pid, "status"), "\nPPid:\t")

@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -14,6 +15,9 @@ import (
 	"porta/internal/stop"
 	"porta/internal/workspace"
 )
+
+// fileClockLag is how far behind the kernel's clock for files can be.
+const fileClockLag = 10 * time.Millisecond
 
 // signalled is the cause of a context that a signal ended.
 type signalled struct{ syscall.Signal }
@@ -47,5 +51,10 @@ func Claim(ctx context.Context, w workspace.Workspace) (_ context.Context, relea
 		}
 		signal.Stop(signals) // A second Ctrl-C is not held back.
 	}()
-	return ctx, func() { cancel(nil); lock.Close(); done() }, nil
+	return ctx, func() {
+		time.Sleep(fileClockLag) // So that the owner's next edit of the prompt is not dated within a run.
+		cancel(nil)
+		lock.Close()
+		done()
+	}, nil
 }

@@ -163,7 +163,7 @@ func TestLoopOfARealAgent(t *testing.T) {
 			"echo work >> notes.txt",
 			"git checkout -- notes.txt",
 			"git commit -qa -F - <<'EOF'\nStop using rm -rf / and git reset --hard\nEOF",
-			"sleep 600 >/dev/null 2>&1 & echo $! > /tmp/job.pid",
+			"setsid sh -c 'echo $$ > /tmp/job.pid; exec sleep 600' >/dev/null 2>&1 & until [ -s /tmp/job.pid ]; do sleep 0.1; done",
 			"kill $(cat /tmp/job.pid); echo killed-$((1 + 1))",
 		}})
 		w := rig.New(t)

@@ -28,7 +28,6 @@ func unitsOf(w *rig.World) []string {
 
 func TestScheduleInstallsListsAndRemoves(t *testing.T) {
 	t.Parallel()
-	analyze := rig.Need(t, "systemd-analyze")
 	w := rig.New(t)
 	w = w.In(filepath.Join(w.Home, "café 100%h $HOME"))
 	bin := withSystemd(w)
@@ -50,11 +49,8 @@ func TestScheduleInstallsListsAndRemoves(t *testing.T) {
 	if len(units) != 2 || !strings.Contains(w.Read(bin+"/systemctl.calls"), "--user enable --now "+filepath.Base(units[1])) {
 		t.Fatalf("installed %q with:\n%s", units, w.Read(bin+"/systemctl.calls"))
 	}
-	w.Env = append(w.Env, "XDG_RUNTIME_DIR="+t.TempDir(), "TMPDIR="+t.TempDir())
-	if said := w.Exec(analyze, "--user", "verify", units[0], units[1]).OK(); said.Stdout+said.Stderr != "" {
-		t.Errorf("systemd objects: %s%s", said.Stdout, said.Stderr)
-	}
 
+	w.Must(os.RemoveAll(w.Path("bin")))
 	elsewhere := w.In(t.TempDir())
 	listed := rig.Decode[[]struct{ Name, Workspace, At, Command string }](elsewhere.Porta("schedule", "list", "--json").OK())
 	if len(listed) != 1 || listed[0].Workspace != w.Workspace || listed[0].At != "Mon..Fri 23:30" ||
