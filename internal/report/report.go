@@ -163,10 +163,7 @@ func (s Sources) readLog(ctx context.Context, r *Report) (asked map[string]bool,
 			note.Subject = event.Tool
 			r.Refused = append(r.Refused, note)
 		case audit.NetworkRefused:
-			if event.Rule == "unlisted" {
-				note = Note{Subject: event.Subject, Detail: event.Subject + " is not listed", Hint: "to let runs read from it: porta allow " + event.Subject}
-			}
-			r.Refused = append(r.Refused, note)
+			r.Refused = append(r.Refused, networkNote(event))
 		case audit.FileHidden:
 			note.Subject = strings.TrimPrefix(note.Subject, r.Workspace+"/")
 			r.Hidden = append(r.Hidden, note)
@@ -179,6 +176,19 @@ func (s Sources) readLog(ctx context.Context, r *Report) (asked map[string]bool,
 	}
 	r.Refused = distinct(r.Refused)
 	return asked, nil
+}
+
+// networkNote tells of an unlisted host once, however much was asked of it.
+func networkNote(event audit.Event) Note {
+	note := Note{Subject: event.Subject, Detail: event.Detail}
+	switch {
+	case event.Rule == "unlisted":
+		note.Detail = event.Subject + " is not listed"
+		note.Hint = "`porta allow " + event.Subject + "` adds it to porta.toml: " + event.Hint
+	case event.Hint != "":
+		note.Hint = "this in porta.toml would allow it: " + event.Hint
+	}
+	return note
 }
 
 func (s Sources) readCheckpoints(r *Report, past *history.Run) error {
