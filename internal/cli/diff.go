@@ -11,7 +11,6 @@ import (
 
 	"porta/internal/hint"
 	"porta/internal/report"
-	"porta/internal/store"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -35,26 +34,20 @@ func (a *app) diffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.reporting(cmd.Context(), record.Workspace, func(s report.Sources) error {
-			differences := s.Diff(report.DiffRequest{Run: record.ID, Step: int(*step), Paths: paths, NamesOnly: *stat})
-			if *asJSON {
-				all, err := store.Collect(differences)
-				if err != nil {
-					return err
-				}
-				return printJSON(a.stdout, append([]report.Difference{}, all...))
+		reports, err := a.reports(cmd.Context())
+		if err != nil {
+			return err
+		}
+		request := report.DiffRequest{Run: record, Step: int(*step), Paths: paths, NamesOnly: *stat}
+		if *asJSON {
+			all := []report.Difference{}
+			if err := reports.Diff(request, func(d report.Difference) error { all = append(all, d); return nil }); err != nil {
+				return err
 			}
-			out := bufio.NewWriter(a.stdout)
-			for difference, err := range differences {
-				if err == nil {
-					err = difference.Write(out)
-				}
-				if err != nil {
-					return errors.Join(err, out.Flush())
-				}
-			}
-			return out.Flush()
-		})
+			return printJSON(a.stdout, all)
+		}
+		out := bufio.NewWriter(a.stdout)
+		return errors.Join(reports.Diff(request, func(d report.Difference) error { return d.Write(out) }), out.Flush())
 	}
 	return cmd
 }

@@ -34,12 +34,16 @@ func (a *app) reportCommand() *cobra.Command {
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
+		reports, err := a.reports(ctx)
+		if err != nil {
+			return err
+		}
 		if !cmd.Flags().Changed("since") {
 			record, err := a.findRun(ctx, append(args, "")[0])
 			if err != nil {
 				return err
 			}
-			return a.reporting(ctx, record.Workspace, func(s report.Sources) error { return show(s.Full(ctx, record)) })
+			return show(reports.Full(ctx, record))
 		}
 		from, err := report.ParseSince(*since, time.Now())
 		if len(args) > 0 {
@@ -52,18 +56,16 @@ func (a *app) reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.reporting(ctx, w.Root, func(s report.Sources) error { return show(s.Night(ctx, w.Root, from)) })
+		return show(reports.Night(ctx, w.Root, from))
 	}
 	return cmd
 }
 
 // closingWords is the short report that ends every run.
-func (a *app) closingWords(ctx context.Context, _ run.Options, record *store.Run) error {
-	return a.reporting(ctx, record.Workspace, func(s report.Sources) error {
-		r, err := s.Short(ctx, record)
-		if err != nil {
-			return err
-		}
-		return r.WriteShort(a.stderr)
-	})
+func (a *app) closingWords(ctx context.Context, options run.Options, record *store.Run) error {
+	r, err := report.Sources{Door: options.Door, State: options.Workspace.State}.Short(ctx, record)
+	if err != nil {
+		return err
+	}
+	return r.WriteShort(a.stderr)
 }

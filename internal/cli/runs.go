@@ -8,11 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"porta/internal/hint"
-	"porta/internal/history"
 	"porta/internal/report"
 	"porta/internal/run"
 	"porta/internal/store"
-	"porta/internal/workspace"
 )
 
 func (a *app) runsCommand() *cobra.Command {
@@ -67,16 +65,7 @@ func (a *app) findRun(ctx context.Context, id string) (*store.Run, error) {
 	return record, err
 }
 
-// reporting calls use with the sources of reports on the workspace at root.
-func (a *app) reporting(ctx context.Context, root string, use func(report.Sources) error) error {
+func (a *app) reports(ctx context.Context) (report.Sources, error) {
 	d, err := a.door(ctx)
-	if err != nil {
-		return err
-	}
-	h, err := history.Open(workspace.Workspace{Root: root, State: a.state}.Dir())
-	if err != nil {
-		return err
-	}
-	defer h.Close()
-	return use(report.Sources{Door: d, History: h})
+	return report.Sources{Door: d, State: a.state}, err
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"porta/internal/paths"
 	"porta/internal/snapshot"
 )
 
@@ -30,7 +31,8 @@ func (h *History) differ(run *Run, from, to Point) (bool, error) {
 			return false, err
 		}
 		place := run.placeOf(c.Path)
-		if !place.isObject() && !run.isSiblings(c.Path) && !h.isTrivial(place, c) {
+		unreferenced := place.isObject() && c.Op() == snapshot.Added // If anything refers to it, that is a change too.
+		if !unreferenced && !run.isSiblings(c.Path) && !h.isTrivial(place, c) {
 			return true, nil
 		}
 	}
@@ -48,10 +50,18 @@ type File struct {
 	Old, New   snapshot.Entry
 }
 
-// Files returns what changed between two points of a run, in the order of their
-// paths. It leaves out changes of time alone, folders that came or went with
+// Files returns what one step of a run changed or, for step 0, the whole run, in
+// the order of their paths. It leaves out changes of time alone, folders that came or went with
 // what they hold, and the inside of git's own folders.
-func (h *History) Files(run *Run, from, to Point) ([]File, error) {
+func (h *History) Files(run *Run, step int) ([]File, error) {
+	from, to := run.Before, run.Last()
+	if step != 0 {
+		var err error
+		if to, err = run.afterStep(step); err != nil {
+			return nil, err
+		}
+		from = run.upTo(step - 1)
+	}
 	var files []File
 	for c, err := range h.changes(run, from, to) {
 		if err != nil {
@@ -75,6 +85,26 @@ func (r *Run) Relative(path string) string {
 		return relative
 	}
 	return path
+}
+
+// locate returns the folder that holds an absolute path, or -1, and the path within it.
+func (r *Run) locate(abs string) (folder int, path string) {
+	for i, f := range r.Folders {
+		if root := string(f.Root); abs == root {
+			return i, snapshot.Top
+		} else if paths.Within(root, abs) {
+			return i, abs[len(root)+1:]
+		}
+	}
+	return -1, ""
+}
+
+func (h *History) lookup(run *Run, point Point, abs string) (snapshot.Entry, error) {
+	i, path := run.locate(abs)
+	if i < 0 {
+		return snapshot.Entry{}, nil
+	}
+	return h.Store.Lookup(point[i], path)
 }
 
 // pairMoves joins each deletion to an addition of the same file, or else of the same bytes.

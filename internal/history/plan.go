@@ -18,15 +18,10 @@ func (p *planner) plan(now Point) error {
 	if err != nil {
 		return err
 	}
-	named := pathSet{}
-	for _, path := range p.Paths {
-		named[string(path)] = true
-	}
-	isNamed := func(abs string) bool { return len(named) == 0 || named.covers(abs) }
 	var kept pathSet // later changes that stay
 	choose := func(abs string) bool {
 		substantial, changed := p.changed[abs]
-		return changed && (substantial || !p.later[abs]) && isNamed(abs) && !kept.covers(abs)
+		return changed && (substantial || !p.later[abs]) && p.isNamed(abs) && !kept.covers(abs)
 	}
 	if err := p.planFolders(now, choose, shared); err != nil {
 		return err
@@ -41,8 +36,10 @@ func (p *planner) plan(now Point) error {
 	for _, abs := range slices.Sorted(maps.Keys(conflicts)) {
 		p.conflicts = append(p.conflicts, Conflict{p.run.Relative(abs), conflicts[abs]})
 	}
-	return shared.planRefs(now, isNamed)
+	return shared.planRefs(now)
 }
+
+func (p *planner) isNamed(abs string) bool { return len(p.named) == 0 || p.named.covers(abs) }
 
 func (p *planner) findLaterChanges(now Point) (err error) {
 	for i, known := range p.known {
@@ -83,14 +80,14 @@ func (p *planner) addChangesAfterDeath() error {
 
 func (p *planner) planFolders(now Point, choose func(abs string) bool, shared *sharing) error {
 	p.plans, p.left = nil, nil
-	// A repository that does not go back whole may have refs to any of its objects.
-	keepsObjects := map[string]bool{}
+	// A repository that does not go back whole, or that is in use elsewhere, may need any of its objects.
+	keepsObjects := map[string]bool{string(p.run.CommonDir): shared != nil}
 	for c, err := range p.changes(p.run, now, p.target) {
 		if err != nil {
 			return err
 		}
 		place := p.run.placeOf(c.Path)
-		if place.isInside() && (!choose(c.Path) || shared.covers(place)) && !place.is("config") && !p.isTrivial(place, c) {
+		if place.isInside() && !choose(c.Path) && !place.is("config") && !p.isTrivial(place, c) {
 			keepsObjects[place.gitDir] = true
 		}
 	}

@@ -279,7 +279,7 @@ func (r *Recording) Finish(ctx context.Context, tidied bool) error {
 			return err
 		}
 	}
-	return r.note(line{Event: finished, Point: r.latest})
+	return r.note(line{Event: finished, Point: r.latest, Died: r.died})
 }
 
 // Close releases the recording. One that is not finished is left for [History.Resume].

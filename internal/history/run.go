@@ -104,8 +104,8 @@ func (r *Run) upTo(n int) Point {
 	return r.Before
 }
 
-// AfterStep returns how step n left things. Step 0 is the time before the run.
-func (r *Run) AfterStep(n int) (Point, error) {
+// afterStep returns how step n left things. Step 0 is the time before the run.
+func (r *Run) afterStep(n int) (Point, error) {
 	switch {
 	case n < 0 || n > len(r.Steps):
 		return nil, hint.With(fmt.Errorf("run %s has no step %d: its last is %d", r.ID, n, len(r.Steps)),
@@ -115,17 +115,6 @@ func (r *Run) AfterStep(n int) (Point, error) {
 			"choose an earlier step")
 	}
 	return r.upTo(n), nil
-}
-
-// Span returns the points between which step n lies. Step 0 stands for the whole run.
-func (r *Run) Span(n int) (from, to Point, err error) {
-	if n == 0 {
-		return r.Before, r.Last(), nil
-	}
-	if to, err = r.AfterStep(n); err != nil {
-		return nil, nil, err
-	}
-	return r.upTo(n - 1), to, nil
 }
 
 // checkpoints returns all that the run needs of the store.
@@ -169,7 +158,9 @@ func (r *Run) apply(l line) {
 	case stopped:
 		r.After, r.Ended, r.Died = l.Point, l.Time, l.Died
 	case finished:
-		r.Final = l.Point
+		if r.Final = l.Point; r.Died.IsZero() && !l.Died.IsZero() { // It died between the two.
+			r.After, r.Died = l.Point, l.Died
+		}
 	}
 }
 

@@ -100,7 +100,7 @@ func (s *sharing) covers(at place) bool {
 
 // planRefs takes back this work tree's own branches, and brings back refs that
 // were deleted. It goes by what each ref names, since any git may have packed it.
-func (s *sharing) planRefs(now Point, named func(abs string) bool) error {
+func (s *sharing) planRefs(now Point) error {
 	if s == nil {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (s *sharing) planRefs(now Point, named func(abs string) bool) error {
 	maps.Copy(all, present)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		abs, is, was := s.common+"/"+name, present[name], target[name]
-		if is.value == was.value || s.theirs[name] || !named(abs) ||
+		if is.value == was.value || s.theirs[name] || !s.isNamed(abs) ||
 			!slices.ContainsFunc(known, func(r refs) bool { return r[name].value != was.value }) {
 			continue
 		}

@@ -2,17 +2,20 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
-	"iter"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"porta/internal/history"
+	"porta/internal/paths"
 	"porta/internal/render"
 	"porta/internal/snapshot"
+	"porta/internal/store"
 )
 
 // maxCompared is the size of the largest file that is compared line by line.
@@ -28,44 +31,48 @@ type Difference struct {
 
 // A DiffRequest selects changes of one run.
 type DiffRequest struct {
-	Run  string
+	Run  *store.Run
 	Step int // 0 for the whole run
 	// Paths, which are absolute, narrow it to what lies at or beneath them.
 	Paths     []string
 	NamesOnly bool
 }
 
-// Diff yields what a run changed, a file at a time.
-func (s Sources) Diff(d DiffRequest) iter.Seq2[Difference, error] {
-	return func(yield func(Difference, error) bool) {
-		var files []history.File
-		past, err := s.History.Find(d.Run)
-		if err == nil {
-			files, err = s.files(past, d.Step)
-		}
+// Diff hands show what a run changed, a file at a time.
+func (s Sources) Diff(d DiffRequest, show func(Difference) error) error {
+	return s.inHistory(d.Run.Workspace, func(h *history.History) error {
+		past, err := h.Find(d.Run.ID)
 		if err != nil {
-			yield(Difference{}, err)
-			return
+			return err
+		}
+		files, err := h.Files(past, d.Step)
+		if err != nil {
+			return err
 		}
 		for _, f := range files {
-			if len(d.Paths) > 0 && !slices.ContainsFunc(d.Paths, func(path string) bool {
-				path = past.Relative(path)
-				return snapshot.Within(f.Path, path) || f.From != "" && snapshot.Within(f.From, path)
-			}) {
+			if !d.covers(f.Path) && !d.covers(cmp.Or(f.From, f.Path)) {
 				continue
 			}
 			difference := Difference{File: newFile(f)}
 			if !d.NamesOnly {
-				err = s.compare(&difference, f)
+				if err := difference.compare(h.Store, f); err != nil {
+					return err
+				}
 			}
-			if !yield(difference, err) || err != nil {
-				return
+			if err := show(difference); err != nil {
+				return err
 			}
 		}
-	}
+		return nil
+	})
 }
 
-func (s Sources) compare(d *Difference, f history.File) error {
+func (d DiffRequest) covers(path string) bool {
+	return len(d.Paths) == 0 ||
+		slices.ContainsFunc(d.Paths, func(dir string) bool { return paths.Within(dir, filepath.Join(d.Run.Workspace, path)) })
+}
+
+func (d *Difference) compare(checkpoints *snapshot.Store, f history.File) error {
 	note := func(format string, args ...any) { d.Notes = append(d.Notes, fmt.Sprintf(format, args...)) }
 	switch both := f.Old.Exists() && f.New.Exists(); {
 	case both && f.Old.Kind != f.New.Kind:
@@ -89,21 +96,28 @@ func (s Sources) compare(d *Difference, f history.File) error {
 			continue
 		}
 		if e.Size > maxCompared {
-			note("too large to compare: %s, was %s", size(f.New.Size), size(f.Old.Size))
+			note("too large to compare: %s", sizes(f))
 			return nil
 		}
-		data, err := s.History.Store.Read(e)
+		data, err := checkpoints.Read(e)
 		if err != nil {
 			return err
 		}
 		if bytes.IndexByte(data, 0) >= 0 {
-			note("binary: %s, was %s", size(f.New.Size), size(f.Old.Size))
+			note("binary: %s", sizes(f))
 			return nil
 		}
 		labels[i], texts[i] = "ab"[i:i+1]+"/"+render.Line(f.Path), string(data)
 	}
 	d.Patch = udiff.Unified(labels[0], labels[1], texts[0], texts[1])
 	return nil
+}
+
+func sizes(f history.File) string {
+	if !f.Old.Exists() || !f.New.Exists() {
+		return size(max(f.Old.Size, f.New.Size))
+	}
+	return size(f.New.Size) + ", was " + size(f.Old.Size)
 }
 
 // Write shows a difference: a line that names it, and its patch.

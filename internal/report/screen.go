@@ -81,6 +81,9 @@ func (r *Report) Write(w io.Writer, all bool) error {
 	s.list("run", 1, fmt.Sprintf("%s, %s, in %s", r.ID, clock(r.Started), render.Line(r.Workspace)))
 	s.list("command", 1, render.Excerpt(commandLine(r.Command), s.limit(textWidth)))
 	s.list("ended", 1, ending(r.Run))
+	if len(r.UndoneBy) > 0 {
+		s.list("undone", 1, "in whole or in part, by "+strings.Join(r.UndoneBy, ", "))
+	}
 	if r.Undoes == "" {
 		s.list("used", 2, usage(r.Run)...)
 	}
@@ -94,9 +97,12 @@ func (r *Report) Write(w io.Writer, all bool) error {
 		steps = append(steps, line)
 	}
 	s.latest("steps", 10, steps)
-	if !r.Undoable {
+	switch {
+	case !r.Undoable:
 		s.list("files", 1, "unknown: its checkpoints are no longer kept")
-	} else if len(r.Files) == 0 {
+	case len(r.Files) == 0 && r.Changed:
+		s.list("files", 1, "only git's own changed")
+	case len(r.Files) == 0:
 		s.list("files", 1, "none changed")
 	}
 	s.findings(r.Findings, "porta undo "+r.ID+" -- PATH")

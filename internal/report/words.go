@@ -29,7 +29,7 @@ func clock(t time.Time) string { return t.Local().Format(minutes) }
 
 func span(d time.Duration) string {
 	if d < 10*time.Second {
-		return d.Round(10 * time.Millisecond).String()
+		return d.Round(time.Millisecond).String()
 	}
 	return d.Round(time.Second).String()
 }

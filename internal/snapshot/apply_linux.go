@@ -184,12 +184,14 @@ func (a *applier) create(c Change, dir int, now Entry) error {
 		return unix.Mkdirat(dir, now.Name, 0o700)
 	}
 	_ = unix.Unlinkat(dir, a.scratch, 0) // It is there only after a crash.
-	if now.ModTime.Equal(c.New.ModTime) && holds(dir, &now, c.New) {
+	switch restored := holds(dir, &now, c.New); {
+	case restored && now.ModTime.Equal(c.New.ModTime):
 		a.noteLink(c)
 		return nil
-	}
-	if now.Exists() && !holds(dir, &now, c.Old) {
+	case !restored && now.Exists() && !holds(dir, &now, c.Old):
 		return ErrChanged
+	case now.Kind == c.New.Kind && now.Inode == c.New.Inode && (restored || c.Old.Content == c.New.Content):
+		return setStatus(dir, now.Name, c.New) // It is the very file, with the same bytes.
 	}
 	err := a.build(dir, c.New)
 	if err == nil {
@@ -309,12 +311,11 @@ func setStatus(dir int, name string, e Entry) error {
 		return err
 	}
 	defer h.close()
-	if h.uid != e.uid || h.gid != e.gid {
-		if unix.Fchownat(h.fd, "", int(e.uid), int(e.gid), unix.AT_EMPTY_PATH) != nil {
-			e.Perm &^= unix.S_ISUID | unix.S_ISGID // It stays ours, and must not run as us.
-		}
+	others := h.uid != e.uid || h.gid != e.gid
+	if others && unix.Fchownat(h.fd, "", int(e.uid), int(e.gid), unix.AT_EMPTY_PATH) != nil {
+		e.Perm &^= unix.S_ISUID | unix.S_ISGID // It stays ours, and must not run as us.
 	}
-	if h.Perm != e.Perm && e.Kind != Symlink {
+	if (others || h.Perm != e.Perm) && e.Kind != Symlink { // A change of owner can clear bits.
 		if err := unix.Chmod(procPath(h.fd), e.Perm); err != nil {
 			return err
 		}

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // maxSmallPacks is how many small packs a store gathers before it merges them.
@@ -124,17 +122,6 @@ func Prune(dir string, budget int64, r Retention) error {
 	return s.sweep(func(p *pack, i int) bool {
 		return m.marks[p] != nil && m.marks[p][i].group != 0 && int(m.marks[p][i].group) <= kept
 	})
-}
-
-// removeDrafts removes what killed processes were writing.
-func (s *Store) removeDrafts() error {
-	files, err := os.ReadDir(s.dir)
-	for _, file := range files {
-		if strings.HasSuffix(file.Name(), draftSuffix) {
-			err = errors.Join(err, os.Remove(filepath.Join(s.dir, file.Name())))
-		}
-	}
-	return err
 }
 
 // sweep rewrites each pack of which a fifth or more is dead. Those that are wholly

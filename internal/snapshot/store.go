@@ -46,6 +46,11 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if alone, _ := s.lock.TryLock(); alone { // A fault of the lock shows below.
+		if err := errors.Join(s.removeDrafts(), s.lock.Unlock()); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.lock.RLock(); err != nil {
 		return nil, err
 	}
@@ -76,6 +81,17 @@ func prepare(dir string) (*Store, error) {
 			"upgrade porta")
 	}
 	return s, nil
+}
+
+// removeDrafts removes what killed processes were writing.
+func (s *Store) removeDrafts() error {
+	files, err := os.ReadDir(s.dir)
+	for _, file := range files {
+		if strings.HasSuffix(file.Name(), draftSuffix) {
+			err = errors.Join(err, os.Remove(filepath.Join(s.dir, file.Name())))
+		}
+	}
+	return err
 }
 
 // Close releases the store.

@@ -80,9 +80,10 @@ func TestFilesMovedAndThenDeletedAreReportedAsTheOwners(t *testing.T) {
 				w.Run(script).OK()
 			}
 			w.Porta("report").OK().Says("of yours", "notes.txt", "settings.local")
-			t.Log(w.Porta("report", "--since", "1h").OK().Says("2 files of yours", "notes.txt  settings.local").Stdout)
+			w.Porta("report", "--since", "1h").OK().Says("2 files of yours", "notes.txt  settings.local")
 			want := []toldFile{{"deleted", "notes.txt", ""}, {"deleted", "settings.local", ""}}
-			if got := rig.Decode[told](w.Porta("report", "--since", "1h", "--json").OK()); !reflect.DeepEqual(got.Files, want) {
+			got := rig.Decode[told](w.Porta("report", "--since", "1h", "--json").OK())
+			if runs := listRuns(w); !reflect.DeepEqual(got.Files, want) || got.Deleted[0].Run != runs[len(runs)-1].ID {
 				t.Fatalf("got %+v", got)
 			}
 			for _, run := range listRuns(w) {
@@ -102,8 +103,8 @@ func TestDiffAndReportsShowARunsBytesSafely(t *testing.T) {
 	if !strings.Contains(w.Read("notes.txt"), escape) {
 		t.Fatal("the file should hold the escape")
 	}
-	t.Log(w.Porta("diff").OK().Omits(escape, "\r", "root:").
-		Says(`+a\x1b[2Jb\rc`, `name\x1b[1m\nline`, "blob (binary", "main.go (mode 0755, was 0644)", "+/etc/passwd").Stdout)
+	w.Porta("diff").OK().Omits(escape, "\r", "root:").
+		Says(`+a\x1b[2Jb\rc`, `name\x1b[1m\nline`, "blob (binary", "main.go (mode 0755, was 0644)", "+/etc/passwd")
 	w.Porta("diff", "--stat", "--", "notes.txt").OK().Says("notes.txt").Omits("@@", "blob")
 	for _, args := range []string{"diff --json", "report", "report --json", "report --since 1h", "runs", "undo"} {
 		w.Porta(strings.Fields(args)...).OK().Omits(escape)
