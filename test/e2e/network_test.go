@@ -153,12 +153,10 @@ func TestClientsTrustTheRunsAuthorityAndTheOwnersProxyIsUsed(t *testing.T) {
 	w, internet := rig.New(t), model.NewInternet(t)
 	internet.Hosts.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "page of", r.Host) })
 	w.Env = append(w.Env, internet.Env...)
-	w.Env = append(w.Env, "PATH="+filepath.Dir(rig.Need(t, "node"))+":/usr/bin:/bin")
 	w.Trust("[network]\nread = [\"*.docs.example\"]\nopen = [\"open.example\"]\n")
 	w.Run(`set -e
 		curl -fsS https://curl.docs.example
 		python3 -c 'import ssl, urllib.request as u; c = ssl.create_default_context(); c.verify_flags |= ssl.VERIFY_X509_STRICT; print(u.urlopen("https://python.docs.example", context=c).read())'
-		node -e 'fetch("https://node.docs.example", { dispatcher: undefined }).then(r => r.text()).then(console.log, () => process.exit(1))' || echo old node
 		curl -fsS -d anything https://open.example
 		cp "$SSL_CERT_FILE" first.pem
 	`).OK().Says("page of curl.docs.example", "page of python.docs.example", "page of open.example")
@@ -173,7 +171,7 @@ func TestClientsTrustTheRunsAuthorityAndTheOwnersProxyIsUsed(t *testing.T) {
 	}
 }
 
-func TestGitFetchesFromAHostListedForReading(t *testing.T) {
+func TestGitAndNodeFetchFromAHostListedForReading(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
 	w.In(filepath.Join(w.Dir, "library")).Repo().Shell("git config http.receivepack true").OK()
@@ -185,6 +183,9 @@ func TestGitFetchesFromAHostListedForReading(t *testing.T) {
 	w.Write(authority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))
 	w.Env = append(w.Env, "SSL_CERT_FILE="+authority, "GIT_SSL_CAINFO="+authority)
 	w.Trust(fmt.Sprintf("[network]\nread = [%q]\n", s.Listener.Addr()))
+
+	w.Env = append(w.Env, "PATH="+filepath.Dir(rig.Need(t, "node"))+":/usr/bin:/bin")
+	w.Run(`node -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' ` + s.URL + "/library/HEAD").OK().Says("refs/heads/main")
 
 	const clone = "cd $(mktemp -d); git -c protocol.version=%d clone --depth 1 %s/library . && git log --oneline && git push origin HEAD:refs/heads/new"
 	for _, version := range []int{0, 2} {
