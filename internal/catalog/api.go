@@ -16,7 +16,6 @@ import (
 	"porta/internal/egress"
 	"porta/internal/forge"
 	"porta/internal/gitrepo"
-	"porta/internal/meter"
 	"porta/internal/outside"
 	"porta/internal/route"
 	"porta/internal/toolchain"
@@ -51,8 +50,8 @@ func APIs(cfg *config.Config) []egress.API {
 	for _, name := range slices.Sorted(maps.Keys(cfg.APIs)) {
 		table := cfg.APIs[name]
 		api := egress.API{
-			Name: name, URL: table.URL.String(), Header: table.Header, User: table.User,
-			Allow: table.Allow, Ask: table.Ask, Meter: meter.Dialect(table.Meter), Hosted: table.Hosted,
+			Name: name, Configured: true, URL: table.URL.String(), Header: table.Header, User: table.User,
+			Allow: table.Allow, Ask: table.Ask, Meter: table.Meter, Hosted: table.Hosted,
 		}
 		secret := table.Secret
 		if secret.Env != "" || secret.File != "" || secret.Command != nil {
@@ -63,10 +62,6 @@ func APIs(cfg *config.Config) []egress.API {
 			api.Env = []string{secret.Env}
 		} else {
 			api.Attach = true // The agent has no placeholder to send.
-		}
-		// Tables that name the same secret share a variable, and so must share its placeholder.
-		if i := slices.IndexFunc(apis, func(other egress.API) bool { return other.Source == api.Source }); i >= 0 {
-			api.Credential = apis[i].Credential
 		}
 		apis = append(apis, api)
 	}

@@ -20,6 +20,8 @@ const (
 // whose placeholder, if it carries one, it carries.
 type API struct {
 	Name string
+	// Configured marks a table of porta.toml, as against a preset.
+	Configured bool
 	// URL is http or https. If it has a path, the API is what lies below it, and
 	// a rule that does not start with that path counts from it.
 	URL string

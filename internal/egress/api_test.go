@@ -73,6 +73,7 @@ func TestPathsAndMethodsGainNothing(t *testing.T) {
 	a.refused(s, why, post, "", "X_Method_Override: DELETE")
 	a.refused(s, why, post+"?_method=DELETE", "")
 	a.refused(s, why, post, "a=1&%5fMethod=DELETE", form)
+	a.refused(s, why, post, "_method=DELETE", "Content-Type: text/plain", "Connection: Content-Type")
 	a.refused(s, why, post, `{"\u005fmethod":"DELETE"}`, "Content-Type: application/json")
 	a.refused(s, why, post, "--b\r\nContent-Disposition: form-data; name=_method\r\n\r\nDELETE\r\n--b--", "Content-Type: multipart/form-data; boundary=b")
 
@@ -283,5 +284,20 @@ func TestAskWinsOverAllow(t *testing.T) {
 		if frozen := fmt.Sprint(writes[0]); strings.Contains(frozen, realKey) || strings.Contains(frozen, api.Credential.Placeholder()) {
 			t.Errorf("a credential is frozen: %s", frozen)
 		}
+	}
+}
+
+func TestATableExtendsAPreset(t *testing.T) {
+	s := plainServer(t, sayOK)
+	preset := API{Name: "forge", URL: s.URL, Credential: Fixed(realKey), Env: []string{"TOKEN"}, Allow: route.MustRules("GET /a")}
+	r := newAgent(t, Config{APIs: []API{preset}}).refused(s, "no rule", "POST "+s.URL+"/b", "")
+	if want := `[apis] extra = { url = "` + s.URL + `", secret = { env = "TOKEN" }, ask = ["POST /b"] }`; r.Line != want {
+		t.Errorf("the owner is told %s, want %s", r.Line, want)
+	}
+	table := apiAt(s, "POST /b")
+	table.Env = preset.Env
+	a := newAgent(t, Config{APIs: []API{table, preset}})
+	for _, line := range []string{"GET %s/a", "POST %s/b"} {
+		a.passes(s, fmt.Sprintf(line, s.URL), "", "Authorization: Bearer "+a.proxy.Layer().Env["TOKEN"])
 	}
 }

@@ -2,7 +2,6 @@ package egress
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -106,17 +105,4 @@ func (x *exchange) streamBody(out *http.Request, body io.Reader) error {
 	// The reply may begin, or end, while the transport still reads the body.
 	x.w.Header().Set("Connection", "close")
 	return http.NewResponseController(x.w).EnableFullDuplex()
-}
-
-// withhold returns a JSON object without the named members.
-func withhold(body io.Reader, names []string) (io.ReadCloser, error) {
-	var object map[string]json.RawMessage
-	if err := json.NewDecoder(io.LimitReader(body, maxReply)).Decode(&object); err != nil {
-		return nil, fmt.Errorf("the reply is not the JSON object that was expected: %w", err)
-	}
-	for _, name := range names {
-		delete(object, name)
-	}
-	rest, err := json.Marshal(object)
-	return io.NopCloser(bytes.NewReader(rest)), err
 }

@@ -95,26 +95,26 @@ func (s *service) claim(header http.Header) (carriers []Carrier, foreign string)
 
 // carrierIn accepts a value that is the placeholder and nothing that could be a second credential.
 func (s *service) carrierIn(header, value string) (Carrier, bool) {
-	if s.Credential == nil || !s.takes(header) {
+	if !s.takes(header) {
 		return Carrier{}, false
 	}
-	placeholder := s.Credential.Placeholder()
+	isPlaceholder := func(text string) bool { return slices.Contains(s.placeholders, text) }
 	scheme, rest, _ := strings.Cut(value, " ")
 	if !strings.EqualFold(scheme, basicScheme) {
-		if value == placeholder {
+		if isPlaceholder(value) {
 			return Carrier{Header: header}, true
 		}
 		isWord := len(scheme) <= 16 && !strings.ContainsFunc(scheme, func(r rune) bool { return !unicode.IsLetter(r) && r != '-' })
-		return Carrier{Header: header, Scheme: scheme}, isWord && strings.TrimSpace(rest) == placeholder
+		return Carrier{Header: header, Scheme: scheme}, isWord && isPlaceholder(strings.TrimSpace(rest))
 	}
 	pair, _ := base64.StdEncoding.DecodeString(rest)
 	user, password, _ := strings.Cut(string(pair), ":")
 	carrier := Carrier{Header: header, Scheme: basicScheme, Other: user}
-	if user == placeholder {
+	if isPlaceholder(user) {
 		carrier.Other, carrier.AsUser = password, true
 	}
 	conventional := []string{s.User, "", "x", "X", "api", "git", "user", "token", "oauth2", "__token__", "x-access-token", "x-oauth-basic"}
-	return carrier, (user == placeholder || password == placeholder) && slices.Contains(conventional, carrier.Other)
+	return carrier, (isPlaceholder(user) || isPlaceholder(password)) && slices.Contains(conventional, carrier.Other)
 }
 
 // ownCarrier is where the credential goes in a request that has no placeholder.

@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -38,6 +37,7 @@ func (x *exchange) serve(target *origin) error {
 		r.quiet = slices.ContainsFunc(services, func(s *service) bool { return s.Meter != "" }) // Codex always tries first
 		return r
 	}
+	x.r.Header = endToEnd(x.r.Header) // what is judged from here on is what is sent
 	if x.isOpen(x.origin.Addr) {
 		return x.forwardOpen()
 	}
@@ -108,6 +108,8 @@ func (x *exchange) dispatch(services []*service) error {
 	return x.noRule(services)
 }
 
+func (x *exchange) is(rule string) bool { return route.MustRules(rule)[0].Match(x.r.Method, x.path) }
+
 func foreignCredential(header string) error {
 	return refuse("its %s header holds a credential that is not this run's placeholder for this service", header)
 }
@@ -120,7 +122,7 @@ func (x *exchange) noRule(services []*service) error {
 			return &Refusal{Reason: "the run does not need it", status: http.StatusNotFound, quiet: true}
 		}
 	}
-	i := slices.IndexFunc(services, func(s *service) bool { return x.path.Under(s.base) })
+	i := slices.IndexFunc(services, func(s *service) bool { return s.governs() && x.path.Under(s.base) })
 	switch {
 	case i < 0 && x.isRead():
 		return unlistedHost(x.origin.Addr)
@@ -137,16 +139,10 @@ func (x *exchange) noRule(services []*service) error {
 	switch {
 	case err != nil:
 		return r
+	case x.isRead() && !x.service.Configured && x.service.Meter == "":
+		return r.allowedByHost(x.origin.Addr) // as far as it is public
 	case x.isRead() || x.service.Meter != "" && method != http.MethodDelete:
-		return r.allowedBy("apis."+x.service.Name, "allow", rule.String())
+		return r.allowedByAPI(x.service, "allow", rule.String())
 	}
-	return r.allowedBy("apis."+x.service.Name, "ask", rule.String())
-}
-
-// asRefusal makes a Refusal of an error that is about the request itself.
-func asRefusal(err error) *Refusal {
-	if r, ok := errors.AsType[*Refusal](err); ok {
-		return r
-	}
-	return refuse("%v", err)
+	return r.allowedByAPI(x.service, "ask", rule.String())
 }

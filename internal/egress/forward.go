@@ -7,10 +7,8 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"porta/internal/meter"
@@ -46,7 +44,7 @@ func newRequest(method string, to origin, escapedPath, query string, header http
 
 // anonymousHeader returns the request's header without any credential.
 func (x *exchange) anonymousHeader() http.Header {
-	header := endToEnd(x.r.Header)
+	header := x.r.Header.Clone()
 	maps.DeleteFunc(header, func(name string, _ []string) bool {
 		return isCredential(name) || x.service != nil && x.service.takes(name)
 	})
@@ -59,7 +57,7 @@ func (x *exchange) outgoing(escapedPath string) *http.Request {
 
 // forwardOpen sends a plain HTTP request to an open host, as it is.
 func (x *exchange) forwardOpen() error {
-	out := newRequest(x.r.Method, x.origin, x.r.URL.EscapedPath(), x.r.URL.RawQuery, endToEnd(x.r.Header)).WithContext(x.r.Context())
+	out := newRequest(x.r.Method, x.origin, x.r.URL.EscapedPath(), x.r.URL.RawQuery, x.r.Header).WithContext(x.r.Context())
 	if err := x.streamBody(out, x.r.Body); err != nil {
 		return err
 	}
@@ -100,19 +98,19 @@ func (x *exchange) forwardMetered(out *http.Request) error {
 	}
 	request, err := meter.Inspect(body, x.service.Hosted)
 	if hosted, ok := errors.AsType[*meter.HostedError](err); ok {
-		return asRefusal(err).allowedBy("apis."+x.service.Name, "hosted", hosted.Name)
+		return refuse("%v", err).asFinal().allowedByAPI(x.service, "hosted", hosted.Name)
 	} else if err != nil {
-		return asRefusal(err)
+		return refuse("%v", err).asFinal()
 	}
 	setBody(out, body)
 	out.Header.Set("Content-Type", "application/json") // so the provider reads it as it was judged
 	out.Header.Set("Accept-Encoding", "identity")
-	if last := path.Base(x.path.String()); last == "count_tokens" || last == "input_tokens" {
+	if x.is("POST /**/count_tokens") || x.is("POST /**/input_tokens") {
 		return x.forward(out, nil)
 	}
 	metered, err := x.run.Meter.Admit(x.r.Context(), request)
 	if errors.Is(err, meter.ErrExhausted) {
-		return &Refusal{Reason: err.Error(), quiet: true} // the run names its ceiling itself
+		return &Refusal{Reason: err.Error(), quiet: true, final: true} // the run names its ceiling itself
 	} else if err != nil {
 		return err
 	}
@@ -174,36 +172,6 @@ func (x *exchange) forward(out *http.Request, metered *meter.Exchange) error {
 	return nil
 }
 
-// askForReadable asks for a reply that can be scrubbed: whole, and in an encoding that porta reads.
-func askForReadable(header http.Header) {
-	header.Del("Range")
-	header.Del("Request-Range")
-	if strings.Contains(header.Get("Accept-Encoding"), "gzip") {
-		header.Set("Accept-Encoding", "gzip")
-	} else {
-		header.Set("Accept-Encoding", "identity")
-	}
-}
-
-// readable returns a reply's body decoded, and scrubs header and makes it fit.
-func (n *Network) readable(reply *http.Response, header http.Header) (io.ReadCloser, error) {
-	for _, values := range header {
-		for i, value := range values {
-			values[i] = n.secrets.scrub(value)
-		}
-	}
-	header.Del("Accept-Ranges")
-	encoding := encodingOf(reply.Header)
-	if encoding != "" {
-		header.Del("Content-Encoding")
-		header.Del("Content-Length")
-	}
-	if reply.Body == http.NoBody {
-		return reply.Body, nil
-	}
-	return decoded(reply.Body, encoding)
-}
-
 // roundTrip sends out with the real credential, and once more if a login turns out to be stale.
 func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	if len(x.carriers) == 0 {
@@ -211,7 +179,7 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	}
 	send := func(secret string, err error) (*http.Response, error) {
 		if err != nil {
-			return nil, refuse("the credential of the API %s cannot be used: %s", x.service.Name, x.secrets.scrub(withHint(err)))
+			return nil, refuse("the credential of the API %s cannot be used: %s", x.service.Name, x.secrets.scrub(withHint(err))).asFinal()
 		}
 		x.sign(out.Header, x.carriers, secret)
 		return x.transport.RoundTrip(out)
@@ -227,49 +195,4 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 		out.Body, _ = out.GetBody() // from memory
 	}
 	return send(login.Renew(out.Context(), secret))
-}
-
-const bufferSize = 128 << 10
-
-var buffers sync.Pool // of *[bufferSize]byte
-
-func (x *exchange) relay(status int, header http.Header, body io.Reader, scrub *scrubber, metered *meter.Exchange) (err error) {
-	x.w.Header()["Content-Type"] = nil // none is guessed
-	maps.Copy(x.w.Header(), header)
-	x.w.WriteHeader(status)
-	agent := flushing{x.w, http.NewResponseController(x.w)}
-	if header.Get("Content-Length") == "" { // a stream, whose first byte may be long in coming
-		if err := agent.controller.Flush(); err != nil {
-			return err
-		}
-	}
-	dst := io.Writer(agent)
-	if metered != nil {
-		counting := metered.Relay(agent, status, header)
-		defer func() { err = errors.Join(err, counting.Close()) }()
-		dst = counting
-	}
-	buf, _ := buffers.Get().(*[bufferSize]byte)
-	if buf == nil {
-		buf = new([bufferSize]byte)
-	}
-	defer buffers.Put(buf)
-	return scrub.copy(dst, body, buf[:])
-}
-
-// flushing sends each write at once.
-type flushing struct {
-	w          io.Writer
-	controller *http.ResponseController
-}
-
-func (f flushing) Write(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
-	n, err := f.w.Write(p)
-	if err == nil {
-		err = f.controller.Flush()
-	}
-	return n, err
 }

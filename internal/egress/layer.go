@@ -3,6 +3,7 @@ package egress
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -21,13 +22,7 @@ func (p *Proxy) Layer() sandbox.Layer {
 	for _, name := range []string{"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"} {
 		env[name] = "http://" + Address
 	}
-	for _, s := range slices.Backward(p.services) { // the first API to name a variable has it
-		for _, name := range s.Env {
-			if s.Credential != nil {
-				env[name] = s.Credential.Placeholder()
-			}
-		}
-	}
+	maps.Copy(env, p.variables)
 	if p.authority == nil {
 		return sandbox.Layer{Env: env}
 	}

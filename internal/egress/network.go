@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -25,6 +26,7 @@ type Network struct {
 	read, open []route.Host
 	services   []*service
 	upstream   func(*http.Request) (*url.URL, error)
+	variables  map[string]string // the placeholder that each holds
 	secrets    secrets
 }
 
@@ -41,21 +43,22 @@ func originOf(u *url.URL) (origin, error) {
 
 func (o origin) url() *url.URL {
 	if o.secure {
-		return &url.URL{Scheme: "https", Host: strings.TrimSuffix(o.Addr.String(), ":443")}
+		return &url.URL{Scheme: "https", Host: strings.TrimSuffix(o.String(), ":443")}
 	}
-	return &url.URL{Scheme: "http", Host: strings.TrimSuffix(o.Addr.String(), ":80")}
+	return &url.URL{Scheme: "http", Host: strings.TrimSuffix(o.String(), ":80")}
 }
 
 // A service is an API whose URL has been read.
 type service struct {
 	API
-	origin origin
-	base   route.Path
+	origin       origin
+	base         route.Path
+	placeholders []string
 }
 
 // New checks a Config.
 func New(c Config) (*Network, error) {
-	n := &Network{read: c.Read, open: c.Open, upstream: c.Upstream}
+	n := &Network{read: c.Read, open: c.Open, upstream: c.Upstream, variables: map[string]string{}}
 	if n.upstream == nil {
 		n.upstream = http.ProxyURL(nil)
 	}
@@ -64,12 +67,26 @@ func New(c Config) (*Network, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the API %s: %w", api.Name, err)
 		}
+		n.givePlaceholders(s)
 		n.services = append(n.services, s)
 		if known, ok := api.Credential.(*stored); ok {
 			n.secrets.learn(known.loaded())
 		}
 	}
 	return n, nil
+}
+
+// givePlaceholders has s accept its own placeholder and whatever its variables
+// hold, which is the placeholder of the first API to name each.
+func (n *Network) givePlaceholders(s *service) {
+	if s.Credential == nil {
+		return
+	}
+	s.placeholders = []string{s.Credential.Placeholder()}
+	for _, name := range s.Env {
+		n.variables[name] = cmp.Or(n.variables[name], s.placeholders[0])
+		s.placeholders = append(s.placeholders, n.variables[name])
+	}
 }
 
 func newService(api API) (*service, error) {
@@ -84,6 +101,9 @@ func newService(api API) (*service, error) {
 	s.base, err = route.ParsePath(u.EscapedPath())
 	return s, err
 }
+
+// governs reports whether the API does more than keep some refusals quiet.
+func (s *service) governs() bool { return s.Configured || len(s.Allow)+len(s.Ask)+len(s.Answers) > 0 }
 
 // A verdict is what an API's rules say of a request.
 type verdict int
@@ -135,7 +155,7 @@ func matches(hosts []route.Host, addr route.Addr) bool {
 // isOpen reports whether any bytes may pass to addr. An API's host is never
 // open, or its rules and its meter could be walked around.
 func (n *Network) isOpen(addr route.Addr) bool {
-	return matches(n.open, addr) && len(n.servicesAt(addr)) == 0
+	return matches(n.open, addr) && !slices.ContainsFunc(n.servicesAt(addr), (*service).governs)
 }
 
 func (n *Network) isReadable(addr route.Addr) bool {

@@ -49,7 +49,7 @@ type Proxy struct {
 	server    *http.Server
 	serving   sync.RWMutex // held for reading by every request
 
-	connections, inFlight, buffered *semaphore.Weighted
+	connections, inFlight, buffered, large *semaphore.Weighted
 }
 
 // NewProxy returns a Proxy, which must be closed.
@@ -61,6 +61,7 @@ func NewProxy(n *Network, run Run) (*Proxy, error) {
 		connections: semaphore.NewWeighted(maxConnections),
 		inFlight:    semaphore.NewWeighted(maxInFlight),
 		buffered:    semaphore.NewWeighted(maxBuffered),
+		large:       semaphore.NewWeighted(largeBuffers),
 	}
 	for _, entrance := range p.Entrances()[1:] {
 		if entrance.Address == Address {

@@ -5,14 +5,12 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-
-	"porta/internal/route"
 )
 
 // isRead reports whether the request has the method and path of a read.
 func (x *exchange) isRead() bool {
 	if x.r.Method == http.MethodPost {
-		return x.r.URL.RawQuery == "" && route.MustRules("POST /**/git-upload-pack")[0].Match(x.r.Method, x.path)
+		return x.r.URL.RawQuery == "" && x.is("POST /**/git-upload-pack")
 	}
 	return x.r.Method == http.MethodGet || x.r.Method == http.MethodHead
 }

@@ -5,7 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strconv"
+	"strings"
 
 	"porta/internal/hint"
 	"porta/internal/render"
@@ -29,6 +33,7 @@ type Refusal struct {
 
 	status int // 403 if not set
 	quiet  bool
+	final  bool // a model's client should show it and stop, not retry
 }
 
 func refuse(format string, args ...any) *Refusal {
@@ -46,6 +51,33 @@ func (r *Refusal) allowedBy(table, key, entry string) *Refusal {
 	return r
 }
 
+// allowedByAPI names an entry to add to an API's table. A preset has no table,
+// so for one it gives a whole table, if its credential can be named.
+func (r *Refusal) allowedByAPI(s *service, key, entry string) *Refusal {
+	if s.Configured {
+		return r.allowedBy("apis."+s.Name, key, entry)
+	}
+	name, table := "extra", fmt.Sprintf("url = %q", s.URL)
+	if s.Credential != nil {
+		if _, isLogin := s.Credential.(Login); isLogin || len(s.Env) == 0 {
+			return r
+		}
+		table += fmt.Sprintf(", secret = { env = %q }", s.Env[0])
+	}
+	entries := map[string][]string{key: {strconv.Quote(entry)}}
+	if s.Meter != "" { // such a table replaces the preset
+		name, table = "model", fmt.Sprintf("%s, meter = %q", table, s.Meter)
+		for _, rule := range s.Allow {
+			entries["allow"] = append(entries["allow"], strconv.Quote(rule.String()))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		table += fmt.Sprintf(", %s = [%s]", key, strings.Join(entries[key], ", "))
+	}
+	r.Line = fmt.Sprintf("[apis] %s = { %s }", name, table)
+	return r
+}
+
 func (r *Refusal) allowedByHost(addr route.Addr) *Refusal {
 	r.Host, r.Unlisted = addr.Host().String(), true
 	return r.allowedBy("network", "read", r.Host)
@@ -53,6 +85,11 @@ func (r *Refusal) allowedByHost(addr route.Addr) *Refusal {
 
 func (r *Refusal) withStatus(status int) *Refusal {
 	r.status = status
+	return r
+}
+
+func (r *Refusal) asFinal() *Refusal {
+	r.final = true
 	return r
 }
 
@@ -70,7 +107,10 @@ func (p *Proxy) explain(err error, what string, to route.Addr) (status int, mess
 		return http.StatusBadGateway, fmt.Sprintf("porta could not complete %s: %s", clip(what), clip(p.secrets.scrub(err.Error())))
 	}
 	r := *found
-	r.What, r.Reason, r.Line = clip(what), clip(r.Reason), clip(r.Line)
+	r.What, r.Reason, r.Line = clip(what), clip(r.Reason), render.Line(r.Line)
+	if len(r.Line) > 3*maxQuoted { // part of a line is of no use
+		r.Line = ""
+	}
 	if r.Host == "" && to.Name != "" {
 		r.Host = to.Host().String()
 	}
@@ -87,7 +127,7 @@ func (p *Proxy) explain(err error, what string, to route.Addr) (status int, mess
 func (x *exchange) fail(err error) {
 	status, message := x.explain(err, x.describe(), x.origin.Addr)
 	errorType := "api_error"
-	if x.service != nil && x.service.Meter != "" && status == http.StatusForbidden {
+	if r, ok := errors.AsType[*Refusal](err); ok && r.final && x.service.Meter != "" {
 		status, errorType = x.service.Meter.Stop()
 	}
 	x.writeError(status, errorType, message)

@@ -179,14 +179,14 @@ func (a *agent) passes(s *server, line, body string, headers ...string) visit {
 }
 
 // refused checks that a request does not reach s, and that agent and owner are both told why.
-func (a *agent) refused(s *server, why, line, body string, headers ...string) *Refusal {
+func (a *agent) refused(s *server, why, line, body string, headers ...string) Refusal {
 	a.t.Helper()
 	got, visits, refusals := a.send(line, body, headers...), s.visits.take(), a.refusals.take()
 	if got.status/100 == 2 || !strings.Contains(got.body, "porta refused") || !strings.Contains(got.body, why) || len(visits) > 0 ||
 		!slices.ContainsFunc(refusals, func(r *Refusal) bool { return strings.Contains(r.Reason, why) }) {
 		a.t.Fatalf("%s %q: %d %s, after %d visits and %d refusals; want a refusal for %q", line, headers, got.status, got.body, len(visits), len(refusals), why)
 	}
-	return refusals[0]
+	return *refusals[0]
 }
 
 // dial connects to one of the proxy's listeners.
@@ -201,7 +201,7 @@ func (a *agent) dial(listener int) (net.Conn, *bufio.Reader) {
 }
 
 func apiAt(s *server, allow ...string) API {
-	return API{Name: "things", URL: s.URL, Credential: Fixed(realKey), Allow: route.MustRules(allow...)}
+	return API{Name: "things", Configured: true, URL: s.URL, Credential: Fixed(realKey), Allow: route.MustRules(allow...)}
 }
 
 func bearer(api API) string { return "Authorization: Bearer " + api.Credential.Placeholder() }

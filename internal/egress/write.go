@@ -53,7 +53,7 @@ func (x *exchange) ask() error {
 	if s.Screen != nil {
 		reads, err := s.Screen(&Request{x.r.Method, x.path, x.r.URL.RawQuery, header, body})
 		if err != nil {
-			return asRefusal(err)
+			return refuse("%v", err)
 		}
 		if reads && x.r.Method != http.MethodDelete {
 			out := x.outgoing(x.path.String())
@@ -167,7 +167,7 @@ func (n *Network) readReply(reply *http.Response) ([]byte, error) {
 	}
 	defer plain.Close()
 	var body bytes.Buffer
-	err = n.secrets.scrubber().copy(&body, http.MaxBytesReader(nil, plain, maxReply), make([]byte, bufferSize))
+	err = n.secrets.scrubber().copy(&body, http.MaxBytesReader(nil, plain, maxReply), make([]byte, smallBuffer))
 	if _, long := errors.AsType[*http.MaxBytesError](err); long {
 		err = fmt.Errorf("it is longer than %d MiB", maxReply>>20)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestATokenGoesOnlyToItsOwnForge(t *testing.T) {
 		"/srv/github.com/acme/app":               "",
 	} {
 		var got string
-		if apis := append(GitHub(pinned(remote), owner).APIs, GitLab(pinned(remote), owner).APIs...); len(apis) > 0 {
+		if apis := slices.Concat(GitHub(pinned(remote), owner).APIs, GitLab(pinned(remote), owner).APIs); len(apis) > 0 {
 			token, _ := apis[0].Credential.Secret(t.Context())
 			got = apis[0].URL + " " + token
 		}
@@ -88,32 +89,32 @@ func TestGraphQL(t *testing.T) {
 	}
 	here := func(fields string) string { return `{ repository(owner: "acme", name: "app") { ` + fields + ` } }` }
 	for query, want := range map[string]string{
-		here(`issues { nodes { body author { login } } } # mutation` + "\n"):                  "passes",
-		here(`...f`) + ` fragment f on Repository { parent { name } ...f }`:                   "passes",
-		`query($mine: String!) { repository(owner: "ACME", name: $mine) { id } }`:             "passes",
+		here(`issues { nodes { body author { login } } } # mutation` + "\n"):                        "passes",
+		here(`...f`) + ` fragment f on Repository { parent { name } ...f }`:                         "passes",
+		`query($mine: String!) { repository(owner: "ACME", name: $mine) { id } }`:                   "passes",
 		`{ search(type: ISSUE, query: "repo:acme/app is:pr") { nodes { ... on Issue { body } } } }`: "passes",
 
-		`query($other: String!) { repository(owner: "acme", name: $other) { id } }`: "asks",
-		`{ repository(owner: "acme", name: "app", name: "private") { id } }`:        "asks",
-		here(`owner { repositories { nodes { name } } }`):                           "asks",
-		here(`issues: parent { issues { nodes { body } } }`):                        "asks",
+		`query($other: String!) { repository(owner: "acme", name: $other) { id } }`:  "asks",
+		`{ repository(owner: "acme", name: "app", name: "private") { id } }`:         "asks",
+		here(`owner { repositories { nodes { name } } }`):                            "asks",
+		here(`issues: parent { issues { nodes { body } } }`):                         "asks",
 		here(`...f parent { ...f }`) + ` fragment f on Repository { object { id } }`: "asks",
-		here(`tempCloneToken`):                                                      "asks",
-		`{ viewer { email } }`:                                                      "asks",
-		`{ node(id: "x") { ... on Issue { body } } }`:                               "asks",
-		`{ search(type: ISSUE, query: "repo:acme/app OR secret") { issueCount } }`:  "asks",
-		`{ search(type: ISSUE, query: "-repo:acme/app") { issueCount } }`:           "asks",
-		`mutation { query: addComment(input: {}) { id } }`:                          "asks",
-		`mutation { addComment: deleteIssue(input: {}) { id } }`:                    "deletes",
+		here(`tempCloneToken`):                        "asks",
+		`{ viewer { email } }`:                        "asks",
+		`{ node(id: "x") { ... on Issue { body } } }`: "asks",
+		`{ search(type: ISSUE, query: "repo:acme/app OR secret") { issueCount } }`: "asks",
+		`{ search(type: ISSUE, query: "-repo:acme/app") { issueCount } }`:          "asks",
+		`mutation { query: addComment(input: {}) { id } }`:                         "asks",
+		`mutation { addComment: deleteIssue(input: {}) { id } }`:                   "deletes",
 
-		`mutation { a: addComment { id } b: addComment { id } }`:                   "refused",
-		`mutation { ...f } fragment f on Mutation { a { id } b { id } }`:           "refused",
-		`query a { viewer { id } } mutation b { addComment { id } }`:               "refused",
-		"{ viewer { id # \r email\n } }":                                           "refused",
-		`mutation { updateRefs(input: {}) { id } }`:                                "refused",
-		`subscription { a }`:                                                       "refused",
-		`{ viewer {`:                                                               "refused",
-		strings.Repeat("{a", maxTokens) + strings.Repeat("}", maxTokens):           "refused",
+		`mutation { a: addComment { id } b: addComment { id } }`:         "refused",
+		`mutation { ...f } fragment f on Mutation { a { id } b { id } }`: "refused",
+		`query a { viewer { id } } mutation b { addComment { id } }`:     "refused",
+		"{ viewer { id # \r email\n } }":                                 "refused",
+		`mutation { updateRefs(input: {}) { id } }`:                      "refused",
+		`subscription { a }`:                                             "refused",
+		`{ viewer {`:                                                     "refused",
+		strings.Repeat("{a", maxTokens) + strings.Repeat("}", maxTokens): "refused",
 	} {
 		if got := decide(graphQL(query)); got != want {
 			t.Errorf("%.100s %s, want %s", query, got, want)

@@ -7,9 +7,11 @@ import (
 	"sync"
 )
 
+// Figures for estimates.
 const (
-	bytesPerToken = 4      // for estimates
-	leastReply    = 64_000 // tokens set aside for a reply, whatever limit its request names
+	bytesPerToken   = 4
+	tokensPerSecond = 100
+	leastReply      = 64_000 // tokens set aside for a reply, whatever limit its request names
 )
 
 // ErrExhausted is wrapped by a Budget that has nothing left.

@@ -19,6 +19,7 @@ type Exchange struct {
 	meter   *Meter
 	request Request
 	share   int64
+	began   time.Time
 	wait    func() error
 
 	free  bool // the provider did no work
@@ -27,7 +28,7 @@ type Exchange struct {
 }
 
 func (m *Meter) newExchange(r Request, share int64) *Exchange {
-	x := &Exchange{meter: m, request: r, share: share, wait: func() error { return nil }}
+	x := &Exchange{meter: m, request: r, share: share, began: time.Now(), wait: func() error { return nil }}
 	if m.hooks.Thinking != nil {
 		x.wait = sync.OnceValue(m.hooks.Thinking())
 	}
@@ -39,10 +40,11 @@ func (x *Exchange) Unsent() { x.free = true }
 
 // Close spends what the exchange cost, however it ended.
 func (x *Exchange) Close() {
+	took := time.Since(x.began)
 	_ = x.wait() // a failure has already cut the reply, if there was one
 	var used Usage
 	if !x.free {
-		used = x.tally.usage(x.request.size)
+		used = x.tally.usage(x.request, took)
 	}
 	x.meter.settle(x.share, used)
 }

@@ -65,29 +65,34 @@ func TestRepliesAreCounted(t *testing.T) {
 		"responses, cut":  {events(textDelta, textDelta), Usage{120, true}, nil},
 		"responses, script": {
 			events(`{"type":"response.output_item.done","item":{"type":"custom_tool_call","name":"exec","input":"await tools.exec_command({cmd: \"make test\"})"}}`, completed),
-			Usage{150, false}, []string{"make test"},
+			Usage{150, false},
+			[]string{"make test"},
 		},
 		"responses, whole": {
 			`{"output":[{"type":"local_shell_call","action":{"command":["git","log"]}}],"usage":{"input_tokens":7,"output_tokens":3}}`,
-			Usage{10, false}, []string{"git log"},
+			Usage{10, false},
+			[]string{"git log"},
 		},
 		"chat": {
 			events(`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"sh","arguments":"{\"comm"}}]}}],"usage":null}`,
 				`{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"and\":\"pwd\"}"}}]},"finish_reason":"tool_calls"}]}`,
 				`{"choices":[],"usage":{"prompt_tokens":30,"prompt_tokens_details":{"cached_tokens":10},"completion_tokens":5}}`, `[DONE]`),
-			Usage{25, false}, []string{"pwd"},
+			Usage{25, false},
+			[]string{"pwd"},
 		},
 		"chat, no usage": {events(`{"choices":[{"delta":{"content":"12345678"}}]}`, `[DONE]`), Usage{102, true}, nil},
 		"messages": {
 			events(messageStart, `{"type":"content_block_start","content_block":{"type":"tool_use","name":"Edit","input":{}}}`,
 				`{"type":"content_block_delta","delta":{"partial_json":"{\"file_path\":\"a.go\"}"}}`,
 				`{"type":"message_delta","delta":{"stop_reason":"tool_use"},"usage":{"output_tokens":5}}`, `{"type":"message_stop"}`),
-			Usage{34, false}, []string{"Edit a.go"},
+			Usage{34, false},
+			[]string{"Edit a.go"},
 		},
 		"messages, cut": {events(messageStart, `{"type":"content_block_delta","delta":{"text":"12345678"}}`), Usage{32, true}, nil},
 		"messages, whole": {
 			`{"type":"message","content":[{"type":"tool_use","name":"Bash","input":{"command":"id"}}],"usage":{"input_tokens":9,"output_tokens":2}}`,
-			Usage{11, false}, []string{"id"},
+			Usage{11, false},
+			[]string{"id"},
 		},
 		"whole, no usage": {`{"text":"123456789"}`, Usage{105, true}, nil},
 		"no reply":        {"", Usage{100, true}, nil},
@@ -218,6 +223,28 @@ func TestRequestsWithTwoReadingsAreRefused(t *testing.T) {
 	} {
 		if _, err := Inspect([]byte(body), nil); err == nil {
 			t.Errorf("%q passes", body)
+		}
+	}
+}
+
+func TestACutReplyCountsByItsTime(t *testing.T) {
+	var cut, ended tally
+	ended.read([]byte(completed), false)
+	if got := cut.usage(Request{size: 400}, time.Minute); got != (Usage{6100, true}) {
+		t.Errorf("a minute of silence counts %v", got)
+	}
+	if got := ended.usage(Request{size: 400}, time.Minute); got != (Usage{150, false}) {
+		t.Errorf("a slow reply that reported its usage counts %v", got)
+	}
+}
+
+func BenchmarkInspect(b *testing.B) {
+	turn := `{"role":"user","content":[{"type":"input_text","text":"` + strings.Repeat(`A line of a file.\n`, 50) + `"}]},`
+	body := []byte(`{"input":[` + strings.Repeat(turn, 100) + `{}]}`)
+	b.SetBytes(int64(len(body)))
+	for b.Loop() {
+		if _, err := Inspect(body, nil); err != nil {
+			b.Fatal(err)
 		}
 	}
 }

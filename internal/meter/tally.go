@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"strings"
+	"time"
 )
 
 // A step is what an event means to the agent.
@@ -68,15 +70,20 @@ type tally struct {
 	unreported    int // bytes of output since then
 	itemBytes     int // bytes already counted of the output item in progress
 	calls         []block
+	ended         bool
 }
 
-// usage estimates whatever the provider has not reported.
-func (t *tally) usage(requestSize int64) Usage {
-	input := t.input
+// usage estimates whatever the provider has not reported. A model bills for
+// thinking that it never shows, so a reply that was cut also counts by its time.
+func (t *tally) usage(r Request, took time.Duration) Usage {
+	input, output := t.input, t.output+estimate(int64(t.unreported))
 	if !t.inputKnown {
-		input = estimate(requestSize)
+		input = estimate(r.size)
 	}
-	return Usage{Tokens: input + t.output + estimate(int64(t.unreported)), Estimated: !t.inputKnown || t.unreported > 0}
+	if !t.ended {
+		output = max(output, min(int64(took.Seconds())*tokensPerSecond, cmp.Or(r.maxOutput, leastReply)))
+	}
+	return Usage{Tokens: input + output, Estimated: !t.inputKnown || output > t.output}
 }
 
 func estimate(size int64) int64 { return (size + bytesPerToken - 1) / bytesPerToken }
@@ -108,13 +115,16 @@ func (t *tally) read(data []byte, whole bool) step {
 	case len(data) == 0:
 		return talks
 	case string(data) == "[DONE]":
+		t.ended = true
 		return ends
-	case !json.Valid(data):
+	}
+	var e event
+	// After any other error, a field of another type was skipped and the rest were read.
+	if errors.As(json.Unmarshal(data, &e), new(*json.SyntaxError)) {
 		t.produced(len(data))
 		return acts
 	}
-	var e event
-	_ = json.Unmarshal(data, &e) // a field of another type is skipped, and the rest are read
+	t.ended = t.ended || whole
 	if whole {
 		t.produced(len(data))
 	}
@@ -127,6 +137,7 @@ func (t *tally) read(data []byte, whole bool) step {
 			t.report(holder.Usage)
 		}
 	}
+	t.ended = t.ended || step == ends
 	return step
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"porta/internal/audit"
 	"porta/internal/meter"
 	"porta/internal/store"
 )
@@ -58,6 +59,9 @@ func (b *tokenBudget) Spend(used meter.Usage) {
 	b.today += used.Tokens
 	r.update(func(record *store.Run) { record.Used.Tokens = b.spent })
 	b.saving.Go(func() {
+		if used.Estimated {
+			r.note(audit.Event{Kind: audit.RunNotice, Detail: "some tokens are estimated: a reply was cut, or reported no usage"})
+		}
 		err := r.Door.DB.Update(ctx, func(tx *store.Tx) error { return tx.SpendTokens(ctx, r.Workspace.Root, time.Now(), used.Tokens) })
 		if err != nil {
 			r.Box.Stop(fmt.Errorf("tokens cannot be counted: %w", err))

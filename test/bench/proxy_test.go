@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -180,7 +181,9 @@ for _ in range(900):
     except OSError:
         pass
 time.sleep(1)' `
-	s := httptest.NewTLSServer(http.HandlerFunc(moveGibibyte))
+	s := httptest.NewUnstartedServer(http.HandlerFunc(moveGibibyte))
+	s.Config.ErrorLog = log.New(io.Discard, "", 0)
+	s.StartTLS()
 	w := proxied(b, s, keyedAPI)
 	for b.Loop() {
 		_, peak := peakOfPorta(w, flood+s.Listener.Addr().String())

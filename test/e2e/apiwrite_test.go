@@ -64,8 +64,8 @@ func TestEachDeletionIsItsOwnRequest(t *testing.T) {
 	t.Parallel()
 	s := newService(t, httptest.NewServer, nil)
 	w := withAPI(t, s, askForThings)
-	w.Run(signedCurl+"-X DELETE $API/things/1/part").Fails().Says("never matches DELETE")
-	w.Run(signedCurl+"-d x -H 'X-HTTP-Method-Override: DELETE' $API/things/1").Fails().Says("change its method")
+	w.Run(signedCurl + "-X DELETE $API/things/1/part").Fails().Says("never matches DELETE")
+	w.Run(signedCurl + "-d x -H 'X-HTTP-Method-Override: DELETE' $API/things/1").Fails().Says("change its method")
 	w.Run(signedCurl + "-X DELETE $API/things/1 $API/things/2").Fails()
 	inbox := w.Inbox()
 	if len(inbox) != 2 || inbox[0].Effect != "delete" {

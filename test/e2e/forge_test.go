@@ -130,8 +130,8 @@ func TestGitLabReadsAndAsks(t *testing.T) {
 	w.Env = append(w.Env, "GITLAB_TOKEN="+forgeToken)
 	const project = `curl -sS -H "PRIVATE-TOKEN: $GITLAB_TOKEN" https://gitlab.com/api/v4/projects/acme%2Ftools%2Fapp`
 
-	w.Shell(project + "/variables").Says(`/variables","signed":true`, "a-runners-token")
-	w.Run(project+"/variables; "+project+"-private/issues; "+project+"/pipelines/1/variables").Omits("served").Says("has no rule for it")
+	w.Shell(project+"/variables").Says(`/variables","signed":true`, "a-runners-token")
+	w.Run(project + "/variables; " + project + "-private/issues; " + project + "/pipelines/1/variables").Omits("served").Says("has no rule for it")
 	w.Run(project).Says(`"signed":true`).Omits("a-runners-token")
 	w.Run(project + "/merge_requests").Says(`acme%2Ftools%2Fapp/merge_requests","signed":true`)
 

@@ -123,7 +123,7 @@ func TestAnInheritedKeyIsNotThereAndItsPlaceholderServesOneAPI(t *testing.T) {
 	other.saw(t)
 	own.saw(t)
 
-	r := w.Run(`echo "$KEY"; `+spend+`$API/v1/things`).Says("served POST /v1/things Bearer ****").Omits(serviceKey)
+	r := w.Run(`echo "$KEY"; ` + spend + `$API/v1/things`).Says("served POST /v1/things Bearer ****").Omits(serviceKey)
 	placeholder, _, _ = strings.Cut(r.Stdout, "\n")
 	own.saw(t, "POST /v1/things Bearer "+serviceKey+" "+placeholder)
 	if w.Shell("grep -rl "+serviceKey+" "+w.State()).Code != 1 {
