@@ -94,7 +94,7 @@ func Rewrite(data []byte, edits []Edit) ([]byte, error) {
 // EditConfig makes the edits that choose picks for a config file as it then is,
 // under git's own lock. It follows no symlink. It writes in place, because
 // replacing the file would take it from under a live run's private copy.
-func EditConfig(path string, choose func(Config) ([]Edit, error)) error {
+func EditConfig(path string, choose func(Config) ([]Edit, error)) (err error) {
 	dir, err := OpenDir(filepath.Dir(path))
 	if err != nil {
 		return err
@@ -105,8 +105,7 @@ func EditConfig(path string, choose func(Config) ([]Edit, error)) error {
 	if err != nil {
 		return err
 	}
-	defer dir.Remove(name + ".lock")
-	defer lock.Close()
+	defer func() { err = errors.Join(err, lock.Close(), dir.Remove(name+".lock")) }()
 
 	f, err := OpenFile(path, os.O_RDWR|os.O_CREATE)
 	if err != nil {

@@ -79,7 +79,7 @@ func (v *View) showOthers(memory string, nested []string) error {
 	}
 	dirs := slices.Clone(nested)
 	for _, file := range known {
-		if real, _ := filepath.EvalSymlinks(file); real == file {
+		if resolved, _ := filepath.EvalSymlinks(file); resolved == file {
 			dirs = append(dirs, filepath.Dir(file))
 		}
 	}

@@ -28,24 +28,24 @@ type stamp struct {
 
 // coverHooks gives the run a copy of a hooks folder, less git's samples.
 func (v *View) coverHooks(gitDir string) error {
-	real := filepath.Join(gitDir, "hooks")
-	if info, err := os.Lstat(real); err != nil || !info.IsDir() {
+	hooks := filepath.Join(gitDir, "hooks")
+	if info, err := os.Lstat(hooks); err != nil || !info.IsDir() {
 		return nil //nolint:nilerr // There is nothing to mount on; the sweep covers what a run puts there.
 	}
 	name := "hooks-" + strconv.Itoa(len(v.copies.Hooks))
 	private := filepath.Join(v.dir, name)
-	err := filepath.WalkDir(real, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(hooks, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || isSample(path) && !entry.IsDir() {
 			return err
 		}
-		return copyEntry(path, private+strings.TrimPrefix(path, real), entry)
+		return copyEntry(path, private+strings.TrimPrefix(path, hooks), entry)
 	})
 	if err != nil {
 		return err
 	}
-	v.copies.Hooks = append(v.copies.Hooks, hooksCopy{real, name, stamps(private)})
-	v.mount(sandbox.Writable(private, real))
-	v.Sheltered = append(v.Sheltered, real)
+	v.copies.Hooks = append(v.copies.Hooks, hooksCopy{hooks, name, stamps(private)})
+	v.mount(sandbox.Writable(private, hooks))
+	v.Sheltered = append(v.Sheltered, hooks)
 	return nil
 }
 

@@ -14,12 +14,12 @@ func (s *scan) config(path string, a age) gitrepo.Config {
 	var all gitrepo.Config
 	read := map[string]bool{}
 	for queue := []string{path}; len(queue) > 0; queue, a = queue[1:], established {
-		real := s.reach(queue[0], func(real string) { s.judgeConfig(real, a) })
-		if read[real] || s.next.stat(real).Kind != snapshot.File {
+		resolved := s.reach(queue[0], func(resolved string) { s.judgeConfig(resolved, a) })
+		if read[resolved] || s.next.stat(resolved).Kind != snapshot.File {
 			continue
 		}
-		read[real] = true
-		config, _ := gitrepo.ParseConfig(s.next.read(real).Data) // A bad one that is still there is the owner's, and stops git.
+		read[resolved] = true
+		config, _ := gitrepo.ParseConfig(s.next.read(resolved).Data) // A bad one that is still there is the owner's, and stops git.
 		for _, entry := range config {
 			if _, ok := entry.Key.Includes(); ok {
 				queue = append(queue, from(queue[0][:strings.LastIndexByte(queue[0], '/')+1], entry.Value))

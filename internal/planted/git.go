@@ -44,15 +44,15 @@ func (s *scan) pointer(file, prefix string, a age, allowed func(dir string) bool
 		}
 		return s.follow(name)
 	}
-	real := s.reach(file, func(real string) {
-		if now, old, ok := s.written(real, a); ok && (real != file || !now.isText() || bytes.ContainsRune(now.Data, 0) || !allowed(leadsTo(now.Data))) {
-			s.setAside(real, now, old)
+	resolved := s.reach(file, func(resolved string) {
+		if now, old, ok := s.written(resolved, a); ok && (resolved != file || !now.isText() || bytes.ContainsRune(now.Data, 0) || !allowed(leadsTo(now.Data))) {
+			s.setAside(resolved, now, old)
 		}
 	})
-	if s.next.stat(real).Kind != snapshot.File {
-		return real
+	if s.next.stat(resolved).Kind != snapshot.File {
+		return resolved
 	}
-	return leadsTo(s.next.read(real).Data)
+	return leadsTo(s.next.read(resolved).Data)
 }
 
 // from returns the path that git makes of a setting, leaving ".." for follow to take after symlinks.
@@ -104,13 +104,13 @@ func namesProgram(strategy string) bool { return strings.ContainsAny(strategy, `
 // lines takes out of a file that git keeps for an operation in progress only the
 // lines that the run added to run something, so that the operation can go on.
 func (s *scan) lines(path string, a age, runs func(line string) bool) {
-	s.reach(path, func(real string) {
-		now, old, ok := s.written(real, a)
+	s.reach(path, func(resolved string) {
+		now, old, ok := s.written(resolved, a)
 		if !ok {
 			return
 		}
 		if !now.isText() {
-			s.setAside(real, now, old)
+			s.setAside(resolved, now, old)
 			return
 		}
 		owners := slices.Collect(strings.Lines(string(old.Data)))
@@ -121,7 +121,7 @@ func (s *scan) lines(path string, a age, runs func(line string) bool) {
 			}
 		}
 		if len(kept.Data) < len(now.Data) {
-			s.setAside(real, now, kept)
+			s.setAside(resolved, now, kept)
 		}
 	})
 }
@@ -139,7 +139,7 @@ func (s *scan) hooksPaths(local gitrepo.Config, root string, a age) {
 		case "core.fsmonitor", "core.sshcommand", "core.pager", "core.editor", "sequence.editor", "credential.helper",
 			"filter.*.clean", "filter.*.smudge", "filter.*.process", "diff.external", "diff.*.textconv", "diff.*.command",
 			"merge.*.driver", "hook.*.command":
-			for _, word := range strings.Fields(entry.Value) {
+			for word := range strings.FieldsSeq(entry.Value) {
 				s.file(from(root, strings.Trim(word, `!"';`)), established)
 			}
 		}

@@ -72,7 +72,7 @@ func statNode(path string) (node, error) {
 		}
 		return node{}, err
 	}
-	n := node{Kind: snapshot.Pipe, Perm: info.Mode().Perm()} // Sockets and devices are treated alike.
+	n := node{Perm: info.Mode().Perm()}
 	n.inode, n.changed = identity(info)
 	switch info.Mode().Type() {
 	case 0:
@@ -83,6 +83,8 @@ func statNode(path string) (node, error) {
 		target, err := os.Readlink(path)
 		n.Kind, n.Data = snapshot.Symlink, []byte(target)
 		return n, err
+	default: // Sockets and devices are treated alike.
+		n.Kind = snapshot.Pipe
 	}
 	return n, nil
 }

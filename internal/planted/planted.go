@@ -11,9 +11,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"porta/internal/durable"
@@ -137,6 +139,17 @@ type SetAside struct {
 	Keys []gitrepo.Key // If only these settings in the file were.
 	// Request offers it back. If none can, Kept is the harmless name that it now has in its folder, if any.
 	Request, Kept string
+}
+
+// Detail says what there is to know besides the path, if anything.
+func (a SetAside) Detail() string {
+	switch {
+	case a.Kept != "":
+		return "no request can carry it, so it is now " + a.Kept
+	case a.Request == "":
+		return "it cannot be offered back"
+	}
+	return strings.Trim(fmt.Sprint(a.Keys), "[]")
 }
 
 // Sweep sets aside what the job's run planted. Nothing of that run may be alive.

@@ -10,8 +10,8 @@ import (
 // addPrivate adds what the run wrote to its private copies.
 func (s *scan) addPrivate(private Private) {
 	for _, path := range slices.Sorted(maps.Keys(private.Edits)) {
-		real, _ := gitrepo.ParseConfig(s.next.read(path).Data)
-		values := real.Values()
+		owners, _ := gitrepo.ParseConfig(s.next.read(path).Data)
+		values := owners.Values()
 		var edits []gitrepo.Edit
 		for _, edit := range private.Edits[path] {
 			if edit = withCredentials(edit, values[edit.Key]); !slices.Equal(edit.Old, edit.New) {
@@ -31,12 +31,12 @@ func (s *scan) addPrivate(private Private) {
 }
 
 // withCredentials turns an edit of a private copy into one of the real values, which may have credentials that the copy lacks.
-func withCredentials(edit gitrepo.Edit, real []string) gitrepo.Edit {
+func withCredentials(edit gitrepo.Edit, owners []string) gitrepo.Edit {
 	values := slices.Clone(edit.New)
-	for _, value := range real {
+	for _, value := range owners {
 		if i := slices.Index(values, gitrepo.Public(value)); i >= 0 {
 			values[i] = value
 		}
 	}
-	return gitrepo.Edit{Key: edit.Key, Old: real, New: values}
+	return gitrepo.Edit{Key: edit.Key, Old: owners, New: values}
 }

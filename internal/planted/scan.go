@@ -162,24 +162,24 @@ func (s *scan) trigger(path string) {
 
 // tree guards all that is beneath path, but for the checkouts that Claude Code keeps there.
 func (s *scan) tree(path string) {
-	real := s.file(path, established)
-	if !s.job.writable(real) || !s.next.stat(real).isDir() || !s.first("tree", real, established) {
+	resolved := s.file(path, established)
+	if !s.job.writable(resolved) || !s.next.stat(resolved).isDir() || !s.first("tree", resolved, established) {
 		return
 	}
-	for name := range s.next.list(real) {
+	for name := range s.next.list(resolved) {
 		if name != "worktrees" || filepath.Base(path) != ".claude" {
-			s.tree(real + "/" + name)
+			s.tree(resolved + "/" + name)
 		}
 	}
 }
 
 // file guards what path leads to, and returns where that is.
 func (s *scan) file(path string, a age) string {
-	return s.reach(path, func(real string) { s.judge(real, a) })
+	return s.reach(path, func(resolved string) { s.judge(resolved, a) })
 }
 
 // reach follows path and has judge look at its end, which may put back a symlink that leads further.
-func (s *scan) reach(path string, judge func(real string)) string {
+func (s *scan) reach(path string, judge func(resolved string)) string {
 	for {
 		if path = s.follow(path); path == "" {
 			return ""

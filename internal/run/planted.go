@@ -3,8 +3,6 @@ package run
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"porta/internal/audit"
 	"porta/internal/door"
@@ -85,7 +83,7 @@ func (s sweeper) sweep(ctx context.Context, differs bool) (tidied bool, err erro
 	notice(changes.Merge())
 
 	for _, a := range aside[:min(len(aside), maxNotes)] {
-		events = append(events, s.event(a))
+		events = append(events, audit.Event{Kind: audit.FileSetAside, Subject: a.Path, Request: a.Request, Detail: a.Detail()})
 	}
 	for i := range events {
 		events[i].Workspace, events[i].Run = s.workspace.Root, s.job.Run
@@ -97,18 +95,4 @@ func (s sweeper) sweep(ctx context.Context, differs bool) (tidied bool, err erro
 		err = errors.Join(s.job.Done(), removeTree(dir))
 	}
 	return differs || !changes.Empty(), err
-}
-
-func (s sweeper) event(a planted.SetAside) audit.Event {
-	event := audit.Event{Kind: audit.FileSetAside, Subject: a.Path, Request: a.Request, Detail: strings.TrimPrefix(a.Path, s.workspace.Root+"/")}
-	if len(a.Keys) > 0 {
-		event.Detail += ": " + strings.Trim(fmt.Sprint(a.Keys), "[]")
-	}
-	switch {
-	case a.Kept != "":
-		event.Detail += ", too large to offer and renamed to " + a.Kept
-	case a.Request == "":
-		event.Detail += ", which cannot be offered back"
-	}
-	return event
 }
