@@ -4,13 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"time"
-
-	"porta/internal/hint"
 )
 
 // Edit gives a key new values in place of all its old ones.
@@ -95,17 +90,11 @@ func Rewrite(data []byte, edits []Edit) ([]byte, error) {
 // under git's own lock. It follows no symlink. It writes in place, because
 // replacing the file would take it from under a live run's private copy.
 func EditConfig(path string, choose func(Config) ([]Edit, error)) (err error) {
-	dir, err := OpenDir(filepath.Dir(path))
+	lock, err := takeLock(path)
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	name := filepath.Base(path)
-	lock, err := lockFile(dir, name)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, lock.Close(), dir.Remove(name+".lock")) }()
+	defer func() { err = errors.Join(err, lock.release()) }()
 
 	f, err := OpenFile(path, os.O_RDWR|os.O_CREATE)
 	if err != nil {
@@ -128,25 +117,11 @@ func EditConfig(path string, choose func(Config) ([]Edit, error)) (err error) {
 		return err
 	}
 	// The lock holds a whole copy first: it proves that there is room, and outlives a power cut.
-	if _, err := lock.Write(data); err != nil {
-		return err
-	}
-	if err := lock.Sync(); err != nil {
+	if err := lock.fill(data); err != nil {
 		return err
 	}
 	if _, err := f.WriteAt(data, 0); err != nil {
 		return err
 	}
 	return errors.Join(f.Truncate(int64(len(data))), f.Sync())
-}
-
-// lockFile takes git's lock on a file, waiting about a second for it.
-func lockFile(dir *os.Root, name string) (*os.File, error) {
-	for wait := time.Millisecond; ; wait *= 2 {
-		lock, err := dir.OpenFile(name+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		if !errors.Is(err, fs.ErrExist) || wait > time.Second/2 {
-			return lock, hint.With(err, "if no git command is running, remove %s.lock", name)
-		}
-		time.Sleep(wait)
-	}
 }

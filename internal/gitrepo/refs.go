@@ -89,22 +89,16 @@ func deleteRef(commonDir, ref string) error {
 
 // replace rewrites a file as git does: by filling its lock and renaming that over it.
 func replace(path string, content func() ([]byte, error)) error {
-	dir, err := OpenDir(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	name := filepath.Base(path)
-	lock, err := lockFile(dir, name)
+	lock, err := takeLock(path)
 	if err != nil {
 		return err
 	}
 	data, err := content()
 	if err == nil {
-		_, err = lock.Write(data)
+		err = lock.fill(data)
 	}
-	if err = errors.Join(err, lock.Sync(), lock.Close()); err != nil {
-		return errors.Join(err, dir.Remove(name+".lock"))
+	if err != nil {
+		return errors.Join(err, lock.release())
 	}
-	return dir.Rename(name+".lock", name)
+	return lock.commit()
 }

@@ -7,22 +7,16 @@
 package planted
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"porta/internal/durable"
-	"porta/internal/gitrepo"
 	"porta/internal/hint"
 	"porta/internal/paths"
-	"porta/internal/request"
 	"porta/internal/snapshot"
 	"porta/internal/state"
 )
@@ -56,47 +50,50 @@ type Folder struct {
 
 func jobsDir(dir state.Dir) string { return dir.Join("unswept") }
 
-// dir returns the folder that lasts from a run's start until it is swept.
-func (j *Job) dir() string { return filepath.Join(jobsDir(j.State), j.Run) }
+func jobFile(dir state.Dir, run string) string { return filepath.Join(jobsDir(dir), run+".json") }
 
-func (j *Job) file(name string) string { return filepath.Join(j.dir(), name) }
+// file names something that is kept until the job is done.
+func (j *Job) file(name string) string { return filepath.Join(jobsDir(j.State), j.Run, name) }
 
-// Save keeps the job for [Load]. It must come before the command starts. To keep
-// starts quick it does not wait for the disk, which catches up within seconds.
+// Save keeps the job for [Load]. It must come before the command starts. It is
+// synced a moment later, so that a short run never waits for the disk.
 func (j *Job) Save() error {
 	data, err := json.Marshal(j)
-	if err != nil {
-		return err
-	}
 	for _, other := range unswept(j.State) {
 		if other.Workspace == j.Workspace { // Its porta died before the command started.
 			err = errors.Join(err, other.Done())
 		}
 	}
-	if err := errors.Join(err, os.MkdirAll(j.dir(), 0o700)); err != nil {
+	if err := errors.Join(err, os.MkdirAll(jobsDir(j.State), 0o700)); err != nil {
 		return err
 	}
-	if err := os.WriteFile(j.file("job.new"), data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(j.file("job.new"), j.file("job.json"))
+	file := jobFile(j.State, j.Run)
+	time.AfterFunc(200*time.Millisecond, func() {
+		if f, err := os.Open(file); err == nil { // A disk that cannot sync fails the run's next checkpoint.
+			_ = errors.Join(f.Sync(), f.Close(), durable.SyncDir(filepath.Dir(file)))
+		}
+	})
+	return os.WriteFile(file, data, 0o600)
 }
 
 // Load returns the job of a run that has not been swept, or nil.
 func Load(dir state.Dir, run string) (*Job, error) {
-	job, _, err := durable.ReadJSON[*Job](filepath.Join(jobsDir(dir), run, "job.json"))
-	return job, err
+	job, _, err := durable.ReadJSON[*Job](jobFile(dir, run))
+	return job, giveUpHint(err, dir, run)
 }
 
 // Done forgets a job whose sweep has succeeded.
-func (j *Job) Done() error { return os.RemoveAll(j.dir()) }
+func (j *Job) Done() error {
+	return errors.Join(os.RemoveAll(jobFile(j.State, j.Run)), os.RemoveAll(j.file("")))
+}
 
 // unswept returns the jobs of every live or crashed run, oldest first.
 func unswept(dir state.Dir) []*Job {
 	entries, _ := os.ReadDir(jobsDir(dir)) // No folder, no jobs.
 	var jobs []*Job
 	for _, entry := range entries {
-		if job, _ := Load(dir, entry.Name()); job != nil {
+		// One that is still being written has no command yet.
+		if job, _, _ := durable.ReadJSON[*Job](filepath.Join(jobsDir(dir), entry.Name())); job != nil {
 			jobs = append(jobs, job)
 		}
 	}
@@ -116,70 +113,7 @@ func (j *Job) folderOf(path string) (found *Folder) {
 
 func (j *Job) writable(path string) bool { return j.folderOf(path) != nil }
 
-// Private is what a run wrote to private copies of a repository's files, by their real paths.
-type Private struct {
-	// Edits holds the edits to each config file that need approval.
-	Edits map[string][]gitrepo.Edit
-	// Hooks holds the path of the copy of each hook.
-	Hooks map[string]string
-}
-
-// Options adjust a sweep.
-type Options struct {
-	Private Private
-	// Unchanged says that the job's folders are known to be as they were, so only Private is looked at.
-	Unchanged bool
-	// Offer submits a call for [Tool], and returns the request's id, or "" if there is none.
-	Offer func(request.Call) string
-}
-
-// SetAside is one thing that a sweep took from where it would have run.
-type SetAside struct {
-	Path string
-	Keys []gitrepo.Key // If only these settings in the file were.
-	// Request offers it back. If none can, Kept is the harmless name that it now has in its folder, if any.
-	Request, Kept string
-}
-
-// Detail says what there is to know besides the path, if anything.
-func (a SetAside) Detail() string {
-	switch {
-	case a.Kept != "":
-		return "no request can carry it, so it is now " + a.Kept
-	case a.Request == "":
-		return "it cannot be offered back"
-	}
-	return strings.Trim(fmt.Sprint(a.Keys), "[]")
-}
-
-// Sweep sets aside what the job's run planted. Nothing of that run may be alive.
-// It offers before it takes away, so a crash loses nothing, and can be repeated.
-// What fails does not stop the rest.
-func (j *Job) Sweep(ctx context.Context, o Options) ([]SetAside, error) {
-	if o.Unchanged && len(o.Private.Edits)+len(o.Private.Hooks) == 0 {
-		return nil, nil
-	}
-	s := newScan(ctx, j)
-	var err, lost error
-	if s.before, err = openPast(j, func(err error) { lost = cmp.Or(lost, err) }); err != nil {
-		return nil, j.giveUpHint(err)
-	}
-	defer s.before.store.Close()
-	defer s.close()
-	if !o.Unchanged {
-		s.search()
-	}
-	if s.addPrivate(o.Private); lost != nil { // The owner's own files would all seem new.
-		return nil, j.giveUpHint(lost)
-	}
-
-	aside, offerErr := s.offer(o.Offer)
-	s.settle()
-	s.recordCommits()
-	return aside, j.giveUpHint(errors.Join(append(s.errs, offerErr, lost)...))
-}
-
-func (j *Job) giveUpHint(err error) error {
-	return hint.With(err, "every porta command tries this sweep again; to give it up, check the hooks and settings in %s yourself and delete %s",
-		j.Workspace, j.dir())
+func giveUpHint(err error, dir state.Dir, run string) error {
+	return hint.With(err, "every porta command tries this sweep again; to give it up, check the workspace's hooks and settings yourself and delete %s",
+		jobFile(dir, run))
 }

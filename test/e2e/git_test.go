@@ -214,3 +214,17 @@ func TestGitHuskyWorksWithinTheRun(t *testing.T) {
 	w.Run("npm run prepare && " + commit).Fails().Says("husky says no")
 	wantEmptyInbox(w)
 }
+
+func TestGitSubmoduleIsInitialisedInside(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	lib := w.In("../lib")
+	lib.Write(".envrc", "the owner's\n")
+	lib.Repo()
+	w.In("../app").Repo().Shell("git -c protocol.file.allow=always submodule add -q ../lib && git commit -qm lib").OK()
+	w.Shell("git clone -q ../app .").OK()
+	w.Run("git submodule update --init && git -C lib commit -q --allow-empty -m inside").OK()
+	w.Shell("git submodule status; git -C lib log; cat lib/.envrc; git config submodule.lib.url").OK().Says("inside", "the owner's")
+	w.Run("git -C lib fetch").OK()
+	wantEmptyInbox(w)
+}
