@@ -2,7 +2,6 @@ package gitrepo
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 )
@@ -137,14 +136,25 @@ func declaredModules(gitmodules Config, origin string) Config {
 	var modules Config
 	for _, entry := range gitmodules {
 		if strings.HasPrefix(entry.Value, "./") || strings.HasPrefix(entry.Value, "../") {
-			server, rest := splitURL(origin)
-			entry.Value = server + path.Join(rest, entry.Value)
+			entry.Value = relativeTo(origin, entry.Value)
 		}
 		if entry.Key.Shape() == "submodule.*.url" && origin != "" && host(entry.Value) == host(origin) {
 			modules = append(modules, entry)
 		}
 	}
 	return modules
+}
+
+// relativeTo resolves a URL as git does for a submodule: each "../" cuts one name off base, which is not cleaned.
+func relativeTo(base, url string) string {
+	server, rest := splitURL(strings.TrimSuffix(base, "/"))
+	for url = strings.TrimPrefix(url, "./"); strings.HasPrefix(url, "../"); url = url[len("../"):] {
+		rest = rest[:max(0, strings.LastIndexByte(rest, '/'))]
+	}
+	if rest == "" && strings.HasSuffix(server, ":") {
+		return server + url
+	}
+	return server + rest + "/" + strings.TrimSuffix(url, "/")
 }
 
 // origin returns the URL against which git resolves a submodule's relative one.
