@@ -63,7 +63,7 @@ func APIs(cfg *config.Config) []egress.API {
 		} else {
 			api.Attach = true // The agent has no placeholder to send.
 		}
-		apis = append(apis, api)
+		apis = append(apis, forge.SplitGraphQL(api)...)
 	}
 	return apis
 }

@@ -139,6 +139,7 @@ func (g github) describeGraphQL(r *egress.Request) (egress.Description, error) {
 	if !op.mutates() {
 		return d, nil
 	}
+	d.Warnings = []string{"A mutation names its target by id, and porta cannot tell whether that is in this repository."}
 	switch mutation := op.mutation(); mutation.Name {
 	case "updateRef", "updateRefs", "deleteRef", "createRef", "createCommitOnBranch":
 		return d, fmt.Errorf("%s changes branches without showing their commits; use git push", mutation.Name)

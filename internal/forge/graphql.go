@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"mime"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -12,10 +14,37 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"porta/internal/egress"
+	"porta/internal/route"
 )
 
 // maxTokens bounds a GraphQL document, and with it the depth of every walk over one.
 const maxTokens = 15_000
+
+// SplitGraphQL gives a meaning to a rule for a path ending in /graphql that
+// stands in both an API's allow and its ask: queries pass, and a mutation asks.
+func SplitGraphQL(api egress.API) []egress.API {
+	graph := api
+	graph.Allow, graph.Ask = nil, slices.DeleteFunc(slices.Clone(api.Ask), func(rule route.Rule) bool {
+		inBoth := slices.ContainsFunc(api.Allow, func(other route.Rule) bool { return other.String() == rule.String() })
+		return !inBoth || rule.Method() != http.MethodPost || !strings.HasSuffix(rule.String(), "/graphql")
+	})
+	if len(graph.Ask) == 0 {
+		return []egress.API{api}
+	}
+	graph.Screen = func(r *egress.Request) (reads bool, err error) {
+		op, err := parseOperation(r)
+		return err == nil && !op.mutates(), err
+	}
+	graph.Describe = func(r *egress.Request) (egress.Description, error) {
+		op, err := parseOperation(r)
+		if err != nil {
+			return egress.Description{}, err
+		}
+		return op.describe(api.URL), nil
+	}
+	graph.Check = checkGraphQL
+	return []egress.API{graph, api}
+}
 
 // An operation is the one thing that a GraphQL request does.
 type operation struct {
@@ -101,10 +130,7 @@ func (op *operation) describe(host string) egress.Description {
 			Warnings: []string{"It may read beyond this repository, as far as your token reaches."},
 		}
 	}
-	d := egress.Description{
-		Sentence: "Run one GraphQL mutation on " + host + ".",
-		Warnings: []string{"A mutation names its target by id, and porta cannot tell whether that is in this repository."},
-	}
+	d := egress.Description{Sentence: "Run one GraphQL mutation on " + host + "."}
 	name := strings.ToLower(op.mutation().Name)
 	if d.Deletes = strings.Contains(name, "delete") || strings.Contains(name, "destroy") || strings.Contains(name, "remove"); d.Deletes {
 		d.Sentence = "Delete something on " + host + ", with one GraphQL mutation."

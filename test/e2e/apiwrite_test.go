@@ -131,3 +131,18 @@ func TestAnApprovalIsNotSpentWithoutItsCredential(t *testing.T) {
 	w.Approve(id).Fails().Says("stale")
 	s.saw(t)
 }
+
+func TestGraphQLInBothListsPassesOnlyQueries(t *testing.T) {
+	t.Parallel()
+	s := newService(t, httptest.NewServer, nil)
+	const query, mutation = `{"query":"{ things }"}`, `{"query":"mutation { order }"}`
+	both := signedCurl + "--json '" + query + "' $API/graphql; " + signedCurl + "--json '" + mutation + "' $API/graphql"
+	w := withAPI(t, s, `allow = ["POST /graphql"]`+"\n"+`ask = ["POST /graphql"]`)
+	w.Run(both).Says("queued, not done")
+	s.saw(t, "POST /graphql Bearer "+serviceKey+" "+query)
+	w.Approve(w.Waiting().ID).OK()
+	s.saw(t, "POST /graphql Bearer "+serviceKey+" "+mutation)
+
+	withAPI(t, s, `ask = ["POST /graphql"]`).Run(both)
+	s.saw(t)
+}
