@@ -78,6 +78,19 @@ func showBody(plan *request.Plan, contentType string, body []byte) error {
 	return nil
 }
 
+// linesFirst puts the fields that take one line ahead of those that are quoted, where they could be overlooked.
+func linesFirst(fields []request.Field) []request.Field {
+	var lines, blocks []request.Field
+	for _, field := range fields {
+		if field.Quoted || field.File != "" {
+			blocks = append(blocks, field)
+		} else {
+			lines = append(lines, field)
+		}
+	}
+	return append(lines, blocks...)
+}
+
 // member names a part of parent, so that no name can pass for another.
 func member(parent, name string) string {
 	if name == "" || strings.ContainsFunc(name, func(r rune) bool {

@@ -89,6 +89,7 @@ func (t Tool) Plan(_ context.Context, call request.Call) (request.Plan, policy.R
 			return request.Plan{}, policy.Rule{}, err
 		}
 	}
+	plan.Fields = linesFirst(plan.Fields)
 	if held.Method == http.MethodDelete || description.Deletes {
 		return plan, policy.Rule{Effect: policy.Delete}, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"strings"
 
+	"porta/internal/apiwrite"
 	"porta/internal/command"
 	"porta/internal/config"
 	"porta/internal/door"
@@ -47,7 +48,7 @@ func (c catalog) Find(ctx context.Context, call request.Call) (door.Tool, error)
 	switch name := call.Tool; {
 	case name == "git.push":
 		find = pushTool
-	case strings.HasPrefix(name, "api:"):
+	case apiwrite.Owns(name):
 		find = apiTool
 	case strings.Contains(name, "."):
 		find = workspaceTool
