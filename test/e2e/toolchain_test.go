@@ -201,7 +201,7 @@ func TestPortaBuildsAndPassesItsUnitTestsInside(t *testing.T) {
 	out, err := exec.Command("go", "env", "GOMODCACHE", "GOCACHE").Output()
 	w.Must(err)
 	modules, cache, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
-	w.Shell(fmt.Sprintf("tar -C '%s' -c --exclude node_modules go.mod go.sum cmd internal test | tar -x", rig.Repository())).OK()
+	w.Shell(fmt.Sprintf("tar -C '%s' -c --exclude node_modules --exclude .git --exclude .cache . | tar -x", rig.Repository())).OK()
 	w.Repo().Trust(fmt.Sprintf(`[sandbox]
 		read = [%q, %q]
 		set = { GOMODCACHE = %[1]q, GOCACHE = "/tmp/cache", CGO_ENABLED = "0" }`, modules, cache))
