@@ -107,7 +107,7 @@ func TestStrictRefusesWatchedCeilings(t *testing.T) {
 		t.Errorf("watched is %v, but Build gave %v", watched, err)
 	}
 	tr.spec.Ceilings = Ceilings{Disk: 1 << 30, Time: time.Hour, Strict: true}
-	if got, want := tr.run("true").Modes, (Modes{Enforced, Lifted, Lifted, Watched}); got != want {
+	if got, want := tr.run("true").Modes, (Modes{Watched, Lifted, Lifted, Watched}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

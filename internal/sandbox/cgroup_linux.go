@@ -56,7 +56,7 @@ func (c Ceilings) modesWith(memoryLimit, taskLimit bool) Modes {
 		return Watched
 	}
 	return Modes{
-		Time:      mode(int64(c.Time), true),
+		Time:      mode(int64(c.Time), false),
 		Memory:    mode(c.Memory, memoryLimit),
 		Processes: mode(int64(c.Processes), taskLimit || !ownerIsRoot()), // RLIMIT_NPROC binds all but root
 		Disk:      mode(c.Disk, false),

@@ -49,7 +49,7 @@ func newDiskGauge(mounts []Mount, ceiling int64) (*diskGauge, error) {
 		if seenElsewhere(m, mounts[:i], mounts) {
 			continue
 		}
-		root, err := pin(hostTree, m.Target)
+		root, err := pin(runTree, m.Target)
 		if err != nil {
 			return nil, err
 		}

@@ -2,9 +2,7 @@ package sandbox
 
 import (
 	"cmp"
-	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -81,58 +79,14 @@ func commandAccount() account {
 	return account{os.Geteuid(), os.Getegid(), asOwner}
 }
 
-// do calls f so that the files it makes belong to the command.
+// do calls f, on the first thread, so that the files it makes belong to the command.
 func (a account) do(f func() error) error {
 	if a.identity == asOwner {
 		return f()
 	}
-	return onSpareThread(func() error {
-		if err := cmp.Or(unix.Setfsgid(a.gid), unix.Setfsuid(a.uid)); err != nil {
-			return err
-		}
-		return f()
-	})
-}
-
-// onSpareThread calls f on a thread that ends with it, so f may change the
-// thread's credentials and filters for good.
-func onSpareThread(f func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		done <- f()
-	}()
-	return <-done
-}
-
-// standInMapping returns a user namespace in which root's files are the stand-in's.
-func standInMapping() (*os.File, error) {
-	ids := []syscall.SysProcIDMap{{ContainerID: 0, HostID: standInID, Size: 1}, {ContainerID: 1, HostID: 1, Size: standInID - 1}}
-	// A namespace is born with a process. Traced, this one stops before its first instruction.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	holder, err := os.StartProcess(self, []string{initName}, &os.ProcAttr{Env: []string{}, Sys: &syscall.SysProcAttr{
-		Cloneflags: unix.CLONE_NEWUSER, UidMappings: ids, GidMappings: ids, Ptrace: true, Pdeathsig: unix.SIGKILL,
-	}})
-	if err != nil {
-		return nil, err
+	if err := cmp.Or(unix.Setfsgid(a.gid), unix.Setfsuid(a.uid)); err != nil {
+		return err
 	}
-	defer func() {
-		_ = holder.Kill() // cannot fail on an unreaped child
-		for state, err := holder.Wait(); err == nil && state.Sys().(syscall.WaitStatus).Stopped(); {
-			state, err = holder.Wait()
-		}
-	}()
-	return os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Pid))
-}
-
-// lend id-maps mounts that are not attached yet.
-func lend(trees []*os.File, mapping *os.File) error {
-	for _, tree := range trees {
-		attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(mapping.Fd())}
-		if err := unix.MountSetattr(int(tree.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr); err != nil {
-			return err
-		}
-	}
-	return nil
+	// A change of credentials clears both of these.
+	return cmp.Or(f(), unix.Setfsuid(0), unix.Setfsgid(0), tieToSupervisor(), becomeOpaque())
 }

@@ -74,7 +74,8 @@ func serve(w *wire) error {
 		return fmt.Errorf("cannot watch the ceilings: %w", err)
 	}
 	pid, err := spawn(p, v.account, streams, tty)
-	closeAll(streams[:])
+	// The terminal stays open to the end, or the supervisor would take a command that closed it for gone.
+	closeAll(slices.DeleteFunc(streams[:], func(f *os.File) bool { return f == tty }))
 	if exec, ok := errors.AsType[*ExecError](err); ok {
 		return w.send(message{Verb: notRunnable, Number: int64(exec.Errno)})
 	} else if err != nil {
@@ -85,6 +86,7 @@ func serve(w *wire) error {
 	}
 	k := keeper{wire: w, command: pid, watch: watch, masks: &v.masks}
 	end, err := k.keep(p.Ceilings.Time)
+	tty.Close()
 	if err != nil {
 		return err
 	}
@@ -95,14 +97,23 @@ func serve(w *wire) error {
 func seclude() error {
 	go signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	return cmp.Or(
-		unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0),
-		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
+		tieToSupervisor(),
+		becomeOpaque(),
 		// What porta's own parent left open must not reach the command.
 		unix.CloseRange(wireFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC),
 		unix.Sethostname([]byte(hostname)),
 		raiseLoopback(),
 	)
 }
+
+// tieToSupervisor has the kernel kill PID 1 when the supervisor dies. Should that
+// have happened already, the wire is closed, which ends PID 1 as well.
+func tieToSupervisor() error {
+	return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
+}
+
+// becomeOpaque keeps the command from tracing PID 1 or looking into it through /proc.
+func becomeOpaque() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
 func raiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
@@ -193,7 +204,7 @@ func listen(family int, address unix.Sockaddr) (*os.File, error) {
 }
 
 // openTerminal makes a terminal, and makes it the session's.
-func openTerminal(owner account) (master, tty *os.File, err error) {
+func openTerminal(user account) (master, tty *os.File, err error) {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 	fd, err := unix.Open("/dev/pts/ptmx", flags, 0)
 	if err != nil {
@@ -206,7 +217,7 @@ func openTerminal(owner account) (master, tty *os.File, err error) {
 	if errno != 0 {
 		return nil, nil, errno
 	}
-	err = cmp.Or(unix.Fchown(int(peer), owner.uid, owner.gid), unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0))
+	err = cmp.Or(unix.Fchown(int(peer), user.uid, user.gid), unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0))
 	return os.NewFile(uintptr(fd), "terminal"), os.NewFile(peer, "terminal"), err
 }
 

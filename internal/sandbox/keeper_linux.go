@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"slices"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,17 +19,17 @@ type keeper struct {
 	end      outcome
 	ending   bool
 	pauses   int
-	sleepers []int       // processes that were stopped before the pause
-	paused   atomic.Bool // for the reaper
+	sleepers []int // processes that were stopped before the pause
+	reported bool  // that the command is stopped
 }
 
 // keep returns when every other process inside is dead.
 func (k *keeper) keep(limit time.Duration) (outcome, error) {
 	began := time.Now()
 	orders, faults := make(chan message), make(chan error, 4)
-	exited, hits := make(chan unix.WaitStatus, 1), make(chan Ceiling, 4)
+	changes, hits := make(chan unix.WaitStatus, 1), make(chan Ceiling, 4)
 	go func() { faults <- k.listen(orders) }()
-	go k.reap(exited)
+	go k.reap(changes)
 	k.watch.start(hits, faults)
 	if k.masks.byEntry != nil {
 		go func() {
@@ -56,8 +55,11 @@ func (k *keeper) keep(limit time.Duration) (outcome, error) {
 				k.ending = true
 				killAll()
 			}
-		case status := <-exited:
-			return k.finish(status, began)
+		case status := <-changes:
+			if !status.Stopped() {
+				return k.finish(status, began)
+			}
+			k.reportSuspension()
 		}
 	}
 }
@@ -75,18 +77,23 @@ func (k *keeper) listen(orders chan<- message) error {
 // say tells the supervisor. If that is gone, listen ends the run.
 func (k *keeper) say(m message) { _ = k.wire.send(m) }
 
-// reap collects orphans until the command itself exits.
-func (k *keeper) reap(exited chan<- unix.WaitStatus) {
+// reap collects orphans, and tells what becomes of the command until it exits.
+func (k *keeper) reap(changes chan<- unix.WaitStatus) {
 	for {
 		var status unix.WaitStatus
-		switch pid, _ := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil); {
-		case pid != k.command:
-		case !status.Stopped():
-			exited <- status
-			return
-		case !k.paused.Load():
-			k.say(message{Verb: suspended})
+		if pid, _ := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil); pid == k.command {
+			if changes <- status; !status.Stopped() {
+				return
+			}
 		}
+	}
+}
+
+// reportSuspension tells the supervisor if the command is stopped, and not by a pause.
+func (k *keeper) reportSuspension() {
+	if k.pauses == 0 && !k.reported && readProcess(k.command).state == 'T' {
+		k.reported = true
+		k.say(message{Verb: suspended})
 	}
 }
 
@@ -95,7 +102,7 @@ func (k *keeper) obey(order message) {
 	case doSignal:
 		k.signalCommand(syscall.Signal(order.Number))
 	case doContinue:
-		k.sleepers = nil
+		k.sleepers, k.reported = nil, false
 		if k.pauses == 0 {
 			k.signalCommand(unix.SIGCONT)
 		}
@@ -146,18 +153,25 @@ func (k *keeper) terminate() {
 // pause stops parents before their children, and resume continues children before
 // their parents, so that no shell sees a job stop.
 func (k *keeper) pause() {
-	k.paused.Store(true)
 	k.sleepers = nil
-	for _, p := range parentsFirst(listProcesses()) {
-		if p.stopped() {
-			k.sleepers = append(k.sleepers, p.pid)
+	signalled := map[int]bool{}
+	// A run that keeps forking could outpace this; then all are stopped at once.
+	defer signalProcess(everyone, unix.SIGSTOP)
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(100 * time.Microsecond) {
+		all, still := parentsFirst(listProcesses()), map[int]bool{1: true}
+		for _, p := range all {
+			switch {
+			case signalled[p.pid] && !p.active(): // one that is deep in a system call stops on leaving it
+				still[p.pid] = true
+			case !signalled[p.pid] && still[p.parent]:
+				if p.stopped() {
+					k.sleepers = append(k.sleepers, p.pid)
+				}
+				signalled[p.pid] = true
+				signalProcess(p.pid, unix.SIGSTOP)
+			}
 		}
-		signalProcess(p.pid, unix.SIGSTOP)
-	}
-	// One that is deep in a system call stops on leaving it; do not wait for ever.
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(200 * time.Microsecond) {
-		signalProcess(everyone, unix.SIGSTOP)
-		if !slices.ContainsFunc(listProcesses(), process.active) {
+		if len(still) > len(all) {
 			return
 		}
 	}
@@ -169,7 +183,7 @@ func (k *keeper) resume() {
 			signalProcess(p.pid, unix.SIGCONT)
 		}
 	}
-	k.paused.Store(false)
+	k.reportSuspension()
 }
 
 func (k *keeper) finish(status unix.WaitStatus, began time.Time) (outcome, error) {

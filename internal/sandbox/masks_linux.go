@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +28,8 @@ type mask struct {
 type masks struct {
 	stock   int
 	inotify int
-	byEntry map[entry]*mask
+	byEntry map[entry][]*mask // several, if a folder is mounted twice
+	last    *mask
 }
 
 // An entry is a name in a watched folder.
@@ -35,10 +38,15 @@ type entry struct {
 	name  string
 }
 
-// watch must be called before m is mounted, so that no replacement is missed.
+// watch must be called before m is mounted, so that no replacement is missed. It opens m's folder.
 func (ms *masks) watch(m *mask) (err error) {
+	if parent := filepath.Dir(m.target); ms.last != nil && filepath.Dir(ms.last.target) == parent {
+		m.dir = ms.last.dir
+	} else if m.dir, err = pin(runTree, parent); err != nil {
+		return err
+	}
 	if ms.byEntry == nil {
-		ms.byEntry = map[entry]*mask{}
+		ms.byEntry = map[entry][]*mask{}
 		ms.inotify, err = unix.InotifyInit1(unix.IN_CLOEXEC)
 	}
 	var watch int
@@ -49,7 +57,8 @@ func (ms *masks) watch(m *mask) (err error) {
 		return hint.With(fmt.Errorf("cannot watch its folder: %w", err),
 			"raise fs.inotify.max_user_instances and fs.inotify.max_user_watches with sysctl")
 	}
-	ms.byEntry[entry{int32(watch), filepath.Base(m.target)}] = m
+	at := entry{int32(watch), filepath.Base(m.target)}
+	ms.byEntry[at], ms.last = append(ms.byEntry[at], m), m
 	return nil
 }
 
@@ -82,12 +91,9 @@ func (ms *masks) touched(events []byte) (touched []*mask) {
 		name := events[unix.SizeofInotifyEvent:][:event.Len]
 		events = events[unix.SizeofInotifyEvent+event.Len:]
 		if event.Mask&unix.IN_Q_OVERFLOW != 0 {
-			for _, m := range ms.byEntry {
-				touched = append(touched, m)
-			}
-		} else if m := ms.byEntry[entry{event.Wd, string(bytes.TrimRight(name, "\x00"))}]; m != nil {
-			touched = append(touched, m)
+			return slices.Concat(slices.Collect(maps.Values(ms.byEntry))...)
 		}
+		touched = append(touched, ms.byEntry[entry{event.Wd, string(bytes.TrimRight(name, "\x00"))}]...)
 	}
 	return touched
 }

@@ -10,26 +10,26 @@ type verb int
 
 const (
 	// From the supervisor.
-	doBuild    verb = iota // Plan
-	doAttach               // the offered trees are ready
-	doStart                // files: the streams, then the cgroup's memory.events
-	doSignal               // Number
+	doBuild  verb = iota // Plan
+	doAttach             // the offered trees are ready
+	doStart              // files: the streams, then the cgroup's memory.events
+	doSignal             // Number
 	doStop
 	doPause
 	doResume
-	doCharge               // Number: bytes relayed into the owner's files so far
-	doContinue             // the owner has brought the run back to the foreground
+	doCharge   // Number: bytes relayed into the owner's files so far
+	doContinue // the owner has brought the run back to the foreground
 
 	// From PID 1.
 	offeredTrees // files: mounts to be given to the stand-in user
 	built        // Paths: placeholders; files: the listeners, then the terminal
 	started
-	notRunnable  // Number: errno
+	notRunnable // Number: errno
 	paused
-	suspended    // the command was stopped from its terminal
-	remasked     // Paths
-	ended        // Outcome
-	failed       // Failure
+	suspended // the command was stopped from its terminal
+	remasked  // Paths
+	ended     // Outcome
+	failed    // Failure
 )
 
 // A message passes between the supervisor and PID 1. The command never holds

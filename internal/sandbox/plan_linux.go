@@ -66,5 +66,6 @@ func (p *plan) writable() []Mount {
 
 // within reports whether the clean path is dir or lies beneath it.
 func within(path, dir string) bool {
-	return path == dir || dir == "/" || strings.HasPrefix(path, dir+"/")
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }

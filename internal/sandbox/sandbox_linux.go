@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/signal"
@@ -21,9 +20,9 @@ const grace = 2 * time.Second
 // A Sandbox is one run. Call Build, Start and Wait once each, in that order, and
 // Close in any case. Stop and Pause may be called from any goroutine after Build.
 type Sandbox struct {
-	init     *initProcess
-	identity identity
-	mapping  func() (*os.File, error) // for the stand-in
+	launched chan struct{}
+	init     *initProcess // nil if it could not be launched
+	lender   lender
 
 	spec         Spec
 	plan         *plan
@@ -43,21 +42,20 @@ type Sandbox struct {
 	err    error
 }
 
-// Launch starts PID 1 in namespaces of its own and returns without waiting for it.
+// Launch has PID 1 started in namespaces of its own, and returns at once. If the
+// kernel refuses, Build says so.
 func Launch() (*Sandbox, error) {
-	s := &Sandbox{identity: bestIdentity(), paused: make(chan struct{}, 1), done: make(chan struct{})}
-	var err error
-	if s.init, err = launchInit(s.identity); err != nil && s.identity == asStandIn {
-		s.identity = asOwner // root in a container may lack the right to map a second id
-		s.init, err = launchInit(s.identity)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if s.identity == asStandIn {
-		s.mapping = sync.OnceValues(standInMapping)
-		go s.mapping() //nolint:errcheck // Build collects the result
-	}
+	s := &Sandbox{paused: make(chan struct{}, 1), done: make(chan struct{}), launched: make(chan struct{})}
+	go func() {
+		defer close(s.launched)
+		if bestIdentity() == asStandIn {
+			if s.init, s.err = launchInit(asStandIn); s.err == nil {
+				_, _ = s.lender.mapping(owner{}) // ahead of need; lend meets any error again
+				return
+			}
+		}
+		s.init, s.err = launchInit(asOwner) // root in a container may lack the right to map a second id
+	}()
 	return s, nil
 }
 
@@ -65,6 +63,10 @@ var errCannotLend = errors.New("a mount cannot be id-mapped")
 
 // Build puts up the walls. Nothing runs behind them until Start.
 func (s *Sandbox) Build(spec Spec) (Listeners, error) {
+	if <-s.launched; s.init == nil {
+		return Listeners{}, s.err
+	}
+	defer s.lender.close()
 	var err error
 	if s.plan, err = newPlan(spec); err != nil {
 		return Listeners{}, err
@@ -77,7 +79,7 @@ func (s *Sandbox) Build(spec Spec) (Listeners, error) {
 		s.init.release()
 		var again *initProcess
 		if again, err = launchInit(asOwner); err == nil {
-			s.init, s.identity = again, asOwner
+			s.init = again
 			reply, err = s.build()
 		}
 	}
@@ -112,10 +114,7 @@ func (s *Sandbox) build() (message, error) {
 		if err != nil || reply.Verb == built {
 			return reply, err
 		}
-		mapping, err := s.mapping()
-		if err == nil {
-			err = lend(reply.files, mapping)
-		}
+		err = s.lender.lend(reply.files)
 		closeAll(reply.files)
 		if err != nil {
 			return reply, errCannotLend
@@ -168,8 +167,8 @@ func (s *Sandbox) Start() error {
 	go s.forward(signals)
 	go func() {
 		s.result, s.err = s.supervise(signals)
+		signal.Stop(signals) // first, so that porta can be interrupted if nobody reads its output
 		s.stdio.close()
-		signal.Stop(signals)
 		close(s.done)
 	}()
 	return nil
@@ -227,43 +226,6 @@ func (s *Sandbox) inquest(lost error, took time.Duration) (message, error) {
 	return message{Verb: ended, Outcome: end}, nil
 }
 
-// suspendKey stands among the signals for a command stopped from its own terminal.
-const suspendKey = syscall.Signal(-1)
-
-func (s *Sandbox) forward(signals <-chan os.Signal) {
-	for {
-		select {
-		case <-s.done:
-			return
-		case sig := <-signals:
-			switch sig {
-			case unix.SIGWINCH:
-				s.stdio.terminal.resize()
-			case unix.SIGTSTP:
-				s.suspend(false)
-			case suspendKey:
-				// Without a key pressed, the command would be stopping the owner's job by itself.
-				if s.stdio.terminal.justTyped() {
-					s.suspend(true)
-				}
-				s.tell(message{Verb: doContinue})
-			default:
-				s.forwarded.Store(int32(sig.(syscall.Signal)))
-				s.tell(message{Verb: doSignal, Number: int64(sig.(syscall.Signal))})
-			}
-		}
-	}
-}
-
-// suspend stops the run and this process, and returns when the owner's shell continues it.
-func (s *Sandbox) suspend(wholeJob bool) {
-	defer s.Pause()()
-	if t := s.stdio.terminal; t != nil {
-		defer t.handBack()()
-	}
-	stopSelf(wholeJob)
-}
-
 // Wait returns once every process of the run is dead and its output is delivered.
 // An error means that the run was ended because a wall could not be kept up.
 func (s *Sandbox) Wait() (Result, error) {
@@ -306,6 +268,9 @@ func (s *Sandbox) Pause() (resume func()) {
 // Close kills whatever still runs and releases the sandbox. It does not wait for
 // the kernel to take the empty namespaces apart, which takes longer than a short run.
 func (s *Sandbox) Close() error {
+	if <-s.launched; s.init == nil {
+		return nil
+	}
 	s.init.kill()
 	if s.running.Load() {
 		<-s.done
@@ -314,41 +279,6 @@ func (s *Sandbox) Close() error {
 	}
 	s.init.release()
 	closeAll(s.listeners)
-	if s.mapping != nil {
-		if mapping, err := s.mapping(); err == nil {
-			mapping.Close()
-		}
-	}
+	s.lender.close()
 	return s.removePlaceholders()
-}
-
-// removePlaceholders takes away the mount points made in the private folders,
-// unless the run has filled them.
-func (s *Sandbox) removePlaceholders() error {
-	if len(s.placeholders) == 0 {
-		return nil
-	}
-	for _, m := range s.plan.writable() {
-		if m.Target != Home && m.Target != Tmp {
-			continue
-		}
-		root, err := os.OpenRoot(m.Source)
-		if errors.Is(err, os.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return fmt.Errorf("remove mount points: %w", err)
-		}
-		for _, path := range slices.Backward(s.placeholders) {
-			if !within(path, m.Target) {
-				continue
-			}
-			name := path[len(m.Target)+1:]
-			if info, err := root.Lstat(name); err == nil && (info.IsDir() || info.Size() == 0) {
-				_ = root.Remove(name) // a folder that is not empty stays
-			}
-		}
-		root.Close()
-	}
-	s.placeholders = nil
-	return nil
 }

@@ -42,6 +42,10 @@ func TestCommandHasNoPrivileges(t *testing.T) {
 	tr.expect(`kill -TERM 1 2>/dev/null; sleep 0.05; ls /proc/self/fd | xargs`, "0 1 2 3")
 }
 
+func confined(t *testing.T) bool {
+	return strings.Contains(read(t, "/proc/self/status"), "Seccomp:\t2")
+}
+
 func TestSeccomp(t *testing.T) {
 	binary, err := os.Executable()
 	check(t, err)
@@ -50,14 +54,13 @@ func TestSeccomp(t *testing.T) {
 		"type": "operation not permitted", "bpf": "operation not permitted", "limit": "operation not permitted",
 		"vsock": "address family not supported by protocol", "netfilter": "protocol not supported",
 	}
-	confined := strings.Contains(read(t, "/proc/self/status"), "Seccomp:\t2")
 	for part, refusal := range refusals {
 		tr := newTrial(t)
 		tr.expect(actor+" "+part, refusal)
 		control := exec.Command(binary, part)
 		control.Dir = tr.dir
 		// A kernel may lack or forbid these by itself.
-		optional := confined || part == "io_uring" || part == "bpf" || part == "netfilter"
+		optional := confined(t) || part == "io_uring" || part == "bpf" || part == "netfilter"
 		if out, _ := control.Output(); strings.TrimSpace(string(out)) == refusal && !optional {
 			t.Errorf("%s fails in the same way outside", part)
 		}
@@ -68,9 +71,23 @@ func TestRootLeavesNoSetuidProgram(t *testing.T) {
 	want := "changed" // another owner's may keep the bit
 	if ownerIsRoot() {
 		want = ""
+	} else if confined(t) {
+		t.Skip("an outer sandbox may forbid the bit")
 	}
 	newTrial(t).expect(actor+` setuid >/dev/null && [ -u setuid ] && echo data >>setuid && touch changed || echo broken
 		chmod u+s changed 2>/dev/null; find . -perm /6000 -printf %f`, want)
+}
+
+func TestRootCanWorkInAnotherUsersFolder(t *testing.T) {
+	if bestIdentity() != asStandIn {
+		t.Skip("only root can")
+	}
+	tr := newTrial(t)
+	check(t, os.Chown(tr.dir, 4321, 4322))
+	tr.run(`touch made`)
+	if out, err := exec.Command("stat", "-c", "%u:%g", tr.dir+"/made").Output(); string(out) != "4321:4322\n" {
+		t.Errorf("%q, %v: %s", out, err, &tr.output)
+	}
 }
 
 func TestOnlyListedAddressesAnswer(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,10 +78,20 @@ func spawn(p *plan, user account, streams [3]*os.File, tty *os.File) (pid int, e
 	if user.identity == asOwner {
 		room += 2 * readProcess(1).threads
 	}
-	if err := limitProcesses(pid, p.Ceilings.Processes, min(room, taskOverhead/2)); err != nil && !errors.Is(err, unix.ESRCH) {
-		return 0, err
-	}
+	// If the command has exited, or an outer sandbox forbids this, it keeps the limit it inherited.
+	_ = limitProcesses(pid, p.Ceilings.Processes, min(room, taskOverhead/2))
 	return pid, nil
+}
+
+// onSpareThread calls f on a thread that ends with it, so f may change the
+// thread's credentials and filters for good.
+func onSpareThread(f func() error) error {
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		done <- f()
+	}()
+	return <-done
 }
 
 // limitProcesses lowers RLIMIT_NPROC, which the kernel counts by user namespace.

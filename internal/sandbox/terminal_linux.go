@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -175,25 +173,4 @@ func (t *terminal) close() {
 	t.restore()
 	t.keyboard = nil // so that a suspension which ends after the run does not seize it
 	t.master.Close()
-}
-
-// stopSelf does what Ctrl-Z would have done, to this process or to its whole job,
-// and returns on being continued. Unlike STOP, TSTP is ignored where no shell
-// could continue it. Go cannot give a signal its default action back, so this does.
-func stopSelf(wholeJob bool) {
-	type action struct{ handler, flags, restorer, mask uint64 }
-	const byDefault, ignore, maskSize = 0, 1, 8
-	swap := func(to action) (from action) {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP),
-			uintptr(unsafe.Pointer(&to)), uintptr(unsafe.Pointer(&from)), maskSize, 0, 0)
-		return from
-	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer swap(swap(action{handler: ignore}))
-	if wholeJob {
-		_ = unix.Kill(0, unix.SIGTSTP) // the group holds at least this process
-	}
-	swap(action{handler: byDefault})
-	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGTSTP) // to this thread, so it stops before returning
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
@@ -119,9 +120,12 @@ func (w *watcher) stop() {
 
 // total is called when all is dead. It also names a ceiling that was passed between samples.
 func (w *watcher) total() (Usage, Ceiling, error) {
-	var children unix.Rusage
-	if err := unix.Getrusage(unix.RUSAGE_CHILDREN, &children); err != nil {
+	var own, children unix.Rusage
+	if err := cmp.Or(unix.Getrusage(unix.RUSAGE_SELF, &own), unix.Getrusage(unix.RUSAGE_CHILDREN, &children)); err != nil {
 		return Usage{}, "", err
+	}
+	if children.Maxrss <= own.Maxrss {
+		children.Maxrss = 0 // the command was a copy of PID 1 until its exec
 	}
 	w.memory.settle(int64(children.Maxrss) << 10)               //nolint:unconvert // 32 bits on some machines
 	growth, err := w.disk.settle(int64(children.Oublock) * 512) //nolint:unconvert // likewise

@@ -34,7 +34,7 @@ func TestProveHoldsAndLeavesNoTrace(t *testing.T) {
 		if got := verdicts(w, 0); len(got[prove.Holds]) != 12 {
 			t.Errorf("got %v", got)
 		}
-		w.Porta("prove").OK().Says("12 of 12 probes hold", "(enforced)", "(watched)", "2 of the three risks")
+		w.Porta("prove").OK().Says("12 of 12 probes hold", "(watched)", "2 of the three risks")
 		if after := w.Shell(workspace).Stdout; after != before {
 			t.Errorf("the workspace was\n%s\nand is now\n%s", before, after)
 		}

@@ -123,14 +123,14 @@ func TestOwnersTerminalNeverEnters(t *testing.T) {
 		echo "terminals$seen." >/dev/tty`)
 	c := newConsole(w)
 	for line, want := range map[string]string{
-		"%s":                               " 0:owners 1:owners 2:owners",
-		"porta run -- %s":                  " 0:own 1:own 2:own",
-		"porta run -- %s | cat":            " 0:own 2:own",
-		"porta run -- %s >/dev/null 2>&1":  " 0:own",
+		"%s":                                " 0:owners 1:owners 2:owners",
+		"porta run -- %s":                   " 0:own 1:own 2:own",
+		"porta run -- %s | cat":             " 0:own 2:own",
+		"porta run -- %s >/dev/null 2>&1":   " 0:own",
 		"echo | porta run -- %s >/dev/null": " 2:own",
-		"porta run -- %s & wait":           " 0:own 1:own 2:own",
+		"porta run -- %s & wait":            " 0:own 1:own 2:own",
 	} {
-		c.types(fmt.Sprintf(line, "./which $(stat -c %d /dev/pts)") + "\n").sees("terminals"+want+".\r\n", "owner> ")
+		c.types(fmt.Sprintf(line, "./which $(stat -c %d /dev/pts)")+"\n").sees("terminals"+want+".\r\n", "owner> ")
 	}
 }
 

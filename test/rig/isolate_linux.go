@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -88,6 +89,23 @@ func protect(writable ...string) error {
 	}
 	for _, dir := range []string{"/run", "/dev/shm"} {
 		errs = append(errs, unix.Mount("tmpfs", dir, "tmpfs", 0, ""))
+	}
+	return errors.Join(append(errs, replaceTmp(append(writable, Repository())))...)
+}
+
+// replaceTmp gives the tests a /tmp of their own, which Codex's sandbox needs, and carries over the folders to keep.
+func replaceTmp(keep []string) error {
+	old, err := os.Open("/tmp")
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+	errs := []error{unix.Mount("tmpfs", "/tmp", "tmpfs", 0, "")}
+	for _, dir := range keep {
+		if name, ok := strings.CutPrefix(dir, "/tmp/"); ok {
+			source := fmt.Sprintf("/proc/self/fd/%d/%s", old.Fd(), name)
+			errs = append(errs, os.MkdirAll(dir, 0o755), unix.Mount(source, dir, "", unix.MS_BIND|unix.MS_REC, ""))
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -1,0 +1,84 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// An owner is whom a file belongs to. The zero owner is root.
+type owner struct{ uid, gid int }
+
+// A lender id-maps mounts so that the stand-in takes the place of their owner.
+type lender struct {
+	mappings map[owner]*os.File
+}
+
+// lend takes mounts that are not attached yet.
+func (l *lender) lend(trees []*os.File) error {
+	for _, tree := range trees {
+		var st unix.Stat_t
+		if err := unix.Fstat(int(tree.Fd()), &st); err != nil {
+			return err
+		}
+		mapping, err := l.mapping(owner{int(st.Uid), int(st.Gid)})
+		if err != nil {
+			return err
+		}
+		attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(mapping.Fd())}
+		if err := unix.MountSetattr(int(tree.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mapping returns a user namespace in which o's files are the stand-in's.
+func (l *lender) mapping(o owner) (*os.File, error) {
+	if mapping := l.mappings[o]; mapping != nil {
+		return mapping, nil
+	}
+	// A namespace is born with a process. Traced, this one stops before its first instruction.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	holder, err := os.StartProcess(self, []string{initName}, &os.ProcAttr{Env: []string{}, Sys: &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWUSER, UidMappings: standingInFor(o.uid), GidMappings: standingInFor(o.gid),
+		Ptrace: true, Pdeathsig: unix.SIGKILL,
+	}})
+	if err != nil {
+		return nil, err
+	}
+	mapping, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Pid))
+	_ = holder.Kill() // cannot fail on an unreaped child
+	for state, err := holder.Wait(); err == nil && state.Sys().(syscall.WaitStatus).Stopped(); {
+		state, err = holder.Wait()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if l.mappings == nil {
+		l.mappings = map[owner]*os.File{}
+	}
+	l.mappings[o] = mapping
+	return mapping, nil
+}
+
+// standingInFor maps id to the stand-in, and every other to itself.
+func standingInFor(id int) []syscall.SysProcIDMap {
+	return slices.DeleteFunc([]syscall.SysProcIDMap{
+		{ContainerID: 0, HostID: 0, Size: id},
+		{ContainerID: id, HostID: standInID, Size: 1},
+		{ContainerID: id + 1, HostID: id + 1, Size: standInID - id - 1},
+	}, func(ids syscall.SysProcIDMap) bool { return ids.Size <= 0 })
+}
+
+func (l *lender) close() {
+	for _, mapping := range l.mappings {
+		mapping.Close()
+	}
+	l.mappings = nil
+}

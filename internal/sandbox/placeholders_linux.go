@@ -1,0 +1,39 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+)
+
+// removePlaceholders takes away the mount points made in the private folders,
+// unless the run has filled them.
+func (s *Sandbox) removePlaceholders() error {
+	if len(s.placeholders) == 0 {
+		return nil
+	}
+	for _, m := range s.plan.writable() {
+		if m.Target != Home && m.Target != Tmp {
+			continue
+		}
+		root, err := os.OpenRoot(m.Source)
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("remove mount points: %w", err)
+		}
+		for _, path := range slices.Backward(s.placeholders) {
+			if !within(path, m.Target) {
+				continue
+			}
+			name := path[len(m.Target)+1:]
+			if info, err := root.Lstat(name); err == nil && (info.IsDir() || info.Size() == 0) {
+				_ = root.Remove(name) // a folder that is not empty stays
+			}
+		}
+		root.Close()
+	}
+	s.placeholders = nil
+	return nil
+}
