@@ -17,11 +17,11 @@ type command struct {
 
 // run judges one simple command, and any that it starts.
 func (sh *shell) run(argv []string, stdin string) string {
-	if len(argv) == 0 || !sh.step() {
+	if len(argv) == 0 || !sh.spend(1) {
 		return ""
 	}
 	c := command{path.Base(argv[0]), argv[1:], stdin}
-	if isUnknown(c.name) || c.name == someName {
+	if isUnknown(c.name) {
 		sh.refuse(c, "what it runs is known only once it runs",
 			"name the program itself; save a generated or downloaded script to a file, read it, and then run that file")
 		return unknown
@@ -76,7 +76,7 @@ func (sh *shell) builtin(c command) bool {
 			sh.params = o.operands
 		}
 	case "shift":
-		n, _ := strconv.Atoi(o.operand(0))
+		n, _ := strconv.Atoi(o.first())
 		sh.params = sh.params[min(max(n, 1), len(sh.params)):]
 	case "unset":
 		for _, name := range o.operands {
@@ -85,9 +85,9 @@ func (sh *shell) builtin(c command) bool {
 	case "read":
 		sh.read(c)
 	case "mapfile", "readarray":
-		sh.store(parse(c.args, "-d -n -O -s -u").operand(0), list(lines(c.stdin)), false)
+		sh.store(parse(c.args, "-d -n -O -s -u").first(), list(lines(c.stdin)), false)
 	case "trap":
-		*sh.traps = append(*sh.traps, o.operand(0))
+		*sh.traps = append(*sh.traps, o.first())
 	default:
 		return false
 	}

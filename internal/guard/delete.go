@@ -93,15 +93,25 @@ func resolve(path string) string {
 	return filepath.Join(resolve(dir), name)
 }
 
-// victim returns what deleting path removes: a link itself, unless a slash follows it.
-func victim(path string) string {
-	dir, name := filepath.Split(path)
-	return filepath.Join(resolve(dir), name)
+// victims returns what deleting pattern removes: a link itself, unless a slash
+// follows it. A wildcard among the folders may match a link that leads elsewhere.
+func victims(pattern string) []string {
+	folder, name := filepath.Split(pattern)
+	all := []string{filepath.Join(resolve(folder), name)}
+	if strings.ContainsAny(folder, "*?[") {
+		matches, _ := filepath.Glob(filepath.Clean(folder)) // A bad pattern matches only itself.
+		for _, match := range matches {
+			if match = resolve(match); filepath.Base(match) != ".git" { // To a shell, * matches no dot.
+				all = append(all, filepath.Join(match, name))
+			}
+		}
+	}
+	return all
 }
 
 func (sh *shell) delete(c command, names ...string) {
 	for _, path := range names {
-		if path != "" && sh.step() {
+		if path != "" && sh.spend(1) {
 			sh.deleteOne(c, path)
 		}
 	}
@@ -115,30 +125,15 @@ func (sh *shell) deleteOne(c command, path string) {
 		return
 	}
 	pattern := strings.ReplaceAll(full, unknown, someName)
-	if target := victim(pattern); target == sh.bounds.workspace || target == filepath.Join(sh.bounds.workspace, ".git") {
-		sh.refuse(c, "it deletes "+target+", and with it all work that was not pushed", "delete only the files that you mean, by name")
-		return
-	}
 	// Climbing out of the workspace is a slip even where it lands in a temporary folder.
-	climbs := !filepath.IsAbs(path) && paths.Within(sh.bounds.workspace, resolve(sh.dir))
-	allowed := func(path string) bool {
-		target := victim(path)
-		ok := sh.bounds.given(target) || !climbs && sh.bounds.scratch(target)
-		if !ok {
-			sh.refuse(c, "it deletes "+target+", which is outside the workspace "+sh.bounds.workspace,
+	climbs := !filepath.IsAbs(path) && paths.Within(sh.bounds.workspace, sh.dir)
+	for _, target := range victims(pattern) {
+		switch b := sh.bounds; {
+		case target == b.workspace || target == filepath.Join(b.workspace, ".git"):
+			sh.refuse(c, "it deletes "+target+", and with it all work that was not pushed", "delete only the files that you mean, by name")
+		case !b.given(target) && (climbs || !b.scratch(target)):
+			sh.refuse(c, "it deletes "+target+", which is outside the workspace "+b.workspace,
 				"delete only inside the workspace, or your own files in the temporary folder; for anything else, ask the owner")
-		}
-		return ok
-	}
-	if !allowed(pattern) {
-		return
-	}
-	// A wildcard among the folders may match a link that leads elsewhere.
-	dirs, name := filepath.Split(pattern)
-	matches, _ := filepath.Glob(filepath.Clean(dirs)) // a bad pattern matches only itself
-	for _, dir := range matches {
-		if strings.ContainsAny(dirs, "*?[") && !allowed(dir+"/"+name) {
-			return
 		}
 	}
 }

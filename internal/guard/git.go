@@ -18,7 +18,7 @@ func (sh *shell) git(c command) string {
 	for _, dir := range global.values("-C", "--work-tree") {
 		sh.chdir(dir)
 	}
-	verb, args := global.operand(0), global.from(1)
+	verb, args := global.first(), global.from(1)
 	for _, setting := range slices.Backward(global.values("-c")) {
 		if alias, ok := strings.CutPrefix(setting, "alias."+verb+"="); ok {
 			script, isScript := strings.CutPrefix(alias, "!")
@@ -73,11 +73,11 @@ func (sh *shell) gitHarm(verb string, args []string) (harm, instead string) {
 			return "it discards stashed work", "leave the stash where it is, or bring it back with `git stash pop`"
 		}
 	case "worktree":
-		if forced && o.operand(0) == "remove" {
+		if forced && o.first() == "remove" {
 			return overwrites, "commit the work in that worktree, then remove it without forcing"
 		}
 	case "submodule":
-		if forced && (o.operand(0) == "update" || o.operand(0) == "deinit") {
+		if forced && (o.first() == "update" || o.first() == "deinit") {
 			return overwrites, "commit or stash the work in the submodule, then do this without forcing"
 		}
 	case "checkout-index":
@@ -137,9 +137,9 @@ func hasRef(dir, name string) bool {
 func (sh *shell) gitScripts(verb string, args []string) {
 	o := parseLeading(args, "")
 	switch {
-	case verb == "submodule" && o.operand(0) == "foreach":
+	case verb == "submodule" && o.first() == "foreach":
 		sh.spawn().program(strings.Join(parseLeading(o.from(1), "").operands, " "), unknown)
-	case verb == "bisect" && o.operand(0) == "run":
+	case verb == "bisect" && o.first() == "run":
 		sh.run(o.from(1), unknown)
 	case verb == "rebase":
 		sh.spawn().program(asLines(parse(args, "-x -X -s --exec").values("-x", "--exec")), unknown)

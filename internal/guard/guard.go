@@ -89,7 +89,7 @@ func (g Guard) judge(input io.Reader) error {
 		agent:   agent{session: e.Session, confined: g.Confined},
 		written: map[string]string{},
 	}
-	newShell(r, dir).program(*command, unknown)
+	newShell(r, resolve(dir)).program(*command, unknown)
 	return r.refusal
 }
 

@@ -80,12 +80,12 @@ func (o options) values(names ...string) (values []string) {
 
 func (o options) has(names ...string) bool { return len(o.values(names...)) > 0 }
 
-// operand returns the operand at index i, or "".
-func (o options) operand(i int) string {
-	if i < len(o.operands) {
-		return o.operands[i]
+// first returns the first operand, or "".
+func (o options) first() string {
+	if len(o.operands) == 0 {
+		return ""
 	}
-	return ""
+	return o.operands[0]
 }
 
 // from returns the operands from index i on.

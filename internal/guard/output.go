@@ -34,7 +34,7 @@ func (sh *shell) output(c command) string {
 	case "dirname":
 		return mapLines(o.operands, path.Dir)
 	case "basename":
-		return mapLines([]string{o.operand(0)}, path.Base)
+		return mapLines([]string{o.first()}, path.Base)
 	case "realpath", "readlink":
 		return mapLines(o.operands, func(p string) string { return resolve(sh.abs(p)) })
 	case "mktemp":
@@ -97,7 +97,7 @@ func mapLines(items []string, change func(string) string) string {
 
 func (sh *shell) mktemp(c command) string {
 	o := parse(c.args, "-p --suffix")
-	name := cmp.Or(o.operand(0), "tmp.XXXXXXXXXX")
+	name := cmp.Or(o.first(), "tmp.XXXXXXXXXX")
 	if dirs := o.values("-p", "--tmpdir", "-t"); len(dirs) > 0 || len(o.operands) == 0 {
 		name = path.Join(cmp.Or(append(dirs, sh.lookup("TMPDIR").String(), "/tmp")...), name)
 	}

@@ -21,9 +21,10 @@ const (
 )
 
 const (
-	maxSteps = 200_000 // commands followed, counting each turn of a loop
-	maxDepth = 32      // scripts, functions and wrappers within one another
-	maxText  = 1 << 20 // a longer value counts as unknown
+	maxSteps     = 200_000 // commands followed, counting each turn of a loop
+	itemsPerStep = 4       // words expanded, or variables copied to a subshell
+	maxDepth     = 32      // scripts, functions and wrappers within one another
+	maxText      = 1 << 20 // a longer value counts as unknown
 )
 
 // reading is the state shared by all the shells that one command line starts.
@@ -51,9 +52,9 @@ func (r *reading) refuse(c command, harm, instead string) {
 	r.fail(hint.With(errors.New(strings.NewReplacer(unknown, "…", ownPID, "$!").Replace(message)), "%s", instead))
 }
 
-// step reports whether the reading goes on.
-func (r *reading) step() bool {
-	if r.steps++; r.steps > maxSteps {
+// spend counts steps, and reports whether the reading goes on.
+func (r *reading) spend(steps int) bool {
+	if r.steps += steps; r.steps > maxSteps {
 		r.fail(unreadable(fmt.Errorf("it takes over %d steps", maxSteps)))
 	}
 	return r.refusal == nil

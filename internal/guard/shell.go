@@ -29,6 +29,7 @@ func newShell(r *reading, dir string) *shell {
 
 // fork returns a subshell: what it changes, sh does not see.
 func (sh *shell) fork() *shell {
+	sh.spend((len(sh.vars) + len(sh.funcs)) / itemsPerStep)
 	sub := *sh
 	sub.vars, sub.funcs, sub.pushed = maps.Clone(sh.vars), maps.Clone(sh.funcs), slices.Clone(sh.pushed)
 	return &sub
@@ -94,7 +95,7 @@ func (sh *shell) stmts(list []*syntax.Stmt, stdin string) string {
 }
 
 func (sh *shell) stmt(stmt *syntax.Stmt, stdin string) string {
-	if !sh.step() {
+	if !sh.spend(1) {
 		return unknown
 	}
 	if stmt.Background {

@@ -3,6 +3,7 @@ package guard
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,7 +37,7 @@ func (sh *shell) substitutions(node syntax.Node) *expand.Config {
 		}
 		return true
 	})
-	return &expand.Config{Env: e, CmdSubst: e.cmdSubst, ProcSubst: e.procSubst}
+	return &expand.Config{Env: e, CmdSubst: e.cmdSubst, ProcSubst: e.procSubst, ExtGlob: true}
 }
 
 func hasDefault(op syntax.ParExpOperator) bool {
@@ -150,11 +151,7 @@ func (sh *shell) restore(assigns []*syntax.Assign) func() {
 	for _, a := range assigns {
 		old[a.Name.Value] = sh.lookup(a.Name.Value)
 	}
-	return func() {
-		for name, v := range old {
-			sh.vars[name] = v
-		}
-	}
+	return func() { maps.Copy(sh.vars, old) }
 }
 
 // word expands one word in the given way. What cannot be expanded is unknown.
@@ -172,22 +169,28 @@ func (sh *shell) word(how func(*expand.Config, *syntax.Word) (string, error), wo
 // fields expands words into arguments. Globs are left as they are.
 func (sh *shell) fields(words []*syntax.Word) (all []string) {
 	for _, word := range words {
-		if word == nil {
+		if word == nil || sh.refusal != nil {
 			continue
 		}
 		fields, err := expand.Fields(sh.substitutions(word), word)
 		if err != nil {
 			fields = []string{unknown}
 		}
+		sh.spend(len(fields) / itemsPerStep)
 		all = append(all, fields...)
 	}
 	return all
 }
 
 func (sh *shell) heredoc(r *syntax.Redirect) string {
-	delimiter := r.Word.Lit()
-	if quoted := delimiter == "" || strings.Contains(delimiter, `\`); quoted && r.Hdoc != nil {
+	switch delimiter := r.Word.Lit(); {
+	case r.Hdoc == nil:
+		return ""
+	case delimiter == "" || strings.Contains(delimiter, `\`): // Quoted, so nothing in it is expanded.
 		return r.Hdoc.Lit()
+	case r.Hdoc.End().Offset()-r.Hdoc.Pos().Offset() > maxText:
+		sh.substitutions(r.Hdoc)
+		return unknown
 	}
 	return sh.word(expand.Document, r.Hdoc)
 }

@@ -13,7 +13,7 @@ func (sh *shell) unwrap(c command) (out string, ok bool) {
 	case "eval":
 		return sh.eval(strings.Join(c.args, " "), c.stdin), true
 	case "source", ".":
-		return sh.scriptFile(parseLeading(c.args, "").operand(0), c.stdin), true
+		return sh.scriptFile(parseLeading(c.args, "").first(), c.stdin), true
 	case "command", "builtin":
 		o := parseLeading(c.args, "")
 		if o.has("-v", "-V") {
@@ -85,8 +85,11 @@ func (sh *shell) interpreter(c command) string {
 	case o.has("-n", "--version", "--help"):
 		return unknown
 	case o.has("-c"):
-		child.params = o.from(2)
-		return child.program(o.operand(0), c.stdin)
+		if rest := o.from(1); len(rest) > 0 {
+			child.set("0", rest[0])
+			child.params = rest[1:]
+		}
+		return child.program(o.first(), c.stdin)
 	case o.has("-s") || len(o.operands) == 0 || o.operands[0] == "-":
 		child.params = o.operands
 		return child.program(c.stdin, unknown)
@@ -115,7 +118,7 @@ func (sh *shell) envCommand(c command) string {
 		sh.set(name, "")
 	}
 	argv := o.operands
-	if o.operand(0) == "-" {
+	if o.first() == "-" {
 		argv = argv[1:]
 	}
 	if split := o.values("-S", "--split-string"); len(split) > 0 {

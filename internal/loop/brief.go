@@ -97,10 +97,10 @@ func (b *Briefing) news(ctx context.Context) (string, error) {
 // tell words one request's end. The owner's words are given whole. A tool's
 // output is anyone's text, so it stays out of the prompt.
 func tell(r *request.Request) string {
-	what := render.Line(r.Sentence)
+	what := []string{render.Line(r.Sentence)}
 	for _, field := range r.Fields[:min(len(r.Fields), 3)] {
 		if field.Value != "" {
-			what += fmt.Sprintf(` [%s: "%s"]`, render.Line(field.Name), render.Excerpt(field.Value, 200))
+			what = append(what, fmt.Sprintf(`[%s: "%s"]`, render.Line(field.Name), render.Excerpt(field.Value, 200)))
 		}
 	}
 	var fate string
@@ -120,5 +120,5 @@ func tell(r *request.Request) string {
 	default:
 		fate = "It was tried and did not work."
 	}
-	return fmt.Sprintf("- %s, %s: %s\n  %s\n", r.ID, r.State, what, strings.ReplaceAll(render.Text(fate), "\n", "\n  "))
+	return fmt.Sprintf("- %s, %s: %s\n  %s\n", r.ID, r.State, strings.Join(what, " "), strings.ReplaceAll(render.Text(fate), "\n", "\n  "))
 }

@@ -58,7 +58,7 @@ func NewJob(cfg *config.Config, at string, args []string, longest time.Duration,
 				"leave it out: inside a run, $%s holds a placeholder that works in its place", name)
 		}
 	}
-	job.Withheld = append(credentials, slices.DeleteFunc(slices.Clone(cfg.Sandbox.Env), func(name string) bool { return os.Getenv(name) == "" })...)
+	job.Withheld = slices.Concat(credentials, slices.DeleteFunc(slices.Clone(cfg.Sandbox.Env), func(name string) bool { return os.Getenv(name) == "" }))
 	job.carrySettings()
 	return job, nil
 }

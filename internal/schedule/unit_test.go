@@ -37,7 +37,7 @@ func verify(t *testing.T, units []Unit, env ...string) (string, error) {
 	}
 	dir := t.TempDir()
 	cmd := exec.Command("systemd-analyze", "--user", "verify")
-	cmd.Env = append(env, "HOME="+dir, "XDG_RUNTIME_DIR="+dir, "LANG=C.UTF-8")
+	cmd.Env = append([]string{"HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "LANG=C.UTF-8"}, env...)
 	for _, unit := range units {
 		path := filepath.Join(dir, unit.Name)
 		if err := os.WriteFile(path, []byte(unit.Text), 0o600); err != nil {
