@@ -17,6 +17,7 @@ type Kind string
 const (
 	CallAllowed    Kind = "call.allowed"
 	CallRefused    Kind = "call.refused"
+	CallObserved   Kind = "call.observed" // Executed whatever the decision, which is what would have been.
 	ConfigTrusted  Kind = "config.trusted"
 	RunStarted     Kind = "run.started"
 	RunEnded       Kind = "run.ended"
@@ -30,11 +31,11 @@ const (
 // Routine is the Rule of a RunNotice that belongs in a run's report, but not in its closing words.
 const Routine = "routine"
 
-// Event is one line of the log. It never holds a call's arguments or a secret.
+// Event is one line of the log.
 //
 // Its hash covers its JSON encoding, so a field added later must be omitted when empty.
 type Event struct {
-	// The log fills in these four.
+	// The log fills in Writer and Seq, and the next two if they are not set.
 	Writer  string    `json:"writer"`
 	Seq     int64     `json:"seq"`
 	Time    time.Time `json:"time"`
@@ -54,7 +55,17 @@ type Event struct {
 	// Hint is what the owner could do about it, such as the line that would allow a host.
 	Hint string `json:"hint,omitempty"`
 
+	// Call is set on the line of a decision.
+	Call Encoded `json:"call,omitempty"`
+
 	Hash string `json:"hash,omitempty"`
+}
+
+// NewTraceID returns a random id in the form of W3C trace context.
+func NewTraceID() string {
+	var id [16]byte
+	rand.Read(id[:])
+	return hex.EncodeToString(id[:])
 }
 
 // maxText bounds each text of an event, so that an agent cannot choose the size of the log's lines.
@@ -64,9 +75,7 @@ const maxText = 1024
 func (e *Event) normalise() {
 	e.Time = e.Time.UTC().Truncate(time.Microsecond)
 	if e.TraceID == "" {
-		var id [16]byte
-		rand.Read(id[:])
-		e.TraceID = hex.EncodeToString(id[:])
+		e.TraceID = NewTraceID()
 	}
 	for _, text := range []*string{&e.Tool, &e.Subject, &e.Detail, &e.Hint} {
 		if len(*text) > maxText {

@@ -56,7 +56,7 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 
 func (a *app) close() {
 	if a.opened != nil {
-		_ = a.opened.DB.Close() // Every write is already durable.
+		_ = a.opened.Close() // Whatever a command acknowledged is already durable.
 	}
 }
 

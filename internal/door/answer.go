@@ -54,7 +54,7 @@ func (d *Door) Approve(ctx context.Context, id, hash, by string) (*request.Reque
 	case r.Hash != hash:
 		return nil, hint.With(fmt.Errorf("request %s is not what was shown", id), "look at it again")
 	}
-	if _, err := d.recheck(ctx, r); err != nil {
+	if _, _, err := d.recheck(ctx, r); err != nil {
 		return nil, err
 	}
 	r.ApprovedHash = hash
@@ -64,6 +64,25 @@ func (d *Door) Approve(ctx context.Context, id, hash, by string) (*request.Reque
 // Deny ends a request that waits, or takes back an approval that is held.
 func (d *Door) Deny(ctx context.Context, id, reason, by string) (*request.Request, error) {
 	return d.end(ctx, id, change{to: request.Denied, reason: reason, by: by})
+}
+
+// Retry makes a fresh request from one that has ended.
+func (d *Door) Retry(ctx context.Context, id string) (*request.Request, error) {
+	old, err := d.load(ctx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case !old.State.Ended():
+		return nil, hint.With(&StateError{old}, "only a request that has ended can be made again")
+	case old.Erased() || !old.Intact():
+		return nil, hint.With(fmt.Errorf("the content of request %s is no longer kept as it was made", id), "make the call again")
+	}
+	tool, err := d.find(ctx, old)
+	if err != nil {
+		return nil, err
+	}
+	old.Caller.Tainted = true
+	return d.Submit(ctx, tool, old.Call)
 }
 
 // Withdraw cancels a request that its source no longer wants.

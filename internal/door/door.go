@@ -9,9 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
-	"porta/internal/audit"
 	"porta/internal/hint"
 	"porta/internal/request"
 	"porta/internal/store"
@@ -21,13 +21,15 @@ import (
 const (
 	// DefaultExpiry is how long a request waits, or an approval is held.
 	DefaultExpiry = 7 * 24 * time.Hour
+	// CustomerExpiry is the same for a request that a customer answers.
+	CustomerExpiry = 10 * time.Minute
 	// KeepContent is how long a request's exact content outlives it.
 	KeepContent = 7 * 24 * time.Hour
 	// MaxOutput is how much of a tool's output is kept.
 	MaxOutput = 4 << 20
 
-	maxOpenRequests = 1000    // For one workspace.
-	maxKeptBytes    = 2 << 30 // For one workspace.
+	maxOpenRequests = 1000    // For one account in one workspace.
+	maxKeptBytes    = 2 << 30 // For one account in one workspace.
 )
 
 // Door holds requests until a person answers. It is safe for many goroutines and many processes.
@@ -38,6 +40,22 @@ type Door struct {
 	Locks string
 	// Now is the clock, and time.Now if nil.
 	Now func() time.Time
+	// Journal, if set, lets reads and refusals share a flush. It is for a process that serves many calls.
+	Journal *store.Journal
+
+	advances sync.Map // Of quotas, by meter.
+}
+
+// Close gives back the quota that was taken in advance, flushes the log, and closes the database.
+func (d *Door) Close() (err error) {
+	d.advances.Range(func(name, a any) bool {
+		d.endAdvance(name.(string), a.(*advance))
+		return true
+	})
+	if d.Journal != nil {
+		err = d.Journal.Flush(context.Background())
+	}
+	return errors.Join(err, d.DB.Close())
 }
 
 func (d *Door) now() time.Time {
@@ -103,23 +121,21 @@ type change struct {
 	by     string // Who decided, if a person did.
 }
 
-// move takes r one step on, and updates it. If another process moved it first,
-// r becomes what that one made of it and the error is a *StateError.
+// move takes r one step on, and updates it. If another process moved it first, the error is a *StateError.
 func (d *Door) move(ctx context.Context, r *request.Request, c change) error {
-	next := *r
-	err := d.DB.Update(ctx, func(tx *store.Tx) error { return d.moveIn(ctx, tx, &next, c) })
-	if errors.Is(err, store.ErrMoved) {
-		current, err := d.DB.Request(ctx, r.ID)
-		if err != nil {
-			return err
-		}
-		*r = *current
-		return &StateError{r}
+	return d.ifMoved(ctx, r, d.DB.Update(ctx, func(tx *store.Tx) error { return d.moveIn(ctx, tx, r, c) }))
+}
+
+// ifMoved turns the error of losing a race for r into a *StateError.
+func (d *Door) ifMoved(ctx context.Context, r *request.Request, err error) error {
+	if !errors.Is(err, store.ErrMoved) {
+		return err
 	}
-	if err == nil {
-		*r = next
+	current, err := d.DB.Request(ctx, r.ID)
+	if err != nil {
+		return err
 	}
-	return err
+	return &StateError{current}
 }
 
 func (d *Door) moveIn(ctx context.Context, tx *store.Tx, r *request.Request, c change) error {
@@ -128,7 +144,11 @@ func (d *Door) moveIn(ctx context.Context, tx *store.Tx, r *request.Request, c c
 	if c.to.Ended() {
 		r.Ended = d.now()
 	}
-	if err := tx.MoveRequest(ctx, r, from); err != nil {
+	kept := *r
+	if len(r.Result) > MaxOutput {
+		kept.Result = fmt.Appendf(r.Result[:MaxOutput:MaxOutput], "\n[porta kept only the first %d MiB of the output]\n", MaxOutput>>20)
+	}
+	if err := tx.MoveRequest(ctx, &kept, from); err != nil {
 		return err
 	}
 	event := stateEvent(r)
@@ -138,14 +158,4 @@ func (d *Door) moveIn(ctx context.Context, tx *store.Tx, r *request.Request, c c
 		event.Detail = c.reason
 	}
 	return tx.Record(ctx, event)
-}
-
-func callEvent(kind audit.Kind, call request.Call) audit.Event {
-	return audit.Event{Kind: kind, Workspace: call.Caller.Workspace, Run: call.Run, Account: call.Caller.Account, Tool: call.Tool}
-}
-
-func stateEvent(r *request.Request) audit.Event {
-	event := callEvent(audit.Kind("request."+r.State), r.Call)
-	event.Request, event.Subject = r.ID, r.Hash
-	return event
 }

@@ -111,13 +111,17 @@ func (f *fixture) want(id string, state request.State, effects int64) *request.R
 	return r
 }
 
+// another returns the same door as another process has it.
+func (f *fixture) another() *door.Door {
+	return &door.Door{DB: f.open(), Catalog: f, Locks: f.door.Locks, Now: f.door.Now}
+}
+
 // together runs step n times at once, each on the door of one of several connections.
 func (f *fixture) together(n int, step func(*door.Door)) {
-	doors := []door.Door{*f.door, *f.door, *f.door}
-	doors[1].DB, doors[2].DB = f.open(), f.open()
+	doors := []*door.Door{f.door, f.another(), f.another()}
 	var all sync.WaitGroup
 	for i := range n {
-		all.Go(func() { step(&doors[i%len(doors)]) })
+		all.Go(func() { step(doors[i%len(doors)]) })
 	}
 	all.Wait()
 }
@@ -168,7 +172,7 @@ func TestWhatWouldDifferIsStale(t *testing.T) {
 	for name, alter := range map[string]func(*fixture){
 		"definition": func(f *fixture) { f.definition = "new" },
 		"effect":     func(f *fixture) { f.rule.Effect = policy.Delete },
-		"rule":       func(f *fixture) { f.rule.Require = []*policy.Condition{never} },
+		"rule":       func(f *fixture) { f.rule.Require = []*policy.Expression{never} },
 		"gone":       func(f *fixture) { f.gone = true },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -259,8 +263,7 @@ func TestNothingHappensUnrecorded(t *testing.T) {
 		if r := f.submit(call(1)); r.State != request.Done || f.effects.Load() != 1 {
 			f.Fatalf("a read is %s", r.State)
 		}
-		broken := *f.door
-		broken.DB = f.open()
+		broken := f.another()
 		broken.DB.Close()
 		if _, err := broken.Submit(f.Context(), f, call(1)); err == nil || f.effects.Load() != 1 {
 			f.Errorf("with no log: %v, after %d effects", err, f.effects.Load())

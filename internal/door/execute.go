@@ -7,6 +7,7 @@ import (
 
 	"porta/internal/config"
 	"porta/internal/hint"
+	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/store"
 )
@@ -25,11 +26,21 @@ func (d *Door) Execute(ctx context.Context, id string) (*request.Request, error)
 	if r.ApprovedHash != r.Hash {
 		return nil, d.cancel(ctx, r, altered)
 	}
-	tool, err := d.ready(ctx, r)
+	tool, j, err := d.ready(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	return r, d.spend(ctx, tool, r)
+	ended, err := d.spend(ctx, tool, r, func(tx *store.Tx) error {
+		if err := d.moveIn(ctx, tx, r, change{to: request.Running}); err != nil {
+			return err
+		}
+		return d.charge(ctx, tx, j)
+	})
+	if errors.Is(err, errRefused) {
+		r.State = request.Approved
+		return nil, d.cancel(ctx, r, stale+j.Reason)
+	}
+	return ended, d.ifMoved(ctx, r, err)
 }
 
 // Check reports whether r could be approved and, if atOnce, executed now, so that nobody is asked in vain.
@@ -41,11 +52,14 @@ func (d *Door) Check(ctx context.Context, r *request.Request, atOnce bool) error
 	if atOnce {
 		check = d.ready
 	}
-	_, err := check(ctx, r)
+	_, _, err := check(ctx, r)
 	return err
 }
 
-const altered = "it was altered after it was made"
+const (
+	altered = "it was altered after it was made"
+	stale   = "it is stale: "
+)
 
 func (d *Door) find(ctx context.Context, r *request.Request) (Tool, error) {
 	if r.Tool == config.QuestionTool {
@@ -57,52 +71,60 @@ func (d *Door) find(ctx context.Context, r *request.Request) (Tool, error) {
 	return d.Catalog.Find(ctx, r.Call)
 }
 
-// recheck decides r again, under today's rules. It cancels r as stale unless the person would see the very same thing.
-func (d *Door) recheck(ctx context.Context, r *request.Request) (Tool, error) {
+// recheck decides r again, under today's rules and facts. It cancels r as stale
+// unless the same person would see the very same thing.
+func (d *Door) recheck(ctx context.Context, r *request.Request) (Tool, *judgement, error) {
 	if !r.Intact() {
-		return nil, d.cancel(ctx, r, altered)
+		return nil, nil, d.cancel(ctx, r, altered)
 	}
 	if r.Tool == config.QuestionTool {
-		return nil, notAnAction(r.ID)
+		return nil, nil, notAnAction(r.ID)
 	}
 	tool, err := d.find(ctx, r)
 	if errors.Is(err, ErrNoTool) {
-		return nil, d.cancel(ctx, r, "it is stale: its tool is no longer configured")
+		return nil, nil, d.cancel(ctx, r, stale+"its tool is no longer offered to its caller")
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	switch j, refusal := judge(ctx, tool, r.Call); {
+	r.Caller.Tainted = true // It may have become so since, and an approval is no less good for it.
+	j := judge(ctx, tool, r.Call)
+	switch frozen, err := j.content.Freeze(); {
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case refusal != nil:
-		return nil, d.cancel(ctx, r, "it is stale: "+refusal.Err.Error())
-	case request.Digest(j.frozen) != r.Hash:
-		return nil, d.cancel(ctx, r, "it is stale: what would happen has changed since it was made")
+		return nil, nil, context.Cause(ctx)
+	case errors.Is(j.fault, ErrUnavailable):
+		return nil, nil, j.fault
+	case j.Verdict == policy.Refuse:
+		return nil, nil, d.cancel(ctx, r, stale+j.refusal().Err.Error())
+	case err != nil || request.Digest(frozen) != r.Hash:
+		return nil, nil, d.cancel(ctx, r, stale+"what would happen has changed since it was made")
+	case j.Verdict == policy.Ask && j.Approver != r.Approver:
+		return nil, nil, d.cancel(ctx, r, stale+"it now needs someone else's approval")
 	}
-	return tool, nil
+	return tool, &j, nil
 }
 
 // ready is recheck, and then whatever may yet be mended without ending the request.
-func (d *Door) ready(ctx context.Context, r *request.Request) (Tool, error) {
-	tool, err := d.recheck(ctx, r)
-	if err != nil {
-		return nil, err
+func (d *Door) ready(ctx context.Context, r *request.Request) (Tool, *judgement, error) {
+	tool, j, err := d.recheck(ctx, r)
+	if err == nil && r.After != "" {
+		err = d.checkTurn(ctx, r)
 	}
-	if r.After != "" {
-		open := []request.State{request.Waiting, request.Approved, request.Running}
-		for first, err := range d.DB.Requests(ctx, store.RequestFilter{Workspace: r.Caller.Workspace, Key: r.After, States: open}) {
-			if err != nil {
-				return nil, err
-			}
-			return nil, hint.With(fmt.Errorf("request %s waits for request %s", r.ID, first.ID),
-				"answer that one first: `porta approve %s`", first.ID)
-		}
+	if preparer, ok := tool.(Preparer); ok && err == nil {
+		err = preparer.Prepare(ctx, r)
 	}
-	if preparer, ok := tool.(Preparer); ok {
-		return tool, preparer.Prepare(ctx, r)
+	return tool, j, err
+}
+
+func (d *Door) checkTurn(ctx context.Context, r *request.Request) error {
+	before, err := store.Collect(d.DB.Requests(ctx, store.RequestFilter{
+		Workspace: r.Caller.Workspace, Key: r.After, States: []request.State{request.Waiting, request.Approved, request.Running},
+	}))
+	if err != nil || len(before) == 0 {
+		return err
 	}
-	return tool, nil
+	return hint.With(fmt.Errorf("request %s waits for request %s", r.ID, before[0].ID),
+		"answer that one first: `porta approve %s`", before[0].ID)
 }
 
 func (d *Door) cancel(ctx context.Context, r *request.Request, reason string) error {
@@ -112,29 +134,28 @@ func (d *Door) cancel(ctx context.Context, r *request.Request, reason string) er
 	return &StateError{r}
 }
 
-// spend marks r as running, durably, and only then lets its effect start.
-func (d *Door) spend(ctx context.Context, tool Tool, r *request.Request) error {
+// spend has start store r as running, durably, and only then lets its effect
+// begin. It returns r if the effect began.
+func (d *Door) spend(ctx context.Context, tool Tool, r *request.Request, start func(*store.Tx) error) (*request.Request, error) {
 	alive, err := d.showAlive()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer alive.release()
 	r.Executor = alive.name
-	if err := d.move(ctx, r, change{to: request.Running}); err != nil {
-		return err
+	if err := d.DB.Update(ctx, start); err != nil {
+		return nil, err
 	}
 	end := execute(ctx, tool, r)
 	if err := d.move(context.WithoutCancel(ctx), r, end); err != nil {
-		return fmt.Errorf("request %s ended as %s, but that could not be recorded: %w", r.ID, end.to, err)
+		r.State, r.Reason = request.Unknown, "its end could not be recorded"
+		return r, fmt.Errorf("request %s ended as %s, but that could not be recorded: %w", r.ID, end.to, err)
 	}
-	return nil
+	return r, nil
 }
 
 func execute(ctx context.Context, tool Tool, r *request.Request) change {
 	output, err := tool.Execute(ctx, r)
-	if len(output) > MaxOutput {
-		output = fmt.Appendf(output[:MaxOutput:MaxOutput], "\n[porta kept only the first %d MiB of the output]\n", MaxOutput>>20)
-	}
 	switch {
 	case err == nil:
 		return change{to: request.Done, result: output}

@@ -14,7 +14,8 @@ type Tool interface {
 	// changes nothing. An error refuses the call, in words that the agent reads.
 	//
 	// Plan is called again before execution, and the request is stale unless the
-	// answer is the same: it must depend only on the call and on configuration.
+	// answer is the same: it must depend only on the call and on configuration and facts.
+	// With an error it returns a rule only if observing may still execute the call.
 	Plan(ctx context.Context, call request.Call) (request.Plan, policy.Rule, error)
 
 	// Execute has the effect, once, and returns output for the agent and the
@@ -25,6 +26,10 @@ type Tool interface {
 
 // ErrUnknown marks an effect that was started and may or may not have happened.
 var ErrUnknown = errors.New("the outcome is unknown")
+
+// ErrUnavailable marks a call that cannot be planned now, because a server that
+// porta must consult does not answer. A request that meets it is not stale.
+var ErrUnavailable = errors.New("unavailable")
 
 // Witness is a Tool whose plans have evidence too long to freeze, such as a
 // diff. The evidence must follow from the frozen call alone.

@@ -3,26 +3,9 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
-	"time"
 )
-
-// Effect says how much harm a tool can do.
-type Effect string
-
-// The effects, from harmless to harmful.
-const (
-	Read         Effect = "read"         // Changes nothing and tells no outsider anything.
-	Write        Effect = "write"        // Can be taken back.
-	Irreversible Effect = "irreversible" // Cannot be taken back.
-	Delete       Effect = "delete"       // Destroys one thing.
-)
-
-// Approver says whose answer opens the door.
-type Approver string
-
-// Owner is the person whose machine porta runs on.
-const Owner Approver = "owner"
 
 // Verdict is what becomes of a call.
 type Verdict string
@@ -34,74 +17,102 @@ const (
 	Allow  Verdict = "allow"
 )
 
-// Rule is all that policy knows of a tool. Its zero value asks the owner.
-type Rule struct {
-	Effect   Effect
-	Approver Approver
-	Require  []*Condition
-	// Expires is how long a request may wait; zero is the door's default.
-	Expires time.Duration
-}
-
-// Caller is who makes a call. It comes from porta, never from an argument.
-type Caller struct {
-	Account   string `json:"account"`
-	Workspace string `json:"workspace,omitempty"`
-	// Tainted holds once the caller may have read text that an attacker wrote.
-	Tainted bool `json:"-"`
-}
-
-// OwnerIn returns the caller for a run, or for the command line, in a workspace.
-func OwnerIn(workspace string) Caller {
-	return Caller{Account: string(Owner), Workspace: workspace, Tainted: true}
-}
-
-// Input is what a rule's conditions can see.
-type Input struct {
-	Caller Caller
-	Args   map[string]any
-}
-
-// Decision is a verdict with the rule that gave it.
+// Decision is a verdict, with how it came about.
 type Decision struct {
 	Verdict  Verdict
 	Approver Approver // Set when the verdict is Ask.
-	Rule     string
+	Rule     string   // The key that decided, such as "require".
 	Reason   string
+	// Charges are what the call would use up. The verdict stands only if each Fits.
+	Charges []Charge
+	// Checks are the expressions that were evaluated, in order.
+	Checks []Check
 }
 
-// Decide applies rule to a call. The first case that applies decides, and a
-// condition that cannot be evaluated refuses.
+// Check is one evaluation of an expression.
+type Check struct {
+	Rule   string `json:"rule"`
+	Source string `json:"source"`
+	// Values are the start of each value that the expression names, as "args.to = …".
+	Values []string `json:"values,omitempty"`
+	Result string   `json:"result"`
+}
+
+// Decide applies rule to a call. The first case that applies decides, and an
+// expression that cannot be evaluated refuses.
 func Decide(rule Rule, in Input) Decision {
+	var d Decision
 	for _, condition := range rule.Require {
-		switch holds, err := condition.Holds(in); {
-		case err != nil:
-			return refuse("require", fmt.Sprintf("the rule `%s` could not be checked: %v", condition, err))
-		case !holds:
-			return refuse("require", fmt.Sprintf("the rule `%s` does not hold", condition))
+		if holds, ok := d.check("require", condition, &in); !ok {
+			return d
+		} else if !holds {
+			return d.refuse("require", fmt.Sprintf("the rule `%s` does not hold", condition))
 		}
 	}
-	switch {
-	case rule.Effect == Delete:
-		return rule.ask("effect", "every deletion needs its own approval")
-	case rule.Effect == Read:
-		return Decision{Verdict: Allow, Rule: "effect", Reason: "it only reads"}
-	case rule.Effect != Write:
-		return rule.ask("effect", "it cannot be taken back")
-	case in.Caller.Tainted:
-		return rule.ask("taint", "the caller may have read untrusted text")
-	default:
-		return Decision{Verdict: Allow, Rule: "effect", Reason: "it can be taken back, and the caller has read nothing untrusted"}
+	for _, meter := range rule.Meters {
+		if !d.charge(meter, &in) {
+			return d
+		}
 	}
+	for _, entry := range rule.AskWhen {
+		if holds, ok := d.check("ask_when", entry.If, &in); !ok {
+			return d
+		} else if holds {
+			return d.ask(entry.Approver, "ask_when", fmt.Sprintf("`%s` holds", entry.If))
+		}
+	}
+	if rule.Effect == Delete {
+		return d.ask(rule.Approver, "effect", "every deletion needs its own approval")
+	}
+	if rule.Effect == Read {
+		return d.allow("effect", "it only reads")
+	}
+	if rule.AllowWhen != nil {
+		if holds, ok := d.check("allow_when", rule.AllowWhen, &in); !ok {
+			return d
+		} else if holds {
+			return d.allow("allow_when", "a standing rule covers it")
+		}
+	}
+	if rule.Effect != Write {
+		return d.ask(rule.Approver, "effect", "it cannot be taken back")
+	}
+	if in.Caller.Tainted {
+		return d.ask(rule.Approver, "taint", "the caller may have read untrusted text")
+	}
+	return d.allow("effect", "it can be taken back, and the caller has read nothing untrusted")
 }
 
-func refuse(rule, reason string) Decision {
-	return Decision{Verdict: Refuse, Rule: rule, Reason: reason}
+// check evaluates a condition. If that fails it is not ok, and d has become a refusal.
+func (d *Decision) check(rule string, condition *Expression, in *Input) (holds, ok bool) {
+	return evaluate(d, rule, condition, in, asBool)
 }
 
-func (r Rule) ask(rule, reason string) Decision {
-	if r.Approver == "" {
-		r.Approver = Owner
+func evaluate[T any](d *Decision, rule string, e *Expression, in *Input, as func(any) (T, error)) (result T, ok bool) {
+	value, err := e.eval(in)
+	if err == nil {
+		result, err = as(value)
 	}
-	return Decision{Verdict: Ask, Approver: r.Approver, Rule: rule, Reason: reason}
+	check := Check{Rule: rule, Source: e.source, Values: e.values(in), Result: fmt.Sprint(result)}
+	if err != nil {
+		check.Result = "error: " + err.Error()
+		d.refuse(rule, fmt.Sprintf("the rule `%s` could not be checked: %v", e, err))
+	}
+	d.Checks = append(d.Checks, check)
+	return result, err == nil
+}
+
+func (d *Decision) refuse(rule, reason string) Decision {
+	d.Verdict, d.Approver, d.Rule, d.Reason = Refuse, "", rule, reason
+	return *d
+}
+
+func (d *Decision) ask(approver Approver, rule, reason string) Decision {
+	d.Verdict, d.Approver, d.Rule, d.Reason = Ask, cmp.Or(approver, Owner), rule, reason
+	return *d
+}
+
+func (d *Decision) allow(rule, reason string) Decision {
+	d.Verdict, d.Rule, d.Reason = Allow, rule, reason
+	return *d
 }

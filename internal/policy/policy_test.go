@@ -8,13 +8,13 @@ import (
 	"porta/internal/policy"
 )
 
-func compile(t *testing.T, source string) []*policy.Condition {
+func compile(t *testing.T, source string) []*policy.Expression {
 	t.Helper()
 	condition, err := policy.Compile(source)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return []*policy.Condition{condition}
+	return []*policy.Expression{condition}
 }
 
 func TestEffectAndTaintDecide(t *testing.T) {
@@ -61,5 +61,53 @@ func TestCompileNamesTheFault(t *testing.T) {
 	}
 	if got := compile(t, "has(args.a) && args.b.c == 1")[0].Args(); !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("arguments named: %v", got)
+	}
+}
+
+func TestTheFirstLineThatAppliesDecides(t *testing.T) {
+	yes, no, broken := compile(t, "true")[0], compile(t, "false")[0], compile(t, "args.missing == 1")[0]
+	toStaff := []policy.AskWhen{{If: no, Approver: policy.Owner}, {If: yes, Approver: policy.Staff}}
+	for want, rule := range map[string]policy.Rule{
+		"refuse require ":    {Require: []*policy.Expression{no}, AskWhen: toStaff},
+		"refuse quota ":      {Meters: []policy.Meter{{Max: 0}}, AskWhen: toStaff},
+		"ask ask_when staff": {Effect: policy.Read, Approver: policy.Customer, AskWhen: toStaff, AllowWhen: yes},
+		"refuse ask_when ":   {Effect: policy.Read, AskWhen: []policy.AskWhen{{If: broken}}},
+		"ask effect owner":   {Effect: policy.Delete, AllowWhen: yes},
+		"allow allow_when ":  {Effect: policy.Irreversible, AllowWhen: yes},
+		"refuse allow_when ": {Effect: policy.Write, AllowWhen: broken},
+		"ask taint customer": {Effect: policy.Write, Approver: policy.Customer, AllowWhen: no},
+	} {
+		d := policy.Decide(rule, policy.Input{Caller: policy.Caller{Tainted: true}})
+		if got := string(d.Verdict) + " " + d.Rule + " " + string(d.Approver); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestABudgetIsChargedWhatItsSumGives(t *testing.T) {
+	sum, err := policy.CompileValue("args.cents")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rule := policy.Rule{Effect: policy.Read, Meters: []policy.Meter{{Sum: sum, Max: 100, By: policy.ByActor}}}
+	for cents, want := range map[any]int64{int64(100): 100, 0.1: 1, int64(101): -1, int64(-5): -1, "5": -1, 1e300: -1} {
+		d := policy.Decide(rule, policy.Input{Caller: policy.Caller{Actor: "desk"}, Args: map[string]any{"cents": cents}})
+		if refused := d.Verdict == policy.Refuse; refused != (want < 0) || !refused && (d.Charges[0].Amount != want || d.Charges[0].Payer != "desk") {
+			t.Errorf("%v: got %+v", cents, d)
+		}
+	}
+}
+
+func TestChecksTellTheValues(t *testing.T) {
+	owns, err := policy.Compile("router.account == caller.account || has(args.force)", "router")
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := policy.Decide(policy.Rule{Require: []*policy.Expression{owns}}, policy.Input{
+		Caller: policy.Caller{Account: "A-1"}, Args: map[string]any{}, Facts: map[string]any{"router": map[string]any{"account": "A-2"}},
+	})
+	want := []string{`router.account = "A-2"`, `caller.account = "A-1"`, "args.force = missing"}
+	if check := d.Checks[0]; check.Result != "false" || !slices.Equal(check.Values, want) {
+		t.Errorf("got %+v", check)
 	}
 }

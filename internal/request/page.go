@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"porta/internal/policy"
 	"porta/internal/render"
 )
 
@@ -38,9 +39,16 @@ func NewPage(w io.Writer, r *Request) *Page {
 	p.Fact("request", r.ID)
 	p.Fact("tool", r.Tool)
 	p.Fact("effect", string(r.Effect))
-	p.Fact("destination", r.Destination)
-	p.Fact("workspace", r.Caller.Workspace)
-	p.Fact("run", r.Run)
+	if r.Caller.Conversation != "" {
+		p.Fact("account", r.Caller.Account)
+		p.Fact("actor", r.Caller.Actor)
+	}
+	if r.Approver != policy.Customer { // Who has no business with the team's own addresses.
+		p.Fact("destination", r.Destination)
+		p.Fact("workspace", r.Caller.Workspace)
+		p.Fact("profile", r.Caller.Profile)
+		p.Fact("run", r.Run)
+	}
 	p.Fact("made", r.Created.Local().Format(time.DateTime))
 	p.Fact("expires", r.Expires.Local().Format(time.DateTime))
 	p.Fact("hash", r.Hash)

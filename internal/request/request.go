@@ -26,6 +26,10 @@ type Call struct {
 	After string `json:"after,omitempty"`
 	// Run is the run that made the call, if any. Asking again from another run is asking the same thing.
 	Run string `json:"-"`
+	// TraceID joins the call's lines in the log to the caller's own records.
+	TraceID string `json:"-"`
+	// Values is Args, parsed by strictjson. The door fills it in if the source has not.
+	Values map[string]any `json:"-"`
 }
 
 // File is bytes that travel with a call. The hash covers them through their digest.
@@ -71,6 +75,8 @@ type Plan struct {
 	Fields     []Field  `json:"fields,omitempty"`
 	// HasEvidence says that the tool has more to show, too long to freeze. See door.Witness.
 	HasEvidence bool `json:"evidence,omitempty"`
+	// Facts is what the tool looked up for its rule. Only what the sentence shows of them is frozen.
+	Facts map[string]any `json:"-"`
 }
 
 // Field is one thing that the person sees below the sentence.

@@ -1,6 +1,10 @@
 package request
 
-import "fmt"
+import (
+	"fmt"
+
+	"porta/internal/policy"
+)
 
 // Status says where the request stands, in words that tell every state from every other.
 func (r *Request) Status() string {
@@ -8,12 +12,13 @@ func (r *Request) Status() string {
 	if r.ID == "" {
 		subject = r.Tool
 	}
+	who := map[policy.Approver]string{policy.Owner: "its owner", policy.Customer: "the customer", policy.Staff: "staff"}[r.Approver]
 	status := subject + map[State]string{
-		Waiting:   " is queued, not done: it is waiting for its owner",
+		Waiting:   " is queued, not done: it is waiting for " + who,
 		Approved:  " is approved and held, not done",
 		Running:   " is running",
 		Done:      " is done",
-		Denied:    " was denied by its owner",
+		Denied:    " was denied by " + who,
 		Expired:   " expired",
 		Cancelled: " was cancelled",
 		Failed:    " failed",

@@ -12,7 +12,7 @@ import (
 // localWriter is the chain of every porta process on one machine. They take turns at its head.
 const localWriter = "local"
 
-const eventColumns = `writer, seq, at, trace_id, kind, workspace, run, account, tool, request, decision, rule, subject, detail, hint, hash`
+const eventColumns = `writer, seq, at, trace_id, kind, workspace, run, account, tool, request, decision, rule, subject, detail, hint, call, hash`
 
 // Record appends events to the log, durably.
 func (db *DB) Record(ctx context.Context, events ...audit.Event) error {
@@ -23,20 +23,22 @@ func (db *DB) Record(ctx context.Context, events ...audit.Event) error {
 func (tx *Tx) Record(ctx context.Context, events ...audit.Event) error {
 	head := audit.Head{Writer: localWriter}
 	// The upsert locks the head until the transaction ends.
-	err := tx.sql.QueryRowContext(ctx, `INSERT INTO chains VALUES ($1, 0, '')
-		ON CONFLICT (writer) DO UPDATE SET seq = chains.seq RETURNING seq, hash`, head.Writer).Scan(&head.Seq, &head.Hash)
+	err := tx.one(ctx, []any{&head.Seq, &head.Hash}, `INSERT INTO chains VALUES ($1, 0, '')
+		ON CONFLICT (writer) DO UPDATE SET seq = chains.seq RETURNING seq, hash`, head.Writer)
 	if err != nil {
 		return err
 	}
 	for _, e := range events {
-		e.Time = time.Now()
+		if e.Time.IsZero() {
+			e.Time = time.Now()
+		}
 		if err := head.Seal(&e); err != nil {
 			return err
 		}
 		_, err := tx.exec(ctx, `INSERT INTO events (`+eventColumns+`)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
 			e.Writer, e.Seq, e.Time.UnixMicro(), e.TraceID, e.Kind, e.Workspace, e.Run, e.Account,
-			e.Tool, e.Request, e.Decision, e.Rule, e.Subject, e.Detail, e.Hint, e.Hash)
+			e.Tool, e.Request, e.Decision, e.Rule, e.Subject, e.Detail, e.Hint, string(e.Call), e.Hash)
 		if err != nil {
 			return err
 		}
@@ -47,9 +49,9 @@ func (tx *Tx) Record(ctx context.Context, events ...audit.Event) error {
 
 // EventFilter selects events. What is left unset selects all.
 type EventFilter struct {
-	Workspace, Run, Request string
-	Kind                    audit.Kind
-	Since                   time.Time
+	Workspace, Run, Request, TraceID string
+	Kind                             audit.Kind
+	Since                            time.Time
 }
 
 // Events streams the log, oldest first.
@@ -58,14 +60,19 @@ func (q Queries) Events(ctx context.Context, f EventFilter) iter.Seq2[audit.Even
 	w.equal("workspace", f.Workspace)
 	w.equal("run", f.Run)
 	w.equal("request", f.Request)
+	w.equal("trace_id", f.TraceID)
 	w.equal("kind", string(f.Kind))
 	w.since("at", f.Since)
 	return each(ctx, q, scanEvent, `SELECT `+eventColumns+` FROM events`+w.String()+` ORDER BY at, writer, seq`, w.args...)
 }
 
 func scanEvent(rows *sql.Rows) (e audit.Event, err error) {
+	var call string
 	err = rows.Scan(&e.Writer, &e.Seq, instant{&e.Time}, &e.TraceID, &e.Kind, &e.Workspace, &e.Run, &e.Account,
-		&e.Tool, &e.Request, &e.Decision, &e.Rule, &e.Subject, &e.Detail, &e.Hint, &e.Hash)
+		&e.Tool, &e.Request, &e.Decision, &e.Rule, &e.Subject, &e.Detail, &e.Hint, &call, &e.Hash)
+	if call != "" {
+		e.Call = audit.Encoded(call)
+	}
 	return e, err
 }
 

@@ -10,10 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"porta/internal/policy"
 	"porta/internal/request"
 )
 
-const selectRequests = `SELECT id, state, hash, content, size, run, approver, note,
+const selectRequests = `SELECT id, state, hash, content, size, run, trace_id, approver, note,
 	created, expires, ended, approved_hash, executor, result, reason FROM requests`
 
 func scanRequest(rows *sql.Rows) (*request.Request, error) {
@@ -22,7 +23,7 @@ func scanRequest(rows *sql.Rows) (*request.Request, error) {
 		content, reason []byte
 		size            int64
 	)
-	err := rows.Scan(&r.ID, &r.State, &r.Hash, &content, &size, &r.Run, &r.Approver, &r.Note,
+	err := rows.Scan(&r.ID, &r.State, &r.Hash, &content, &size, &r.Run, &r.TraceID, &r.Approver, &r.Note,
 		instant{&r.Created}, instant{&r.Expires}, instant{&r.Ended}, &r.ApprovedHash, &r.Executor, &r.Result, &reason)
 	if err != nil {
 		return nil, err
@@ -46,8 +47,8 @@ func (q Queries) Request(ctx context.Context, id string) (*request.Request, erro
 // LoadFiles fills in the bytes of r's files.
 func (q Queries) LoadFiles(ctx context.Context, r *request.Request) error {
 	for i, f := range r.Files {
-		err := q.sql.QueryRowContext(ctx, `SELECT data FROM request_files WHERE request = $1 AND name = $2`,
-			r.ID, f.Name).Scan(&r.Files[i].Data)
+		err := q.one(ctx, []any{&r.Files[i].Data}, `SELECT data FROM request_files WHERE request = $1 AND name = $2`,
+			r.ID, f.Name)
 		if err != nil {
 			return fmt.Errorf("reading the file %q of request %s: %w", f.Name, r.ID, err)
 		}
@@ -57,10 +58,11 @@ func (q Queries) LoadFiles(ctx context.Context, r *request.Request) error {
 
 // RequestFilter selects requests. What is left unset selects all.
 type RequestFilter struct {
-	Workspace, Run, Key string
-	States              []request.State
-	EndedSince          time.Time
-	ExpiresBy           time.Time
+	Workspace, Run, Key, Conversation string
+	Approver                          policy.Approver
+	States                            []request.State
+	EndedSince                        time.Time
+	ExpiresBy                         time.Time
 }
 
 // Requests streams requests, oldest first, without the bytes of their files.
@@ -69,6 +71,8 @@ func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*reque
 	w.equal("workspace", f.Workspace)
 	w.equal("run", f.Run)
 	w.equal("subject_key", f.Key)
+	w.equal("conversation", f.Conversation)
+	w.equal("approver", string(f.Approver))
 	w.since("ended", f.EndedSince)
 	if !f.ExpiresBy.IsZero() {
 		w.terms = append(w.terms, "expires <= "+w.param(f.ExpiresBy.UnixMicro()))
@@ -94,21 +98,23 @@ func (q Queries) OpenRequest(ctx context.Context, hash string) (*request.Request
 	return first(each(ctx, q, scanRequest, selectRequests+` WHERE hash = $1 AND state IN ('waiting', 'approved')`, hash))
 }
 
-// Backlog returns how many of a workspace's requests are open, and how many bytes of content are kept for it.
-func (q Queries) Backlog(ctx context.Context, workspace string) (open, bytes int64, err error) {
-	err = q.sql.QueryRowContext(ctx, `SELECT COUNT(CASE WHEN ended = 0 THEN 1 END), CAST(COALESCE(SUM(size), 0) AS BIGINT)
-		FROM requests WHERE size > 0 AND workspace = $1`, workspace).Scan(&open, &bytes)
+// Backlog returns how many of the requests that a caller has put to people are open, and how many bytes of them are kept.
+func (q Queries) Backlog(ctx context.Context, caller policy.Caller) (open, bytes int64, err error) {
+	err = q.one(ctx, []any{&open, &bytes}, `SELECT COUNT(CASE WHEN ended = 0 THEN 1 END), CAST(COALESCE(SUM(size), 0) AS BIGINT)
+		FROM requests WHERE size > 0 AND approver <> '' AND workspace = $1 AND account = $2`, caller.Workspace, caller.Account)
 	return open, bytes, err
 }
 
 // AddRequest stores r, whose content is frozen, unless one with its hash is already waiting or approved.
 func (tx *Tx) AddRequest(ctx context.Context, r *request.Request, frozen []byte) (added bool, err error) {
 	added, err = tx.exec(ctx, `INSERT INTO requests
-		(id, state, hash, content, size, workspace, run, subject_key, approver, note, created, expires, approved_hash)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+		(id, state, hash, content, size, workspace, run, account, conversation, trace_id,
+		subject_key, approver, note, created, expires, executor)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
 		ON CONFLICT (hash) WHERE state IN ('waiting', 'approved') DO NOTHING`,
-		r.ID, r.State, r.Hash, frozen, int64(len(frozen))+r.FileBytes(), r.Caller.Workspace, r.Run, r.Key,
-		r.Approver, r.Note, r.Created.UnixMicro(), r.Expires.UnixMicro(), r.ApprovedHash)
+		r.ID, r.State, r.Hash, frozen, int64(len(frozen))+r.FileBytes(), r.Caller.Workspace, r.Run,
+		r.Caller.Account, r.Caller.Conversation, r.TraceID,
+		r.Key, r.Approver, r.Note, r.Created.UnixMicro(), r.Expires.UnixMicro(), r.Executor)
 	if !added {
 		return false, err
 	}

@@ -11,11 +11,14 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers "pgx".
 	_ "modernc.org/sqlite"             // Registers "sqlite".
 )
+
+const maxConnections = 8
 
 // ErrNotFound says that no row has the given id.
 var ErrNotFound = errors.New("not found")
@@ -24,6 +27,9 @@ var ErrNotFound = errors.New("not found")
 type DB struct {
 	Queries
 	pool *sql.DB
+	// writers is set for SQLite, which has one writer at a time.
+	writers *queue
+	keys    sync.Map // By name.
 }
 
 // Tx is a transaction. Whatever changes something is one of its methods.
@@ -34,7 +40,6 @@ type Queries struct {
 	sql interface {
 		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-		QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 	}
 }
 
@@ -48,6 +53,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
+	db.writers = new(queue)
 	return db, nil
 }
 
@@ -61,29 +67,16 @@ func open(ctx context.Context, driver, dsn string, migrate func(*sql.DB) error) 
 	if err != nil {
 		return nil, err
 	}
-	pool.SetMaxOpenConns(8)
+	pool.SetMaxOpenConns(maxConnections)
+	pool.SetMaxIdleConns(maxConnections)
 	if err := upgrade(ctx, pool, migrate); err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
-	return &DB{Queries{pool}, pool}, nil
+	return &DB{Queries: Queries{pool}, pool: pool}, nil
 }
 
 // Close closes the database.
 func (db *DB) Close() error { return db.pool.Close() }
-
-// Update runs change in one transaction. When it returns nil, all of it is
-// durable. An error does not prove that none of it is.
-func (db *DB) Update(ctx context.Context, change func(*Tx) error) error {
-	tx, err := db.pool.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // It does nothing after Commit, and change's error matters more.
-	if err := change(&Tx{Queries{tx}}); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
 
 // exec runs a statement and reports whether it changed a row.
 func (tx *Tx) exec(ctx context.Context, statement string, args ...any) (changed bool, err error) {
@@ -136,6 +129,12 @@ func first[T any](rows iter.Seq2[T, error]) (T, error) {
 	return zero, ErrNotFound
 }
 
+// one scans the first row of a query into targets, or returns ErrNotFound.
+func (q Queries) one(ctx context.Context, targets []any, query string, args ...any) error {
+	_, err := first(each(ctx, q, func(rows *sql.Rows) (struct{}, error) { return struct{}{}, rows.Scan(targets...) }, query, args...))
+	return err
+}
+
 // where builds the conditions of a query from the filters that are set.
 type where struct {
 	terms []string
@@ -150,7 +149,8 @@ func (w *where) param(value any) string {
 
 func (w *where) equal(column, value string) {
 	if value != "" {
-		w.terms = append(w.terms, column+" = "+w.param(value))
+		// The second term lets the database use an index that leaves out empty values.
+		w.terms = append(w.terms, column+" = "+w.param(value), column+" <> ''")
 	}
 }
 

@@ -17,7 +17,7 @@ func (tx *Tx) SpendTokens(ctx context.Context, spender string, at time.Time, tok
 
 // TokensSpent returns what a spender has used since the start of the given minute.
 func (q Queries) TokensSpent(ctx context.Context, spender string, since time.Time) (tokens int64, err error) {
-	err = q.sql.QueryRowContext(ctx, `SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT) FROM tokens_spent
-		WHERE spender = $1 AND minute >= $2`, spender, minuteOf(since)).Scan(&tokens)
+	err = q.one(ctx, []any{&tokens}, `SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT) FROM tokens_spent
+		WHERE spender = $1 AND minute >= $2`, spender, minuteOf(since))
 	return tokens, err
 }

@@ -9,8 +9,11 @@ CREATE TABLE requests (
     size          BIGINT NOT NULL, -- of content and files; 0 once erased
     workspace     TEXT NOT NULL,
     run           TEXT NOT NULL,
+    account       TEXT NOT NULL,
+    conversation  TEXT NOT NULL,
+    trace_id      TEXT NOT NULL,
     subject_key   TEXT NOT NULL,
-    approver      TEXT NOT NULL,
+    approver      TEXT NOT NULL, -- empty if nobody had to be asked
     note          TEXT NOT NULL,
     created       BIGINT NOT NULL,
     expires       BIGINT NOT NULL,
@@ -23,10 +26,12 @@ CREATE TABLE requests (
 CREATE UNIQUE INDEX requests_one_open ON requests (hash) WHERE state IN ('waiting', 'approved');
 CREATE INDEX requests_by_hash ON requests (hash, created);
 CREATE INDEX requests_by_state ON requests (state, expires);
-CREATE INDEX requests_by_key ON requests (workspace, subject_key, state);
 CREATE INDEX requests_by_end ON requests (workspace, ended);
-CREATE INDEX requests_by_run ON requests (run);
-CREATE INDEX requests_kept ON requests (ended, workspace, size) WHERE size > 0;
+CREATE INDEX requests_by_key ON requests (subject_key) WHERE subject_key <> '';
+CREATE INDEX requests_by_run ON requests (run) WHERE run <> '';
+CREATE INDEX requests_by_conversation ON requests (conversation, state) WHERE conversation <> '';
+CREATE INDEX requests_kept ON requests (ended) WHERE size > 0;
+CREATE INDEX requests_asked ON requests (workspace, account, ended, size) WHERE size > 0 AND approver <> '';
 
 CREATE TABLE request_files (
     request TEXT NOT NULL REFERENCES requests (id),
@@ -57,11 +62,13 @@ CREATE TABLE events (
     subject   TEXT NOT NULL,
     detail    TEXT NOT NULL,
     hint      TEXT NOT NULL,
+    call      TEXT NOT NULL, -- JSON, or empty
     hash      TEXT NOT NULL,
     PRIMARY KEY (writer, seq)
 );
 CREATE INDEX events_by_time ON events (at);
-CREATE INDEX events_by_run ON events (run);
+CREATE INDEX events_by_run ON events (run) WHERE run <> '';
+CREATE INDEX events_by_request ON events (request) WHERE request <> '';
 
 CREATE TABLE runs (
     id        TEXT PRIMARY KEY,
@@ -78,4 +85,22 @@ CREATE TABLE tokens_spent (
     minute  BIGINT NOT NULL,
     tokens  BIGINT NOT NULL,
     PRIMARY KEY (spender, minute)
+);
+
+-- A meter's used is always the sum of its charges.
+CREATE TABLE meters (
+    meter TEXT PRIMARY KEY,
+    used  BIGINT NOT NULL
+);
+
+CREATE TABLE charges (
+    meter  TEXT NOT NULL,
+    lapses BIGINT NOT NULL,
+    amount BIGINT NOT NULL,
+    PRIMARY KEY (meter, lapses)
+);
+
+CREATE TABLE keys (
+    name  TEXT PRIMARY KEY,
+    bytes BYTEA NOT NULL
 );

@@ -1,0 +1,144 @@
+package door
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"porta/internal/policy"
+	"porta/internal/request"
+	"porta/internal/store"
+)
+
+// meterName tells every meter from every other. Conversations share theirs
+// wherever their porta.toml lies, and the owner has a set for each workspace.
+func meterName(call request.Call, c policy.Charge) string {
+	scope := call.Caller.Workspace
+	if call.Caller.Conversation != "" {
+		scope = ""
+	}
+	return fmt.Sprintf("%q %q %q %d %s %q", scope, call.Tool, fmt.Sprint(c.Sum), c.Per, c.By, c.Payer)
+}
+
+// fits locks the call's meters, and returns the least room that its charges
+// would leave in any. If one does not fit, j becomes a refusal.
+func (d *Door) fits(ctx context.Context, tx *store.Tx, j *judgement) (room int64, err error) {
+	room = math.MaxInt64
+	for _, c := range j.Charges {
+		used, err := tx.Used(ctx, meterName(j.content.Call, c), d.now())
+		if err != nil {
+			return 0, err
+		}
+		if !c.Fits(used) {
+			j.Exceeds(c, used)
+			return 0, errRefused
+		}
+		room = min(room, c.Max-used-c.Amount)
+	}
+	return room, nil
+}
+
+// charge takes the call's charges, all or none. An observed call goes on without those that would refuse it.
+func (d *Door) charge(ctx context.Context, tx *store.Tx, j *judgement) error {
+	_, err := d.fits(ctx, tx, j)
+	if j.Verdict == policy.Refuse && j.observed() {
+		return nil
+	}
+	charged := map[string]bool{} // Budgets that differ only in their max count the same thing.
+	for _, c := range j.Charges {
+		if name := meterName(j.content.Call, c); err == nil && !charged[name] {
+			charged[name] = true
+			err = tx.Charge(ctx, name, c.Amount, d.now().Add(c.Per))
+		}
+	}
+	return err
+}
+
+// A busy read would spend its time in the database, so it takes its quota in
+// advance. What is taken is stored before it is used, and the rest is given back:
+// a crash can waste a thousandth of a quota, and can never let it be passed.
+const (
+	advanceLife  = time.Second
+	advanceShare = 1024
+	maxAdvance   = 1 << 14
+)
+
+// advance is the part of one quota that this process has taken and not yet used.
+type advance struct {
+	mu     sync.Mutex
+	left   int64
+	taken  int64 // In all, during its life. The next part is as large, so a quiet meter takes none.
+	until  time.Time
+	lapses time.Time
+	ended  bool
+}
+
+// chargeRead charges a call that has no transaction of its own.
+func (d *Door) chargeRead(ctx context.Context, j *judgement) error {
+	switch {
+	case len(j.Charges) == 0:
+		return nil
+	case d.Journal == nil || j.observed() || len(j.Charges) > 1 || j.Charges[0].Sum != nil || j.Charges[0].Max <= advanceShare:
+		return d.DB.Update(ctx, func(tx *store.Tx) error { return d.charge(ctx, tx, j) })
+	}
+	c := j.Charges[0]
+	name := meterName(j.content.Call, c)
+	a := d.lockAdvance(name, c.Per)
+	defer a.mu.Unlock()
+	if a.left > 0 {
+		a.left--
+		return nil
+	}
+	var extra int64
+	err := d.DB.Update(ctx, func(tx *store.Tx) error {
+		room, err := d.fits(ctx, tx, j)
+		if err != nil {
+			return err
+		}
+		extra = min(room/advanceShare, 4*a.taken, maxAdvance)
+		return tx.Charge(ctx, name, 1+extra, a.lapses)
+	})
+	if err == nil {
+		a.left, a.taken = extra, a.taken+1+extra
+	}
+	return err
+}
+
+// lockAdvance returns the live advance on a meter, locked.
+func (d *Door) lockAdvance(name string, per time.Duration) *advance {
+	for {
+		found, known := d.advances.Load(name)
+		if !known {
+			until := d.now().Add(advanceLife)
+			fresh := &advance{until: until, lapses: until.Add(per)}
+			if found, known = d.advances.LoadOrStore(name, fresh); !known {
+				time.AfterFunc(advanceLife, func() { d.endAdvance(name, fresh) })
+			}
+		}
+		a := found.(*advance)
+		a.mu.Lock()
+		if !a.ended && d.now().Before(a.until) {
+			return a
+		}
+		a.mu.Unlock()
+		d.endAdvance(name, a)
+	}
+}
+
+func (d *Door) endAdvance(name string, a *advance) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if ctx := context.Background(); a.left > 0 {
+		// If this fails the rest is wasted, as after a crash.
+		_ = d.DB.Update(ctx, func(tx *store.Tx) error {
+			if _, err := tx.Used(ctx, name, d.now()); err != nil {
+				return err
+			}
+			return tx.Charge(ctx, name, -a.left, a.lapses)
+		})
+	}
+	a.left, a.ended = 0, true
+	d.advances.CompareAndDelete(name, a)
+}

@@ -1,0 +1,192 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/ext"
+)
+
+// costLimit bounds one evaluation, whatever the arguments hold.
+const costLimit = 10_000_000
+
+// Expression is a compiled CEL expression over a call.
+type Expression struct {
+	source  string
+	program cel.Program
+	paths   []string // What it names, such as "args.to" or "router.account".
+}
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("caller.account", cel.StringType),
+		cel.Variable("caller.profile", cel.StringType),
+		cel.Variable("caller.actor", cel.StringType),
+		cel.CrossTypeNumericComparisons(true),
+		ext.Strings(),
+	)
+})
+
+// Reserved reports whether a name is taken, and so cannot be a fact's.
+func Reserved(name string) bool { return name == "args" || name == "caller" }
+
+// Compile checks and compiles a condition, which may name the given facts.
+func Compile(source string, facts ...string) (*Expression, error) {
+	return compile(source, cel.BoolType, facts)
+}
+
+// CompileValue is Compile for an expression of any type.
+func CompileValue(source string, facts ...string) (*Expression, error) {
+	return compile(source, nil, facts)
+}
+
+func compile(source string, want *cel.Type, facts []string) (*Expression, error) {
+	env, err := environment()
+	for _, fact := range facts {
+		if err == nil {
+			env, err = env.Extend(cel.Variable(fact, cel.DynType))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	tree, issues := env.Compile(source)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("%s, at character %d", first.Message, first.Location.Column()+1)
+	}
+	if result := tree.OutputType(); want != nil && !result.IsAssignableType(want) {
+		return nil, fmt.Errorf("it gives a value of type %s, not true or false", result)
+	}
+	program, err := env.Program(tree, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
+	if err != nil {
+		return nil, err
+	}
+	return &Expression{source: source, program: program, paths: pathsIn(tree, facts)}, nil
+}
+
+// pathsIn returns the longest dotted name around each use of args, caller or a fact.
+func pathsIn(tree *cel.Ast, facts []string) (paths []string) {
+	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
+		path := e.AsIdent()
+		if root, _, _ := strings.Cut(path, "."); !Reserved(root) && !slices.Contains(facts, root) {
+			continue
+		}
+		for parent, ok := e.Parent(); ok && parent.Kind() == ast.SelectKind; parent, ok = parent.Parent() {
+			path += "." + parent.AsSelect().FieldName()
+		}
+		if !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Args returns the names that the expression selects from args, so that a misspelt one can be caught early.
+func (e *Expression) Args() (names []string) {
+	for _, path := range e.paths {
+		if parts := strings.Split(path, "."); parts[0] == "args" && len(parts) > 1 {
+			names = append(names, parts[1])
+		}
+	}
+	return names
+}
+
+func (e *Expression) String() string { return e.source }
+
+func (e *Expression) eval(in *Input) (any, error) {
+	result, _, err := e.program.Eval(variables{in})
+	if err != nil {
+		return nil, err
+	}
+	switch value := result.Value().(type) {
+	case bool, string, int64, float64:
+		return value, nil
+	default:
+		return result.ConvertToNative(reflect.TypeFor[any]())
+	}
+}
+
+// Value evaluates the expression.
+func (e *Expression) Value(in Input) (any, error) { return e.eval(&in) }
+
+func asBool(value any) (bool, error) {
+	holds, ok := value.(bool)
+	if !ok {
+		return false, errors.New("it gave neither true nor false")
+	}
+	return holds, nil
+}
+
+// values describes, briefly, each value that the expression names.
+func (e *Expression) values(in *Input) []string {
+	const brief = 48
+	described := make([]string, len(e.paths))
+	for i, path := range e.paths {
+		var text string
+		switch value, found := in.Lookup(path); value := value.(type) {
+		case string:
+			if text = strconv.Quote(strings.ToValidUTF8(value[:min(len(value), brief)], "")); len(value) > brief {
+				text += "…"
+			}
+		case map[string]any:
+			text = fmt.Sprintf("an object of %d", len(value))
+		case []any:
+			text = fmt.Sprintf("a list of %d", len(value))
+		default:
+			if text = fmt.Sprint(value); !found {
+				text = "missing"
+			}
+		}
+		described[i] = path + " = " + text
+	}
+	return described
+}
+
+// Lookup returns the value of a dotted name, such as "caller.account" or "router.address".
+func (in *Input) Lookup(path string) (value any, found bool) {
+	if value, found = (variables{in}).ResolveName(path); found {
+		return value, true
+	}
+	parent, key, nested := cutLast(path)
+	if !nested {
+		return nil, false
+	}
+	value, _ = in.Lookup(parent)
+	object, _ := value.(map[string]any)
+	value, found = object[key]
+	return value, found
+}
+
+func cutLast(path string) (parent, key string, nested bool) {
+	i := strings.LastIndexByte(path, '.')
+	return path[:max(i, 0)], path[i+1:], i >= 0
+}
+
+// variables presents an Input to CEL.
+type variables struct{ *Input }
+
+func (variables) Parent() cel.Activation { return nil }
+
+func (v variables) ResolveName(name string) (any, bool) {
+	switch name {
+	case "args":
+		return v.Args, true
+	case "caller.account":
+		return v.Caller.Account, true
+	case "caller.profile":
+		return v.Caller.Profile, true
+	case "caller.actor":
+		return v.Caller.Actor, true
+	}
+	fact, found := v.Facts[name]
+	return fact, found
+}

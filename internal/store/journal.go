@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"porta/internal/audit"
+)
+
+const (
+	flushEvery = 20 * time.Millisecond
+	// maxLate is how old a line may be, and not yet durable, before new ones must wait for it.
+	maxLate = 50 * time.Millisecond
+)
+
+// Journal lets lines about calls that change nothing share a flush. Once a flush
+// has failed it takes no more until one succeeds, so those calls are refused.
+type Journal struct {
+	db *DB
+
+	flushing sync.Mutex // Held through a flush, so that lines keep their order.
+
+	mu      sync.Mutex
+	pending []audit.Event // Not yet known to be durable, oldest first.
+	failed  bool
+	timer   *time.Timer // Set while a flush is due.
+}
+
+// NewJournal returns a journal that writes to db. Flush it before closing db.
+func NewJournal(db *DB) *Journal { return &Journal{db: db} }
+
+// Record promises to log an event within moments.
+func (j *Journal) Record(ctx context.Context, event audit.Event) error {
+	event.Time = time.Now()
+	j.mu.Lock()
+	if j.failed || len(j.pending) > 0 && event.Time.Sub(j.pending[0].Time) > maxLate {
+		j.mu.Unlock()
+		if err := j.flushOlderThan(ctx, event.Time.Add(-maxLate)); err != nil {
+			return err
+		}
+		j.mu.Lock()
+	}
+	defer j.mu.Unlock()
+	j.pending = append(j.pending, event)
+	j.schedule(flushEvery)
+	return nil
+}
+
+func (j *Journal) schedule(after time.Duration) {
+	if j.timer == nil {
+		// A failure is kept, and told to the next caller.
+		j.timer = time.AfterFunc(after, func() { _ = j.Flush(context.Background()) })
+	}
+}
+
+// Flush makes every line so far durable.
+func (j *Journal) Flush(ctx context.Context) error { return j.flushOlderThan(ctx, time.Now()) }
+
+// flushOlderThan does nothing if another flush has meanwhile taken every line up to a time.
+func (j *Journal) flushOlderThan(ctx context.Context, t time.Time) error {
+	j.flushing.Lock()
+	defer j.flushing.Unlock()
+	j.mu.Lock()
+	batch, failed := j.pending, j.failed
+	if j.timer != nil {
+		j.timer.Stop()
+		j.timer = nil
+	}
+	j.mu.Unlock()
+
+	var err error
+	if len(batch) > 0 && (failed || !batch[0].Time.After(t)) {
+		err = j.db.Record(context.WithoutCancel(ctx), batch...)
+	} else {
+		batch = nil
+	}
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.failed = err != nil; j.failed {
+		j.schedule(time.Second)
+		return fmt.Errorf("the log cannot be written: %w", err)
+	}
+	if j.pending = j.pending[len(batch):]; len(j.pending) > 0 {
+		j.schedule(flushEvery - time.Since(j.pending[0].Time))
+	}
+	return nil
+}

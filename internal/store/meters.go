@@ -1,0 +1,45 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// Used returns how much of a meter is spent at a time, and locks the meter until
+// the transaction ends. Its cost does not grow with the number of charges.
+func (tx *Tx) Used(ctx context.Context, meter string, now time.Time) (used int64, err error) {
+	err = tx.one(ctx, []any{&used}, `INSERT INTO meters VALUES ($1, 0)
+		ON CONFLICT (meter) DO UPDATE SET used = meters.used RETURNING used`, meter)
+	if err != nil {
+		return 0, err
+	}
+	amounts, err := Collect(each(ctx, tx.Queries, func(rows *sql.Rows) (amount int64, err error) {
+		err = rows.Scan(&amount)
+		return amount, err
+	}, `DELETE FROM charges WHERE meter = $1 AND lapses <= $2 RETURNING amount`, meter, now.UnixMicro()))
+	if err != nil || len(amounts) == 0 {
+		return used, err
+	}
+	var lapsed int64
+	for _, amount := range amounts {
+		lapsed += amount
+	}
+	return used - lapsed, tx.addUsed(ctx, meter, -lapsed)
+}
+
+// Charge counts an amount against a meter until it lapses. A negative amount gives
+// back part of the charge that lapses at the same time. Used must have locked the meter.
+func (tx *Tx) Charge(ctx context.Context, meter string, amount int64, lapses time.Time) error {
+	_, err := tx.exec(ctx, `INSERT INTO charges VALUES ($1, $2, $3)
+		ON CONFLICT (meter, lapses) DO UPDATE SET amount = charges.amount + excluded.amount`, meter, lapses.UnixMicro(), amount)
+	if err != nil {
+		return err
+	}
+	return tx.addUsed(ctx, meter, amount)
+}
+
+func (tx *Tx) addUsed(ctx context.Context, meter string, amount int64) error {
+	_, err := tx.exec(ctx, `UPDATE meters SET used = used + $2 WHERE meter = $1`, meter, amount)
+	return err
+}
