@@ -5,39 +5,46 @@ package catalog
 import (
 	"context"
 	"strings"
+	"sync"
 
 	"porta/internal/apiwrite"
-	"porta/internal/command"
 	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/state"
 	"porta/internal/store"
+	"porta/internal/toolbox"
 	"porta/internal/workspace"
 )
 
-// OpenDoor opens the door that a state folder holds. The caller closes its DB.
+// OpenDoor opens the door that a state folder holds. The caller closes it.
 func OpenDoor(ctx context.Context, dir state.Dir) (*door.Door, error) {
 	db, err := store.OpenSQLite(ctx, dir.Database())
 	if err != nil {
 		return nil, err
 	}
-	return &door.Door{DB: db, Catalog: catalog{dir}, Locks: dir.Join("executing")}, nil
+	return &door.Door{DB: db, Catalog: &catalog{state: dir, db: db}, Locks: dir.Join("executing")}, nil
 }
 
-type catalog struct{ state state.Dir }
+type catalog struct {
+	state state.Dir
+	db    *store.DB
 
-func (c catalog) workspace(caller policy.Caller) workspace.Workspace {
+	mu      sync.Mutex
+	closers []func()
+}
+
+func (c *catalog) workspace(caller policy.Caller) workspace.Workspace {
 	return workspace.Workspace{Root: caller.Workspace, State: c.state}
 }
 
-func (c catalog) InForce(caller policy.Caller) error { return c.workspace(caller).InForce() }
+func (c *catalog) InForce(caller policy.Caller) error { return c.workspace(caller).InForce() }
 
 // A source finds its tools by name, or returns door.ErrNoTool.
 type source func(ctx context.Context, w workspace.Workspace, cfg *config.Config, name string) (door.Tool, error)
 
-func (c catalog) Find(ctx context.Context, call request.Call) (door.Tool, error) {
+func (c *catalog) Find(ctx context.Context, call request.Call) (door.Tool, error) {
 	w := c.workspace(call.Caller)
 	cfg, err := w.Trusted()
 	if err != nil {
@@ -53,7 +60,24 @@ func (c catalog) Find(ctx context.Context, call request.Call) (door.Tool, error)
 	case strings.Contains(name, "."):
 		find = workspaceTool
 	default:
-		return command.Find(cfg, name)
+		return c.toolbox(w, cfg).Find(call.Caller.Profile, name)
 	}
 	return find(ctx, w, cfg, call.Tool)
+}
+
+func (c *catalog) toolbox(w workspace.Workspace, cfg *config.Config) *toolbox.Box {
+	box, done := Toolbox(c.db, w, cfg)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closers = append(c.closers, done)
+	return box
+}
+
+func (c *catalog) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, done := range c.closers {
+		done()
+	}
+	return nil
 }

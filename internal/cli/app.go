@@ -8,13 +8,14 @@ import (
 
 	"porta/internal/audit"
 	"porta/internal/catalog"
-	"porta/internal/command"
 	"porta/internal/config"
 	"porta/internal/control"
 	"porta/internal/door"
 	"porta/internal/request"
 	"porta/internal/run"
 	"porta/internal/state"
+	"porta/internal/store"
+	"porta/internal/toolbox"
 	"porta/internal/workspace"
 )
 
@@ -25,8 +26,9 @@ type app struct {
 	inside         bool // Behind the walls of a run.
 	parsed         bool // The command line was well formed.
 
-	state  state.Dir
-	opened *door.Door
+	state   state.Dir
+	opened  *door.Door
+	closers []func()
 }
 
 func (a *app) stateDir() (dir state.Dir, err error) {
@@ -55,6 +57,9 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 }
 
 func (a *app) close() {
+	for _, done := range a.closers {
+		done()
+	}
 	if a.opened != nil {
 		_ = a.opened.Close() // Whatever a command acknowledged is already durable.
 	}
@@ -79,18 +84,24 @@ func (a *app) config() (workspace.Workspace, *config.Config, error) {
 	return w, cfg, err
 }
 
-// configOnDisk returns the current workspace's porta.toml, trusted or not, once its tests have passed.
-func (a *app) configOnDisk(ctx context.Context) (w workspace.Workspace, source workspace.Source, cfg *config.Config, err error) {
+// parseOnDisk returns the current workspace's porta.toml, trusted or not.
+func (a *app) parseOnDisk() (w workspace.Workspace, source workspace.Source, cfg *config.Config, err error) {
 	if w, err = a.workspace(); err != nil {
 		return w, source, nil, err
 	}
 	if source, err = w.OnDisk(); err != nil {
 		return w, source, nil, err
 	}
-	if cfg, err = w.Parse(source); err != nil {
+	cfg, err = w.Parse(source)
+	return w, source, cfg, err
+}
+
+// configOnDisk is parseOnDisk, once the file's tests have passed.
+func (a *app) configOnDisk(ctx context.Context) (w workspace.Workspace, source workspace.Source, cfg *config.Config, err error) {
+	if w, source, cfg, err = a.parseOnDisk(); err != nil {
 		return w, source, nil, err
 	}
-	return w, source, cfg, command.RunTests(ctx, cfg)
+	return w, source, cfg, a.tools(nil, w, cfg).RunTests(ctx)
 }
 
 // desk returns the desk for looking at requests: inside a run its own, and outside every workspace's.
@@ -107,12 +118,22 @@ func (a *app) callingDesk(ctx context.Context) (control.Desk, error) {
 	if a.inside {
 		return a.desk(ctx)
 	}
-	_, cfg, err := a.config()
+	w, cfg, err := a.config()
 	if err != nil {
 		return nil, err
 	}
 	d, err := a.door(ctx)
-	return control.Local{Door: d, Config: cfg}, err
+	if err != nil {
+		return nil, err
+	}
+	return control.Local{Door: d, Tools: a.tools(d.DB, w, cfg)}, nil
+}
+
+// tools returns a configuration's tools until the command ends. Imagining calls needs no database.
+func (a *app) tools(db *store.DB, w workspace.Workspace, cfg *config.Config) *toolbox.Box {
+	box, done := catalog.Toolbox(db, w, cfg)
+	a.closers = append(a.closers, done)
+	return box
 }
 
 // owner names the person at the terminal, for the log.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"porta/internal/command"
 	"porta/internal/hint"
+	"porta/internal/toolbox"
 )
 
 func (a *app) callCommand() *cobra.Command {
@@ -46,15 +46,15 @@ To start a value with @, write it twice.`,
 	return cmd
 }
 
-func (a *app) readArguments(words []string) ([]command.Argument, error) {
-	var arguments []command.Argument
-	room := command.MaxBytes
+func (a *app) readArguments(words []string) ([]toolbox.Argument, error) {
+	var arguments []toolbox.Argument
+	room := toolbox.MaxBytes
 	for _, word := range words {
-		name, value, found := strings.Cut(word, "=")
-		if !found {
-			return nil, hint.With(fmt.Errorf("%q is not NAME=VALUE", word), "quote a value that has spaces: subject='two words'")
+		name, value, err := cutAssignment(word)
+		if err != nil {
+			return nil, err
 		}
-		arg := command.Argument{Name: name, Value: []byte(strings.TrimPrefix(value, "@"))}
+		arg := toolbox.Argument{Name: name, Value: []byte(strings.TrimPrefix(value, "@"))}
 		if path, isFile := strings.CutPrefix(value, "@"); isFile && !strings.HasPrefix(path, "@") {
 			data, err := a.readAtMost(path, room+1)
 			if err != nil {
@@ -63,11 +63,19 @@ func (a *app) readArguments(words []string) ([]command.Argument, error) {
 			arg.File, arg.Value = filepath.Base(path), data
 		}
 		if room -= len(arg.Value); room < 0 {
-			return nil, hint.With(fmt.Errorf("the arguments come to more than %d MiB", command.MaxBytes>>20), "pass something smaller")
+			return nil, hint.With(fmt.Errorf("the arguments come to more than %d MiB", toolbox.MaxBytes>>20), "pass something smaller")
 		}
 		arguments = append(arguments, arg)
 	}
 	return arguments, nil
+}
+
+func cutAssignment(word string) (name, value string, err error) {
+	name, value, found := strings.Cut(word, "=")
+	if !found {
+		err = hint.With(fmt.Errorf("%q is not NAME=VALUE", word), "quote a value that has spaces: subject='two words'")
+	}
+	return name, value, err
 }
 
 func (a *app) readAtMost(path string, limit int) ([]byte, error) {

@@ -21,15 +21,19 @@ func (a *app) checkCommand() *cobra.Command {
 		switch {
 		case *asJSON:
 			return printJSON(a.stdout, struct {
-				File    string `json:"file"`
-				Exists  bool   `json:"exists"`
-				Trusted bool   `json:"trusted"`
-				Tests   int    `json:"tests"`
-			}{w.File(), source.Exists, untrusted == nil, len(cfg.Tests)})
+				File     string   `json:"file"`
+				Exists   bool     `json:"exists"`
+				Trusted  bool     `json:"trusted"`
+				Tests    int      `json:"tests"`
+				Warnings []string `json:"warnings"`
+			}{w.File(), source.Exists, untrusted == nil, len(cfg.Tests), cfg.Warnings()})
 		case source.Exists:
 			fmt.Fprintf(a.stdout, "ok: %s is valid; %s passed\n", render.Line(w.File()), english.Plural(len(cfg.Tests), "test", ""))
 		default:
 			fmt.Fprintf(a.stdout, "ok: %s has no porta.toml\n", render.Line(w.Root))
+		}
+		for _, warning := range cfg.Warnings() {
+			fmt.Fprintf(a.stdout, "warning: %s\n", warning)
 		}
 		if untrusted != nil {
 			a.complain(untrusted)

@@ -49,7 +49,7 @@ func (a *app) root() *cobra.Command {
 		}},
 		{"See what happened", []*cobra.Command{a.runsCommand(), a.reportCommand(), a.diffCommand(), a.undoCommand(), a.logCommand()}},
 		{"Set up", []*cobra.Command{
-			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.proveCommand(), a.demoCommand(),
+			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.explainCommand(), a.proveCommand(), a.demoCommand(),
 		}},
 		{"For the agent", []*cobra.Command{a.callCommand(), a.askCommand(), a.waitCommand(), a.guardCommand()}},
 	} {

@@ -45,6 +45,8 @@ func (c *Config) bind(target reflect.Value, value any, key []keyPart) error {
 		target.Set(reflect.ValueOf(value).Convert(target.Type()))
 	case kind == reflect.Bool:
 		return c.wrongKind("true or false, with no quotes", key)
+	case kind == reflect.Int64:
+		return c.wrongKind("a whole number, with no quotes", key)
 	default:
 		return c.wrongKind(`text in "quotes"`, key)
 	}

@@ -44,7 +44,7 @@ func (c *Config) checkInWord(tool *Tool, p template.Placeholder, isCode bool, ke
 		return err
 	}
 	switch {
-	case !tool.Args[p.Name].Worded():
+	case !tool.typeOf(p).Worded():
 		return nil
 	case isCode:
 		return c.fault(fmt.Errorf("%s would be run as a command", p), passAsData, key...)
@@ -59,7 +59,7 @@ func (c *Config) checkInStdin(tool *Tool, p template.Placeholder, isCode bool, k
 	if err := c.checkPlaceholder(tool, p, key); err != nil {
 		return err
 	}
-	argType := tool.Args[p.Name]
+	argType := tool.typeOf(p)
 	header, inHeader := mailHeaderAt(tool.Stdin, p)
 	switch {
 	case !argType.Worded():

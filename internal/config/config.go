@@ -20,9 +20,15 @@ type Config struct {
 	Tools    map[string]Tool `toml:"tools"`
 	Tests    []Test          `toml:"tests"`
 
+	Serve    Serve              `toml:"serve"`
+	MCP      map[string]Server  `toml:"mcp"`
+	Profiles map[string]Profile `toml:"profiles"`
+	Limits   Limits             `toml:"limits"`
+
 	// Place is where the configuration applies.
-	Place Place `toml:"-"`
-	lines lineIndex
+	Place    Place `toml:"-"`
+	lines    lineIndex
+	document map[string]any
 }
 
 // Sandbox widens or narrows what a run sees.
@@ -64,7 +70,9 @@ type Git struct {
 // Default returns the configuration of a workspace that has no porta.toml.
 func Default(place Place) *Config {
 	return &Config{
-		Place: place,
+		Place:  place,
+		Serve:  defaultServe(),
+		Limits: defaultLimits(),
 		Ceilings: Ceilings{
 			Time:         Duration(2 * time.Hour),
 			Memory:       4 << 30,

@@ -20,6 +20,12 @@ func (g *grants) add(topic, format string, args ...any) {
 	*g = append(*g, Grant{topic, fmt.Sprintf(format, args...)})
 }
 
+func (g *grants) addIf(holds bool, topic, format string, args ...any) {
+	if holds {
+		g.add(topic, format, args...)
+	}
+}
+
 func addEach[T any](g *grants, topic, format string, values []T) {
 	for _, value := range values {
 		g.add(topic, format, value)
@@ -50,6 +56,13 @@ func (c *Config) Grants() []Grant {
 	for _, name := range slices.Sorted(maps.Keys(c.Tools)) {
 		c.Tools[name].grant(&g, "tool "+name)
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.MCP)) {
+		c.MCP[name].grant(&g, "mcp "+name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Profiles)) {
+		c.Profiles[name].grant(&g, "profile "+name)
+	}
+	c.grantServe(&g)
 	l := c.Ceilings
 	g.add("ceilings", "time %s, memory %s, processes %s, disk %s", l.Time, l.Memory, l.Processes, l.Disk)
 	g.add("ceilings", "tokens %s a run, %s a day", l.Tokens, l.TokensPerDay)
@@ -70,17 +83,22 @@ func withTargets(paths []string) []string {
 	return paths
 }
 
-func (api API) grant(g *grants, topic string) {
-	credential := "no credential"
-	switch s := api.Secret; {
+func (s Secret) describe() string {
+	switch {
 	case s.File != "":
-		credential = "the content of " + withTargets([]string{s.File})[0]
+		return "the content of " + withTargets([]string{s.File})[0]
 	case s.Command != nil:
-		credential = "the output of " + render.Command(s.Command) + ", run outside the walls"
+		return "the output of " + render.Command(s.Command) + ", run outside the walls"
 	case s.Env != "":
-		credential = "your " + s.Env
+		return "your " + s.Env
 	}
-	g.add(topic, "%s gets %s", api.URL.String(), credential)
+	return "no credential"
+}
+
+func (api API) grant(g *grants, topic string) {
+	g.add(topic, "%s gets %s", api.URL.String(), api.Secret.describe())
+	g.addIf(api.Header != "", topic, "in the header %s", api.Header)
+	g.addIf(api.User != "", topic, "as the user %s", api.User)
 	addEach(g, topic, "%s, without asking", api.Allow)
 	addEach(g, topic, "%s, after asking", api.Ask)
 	addEach(g, topic, "the provider may run %s", api.Hosted)
@@ -90,24 +108,35 @@ func (api API) grant(g *grants, topic string) {
 }
 
 func (t Tool) grant(g *grants, topic string) {
-	asking := "after asking"
-	if t.Effect == policy.Read {
+	asking := "after asking the " + string(t.Approver)
+	if t.Effect == policy.Read || t.Observe {
 		asking = "WITHOUT asking"
 	}
-	g.add(topic, "runs %s outside the walls, %s (%s)", render.Command(t.Command), asking, t.Effect)
-	if t.Stdin != "" {
-		g.add(topic, "with the input %q", t.Stdin)
+	switch {
+	case t.MCP != "":
+		g.add(topic, "calls %s on the server %s, %s (%s)", t.Name, t.MCP, asking, t.Effect)
+	case t.HTTP.API != "":
+		g.add(topic, "sends %s %s to the API %s, %s (%s)", t.HTTP.Method, t.HTTP.Path, t.HTTP.API, asking, t.Effect)
+	default:
+		g.add(topic, "runs %s outside the walls, %s (%s)", render.Command(t.Command), asking, t.Effect)
 	}
-	var args []string
-	for _, name := range slices.Sorted(maps.Keys(t.Args)) {
-		args = append(args, fmt.Sprintf("%s (%s)", name, t.Args[name]))
-	}
-	if args != nil {
-		g.add(topic, "takes %s", strings.Join(args, ", "))
-	}
+	g.addIf(t.Observe, topic, "is only observed: no rule stops it")
+	g.addIf(t.Stdin != "", topic, "with the input %q", t.Stdin)
+	g.addIf(len(t.Args) > 0, topic, "takes %s", strings.Join(t.argumentForms(), " "))
 	addEach(g, topic, "gets your %s", t.Env)
-	addEach(g, topic, "only if %s", t.Require)
-	if t.Confirm != "" {
-		g.add(topic, "is put to you as %q", t.Confirm)
+	for _, name := range slices.Sorted(maps.Keys(t.Set)) {
+		g.add(topic, "gets %s = %s", name, t.Set[name])
 	}
+	for _, name := range slices.Sorted(maps.Keys(t.Facts)) {
+		g.add(topic, "looks up %s with %s %v", name, t.Facts[name].Tool, t.Facts[name].Args)
+	}
+	addEach(g, topic, "only if %s", t.Require)
+	addEach(g, topic, "within %s", t.Rule.Meters)
+	for _, entry := range t.AskWhen {
+		g.add(topic, "asks the %s if %s", entry.Approver, entry.If)
+	}
+	g.addIf(t.AllowWhen != "", topic, "WITHOUT asking if %s", t.AllowWhen)
+	g.addIf(t.Effect == policy.Write, topic, "WITHOUT asking in a conversation that is not tainted")
+	g.addIf(t.Trusted, topic, "its results do not taint")
+	g.addIf(t.Confirm != "", topic, "is put as %q", t.Confirm)
 }

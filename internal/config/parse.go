@@ -22,21 +22,24 @@ func Parse(data []byte, place Place) (*Config, error) {
 	c := Default(place)
 	c.lines = bytes.TrimPrefix(data, []byte("\ufeff"))
 
-	var document map[string]any
-	if err := toml.Unmarshal(c.lines, &document); err != nil {
+	if err := toml.Unmarshal(c.lines, &c.document); err != nil {
 		return nil, syntaxFault(err)
 	}
-	if err := c.bind(reflect.ValueOf(c).Elem(), document, nil); err != nil {
+	if err := c.bind(reflect.ValueOf(c).Elem(), c.document, nil); err != nil {
 		return nil, err
 	}
-	if err := c.checkSandbox(); err != nil {
-		return nil, err
-	}
-	if err := checkEach(c.APIs, c.checkAPI); err != nil {
-		return nil, err
-	}
-	if err := checkEach(c.Tools, c.checkTool); err != nil {
-		return nil, err
+	for _, check := range []func() error{
+		c.checkSandbox,
+		c.checkServe,
+		func() error { return checkEach(c.APIs, c.checkAPI) },
+		func() error { return checkEach(c.MCP, c.checkServer) },
+		func() error { return checkEach(c.Tools, c.checkTool) },
+		func() error { return checkEach(c.Profiles, c.checkProfile) },
+		c.checkTests,
+	} {
+		if err := check(); err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
@@ -67,4 +70,18 @@ func (c *Config) checkName(section, name string) error {
 		return nil
 	}
 	return c.fault(fmt.Errorf("%q cannot be a name", name), "use up to 64 letters, digits, _ and -", section, name)
+}
+
+// checkKnown checks that a name which stands at key is one of a section's tables.
+func checkKnown[T any](c *Config, section, name string, tables map[string]T, key ...keyPart) error {
+	if _, known := tables[name]; known {
+		return nil
+	}
+	return c.fault(fmt.Errorf("there is no [%s.%s]", section, name), Suggest(name, slices.Collect(maps.Keys(tables))), key...)
+}
+
+// written returns a table as the file has it, or nil.
+func (c *Config) written(section, name string) any {
+	tables, _ := c.document[section].(map[string]any)
+	return tables[name]
 }

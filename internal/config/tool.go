@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,26 +17,48 @@ import (
 // Tool is something that an agent may call, and the rules for it.
 type Tool struct {
 	// Description tells the agent what the tool is for.
-	Description string             `json:"-" toml:"description"`
-	Effect      policy.Effect      `toml:"effect"`
-	Args        map[string]ArgType `toml:"args"`
-	// Target names the one argument that says what a delete tool deletes.
-	Target  string   `toml:"target"`
-	Require []string `toml:"require"`
-	// Confirm replaces porta's own sentence.
-	Confirm  template.Template `toml:"confirm"`
-	Approver policy.Approver   `toml:"approver"`
-	Expires  Duration          `json:"-" toml:"expires"`
+	Description string `toml:"description"`
+	// Args types the arguments of a command or an http tool. An MCP tool has its server's schema.
+	Args map[string]ArgType `toml:"args"`
 
-	// Command is the program and its arguments, each a template. No shell reads it.
-	Command []string          `toml:"command"`
+	// A tool is carried out by a command, by an MCP server, or by an HTTP request.
+	Command []string          `toml:"command"` // Each word is a template. No shell reads it.
 	Stdin   template.Template `toml:"stdin"`
-	// Env names the owner's variables that the command gets, besides PATH, HOME and the locale.
-	Env     []string `toml:"env"`
-	Timeout Duration `toml:"timeout"`
+	Env     []string          `toml:"env"` // The owner's variables that the command gets.
+	MCP     string            `toml:"mcp"`
+	Name    string            `toml:"name"` // What the MCP server calls it, if that differs.
+	HTTP    HTTP              `toml:"http"`
+	Timeout Duration          `toml:"timeout"`
 
-	// Rule is the compiled form of the keys that policy needs.
-	Rule policy.Rule `json:"-" toml:"-"`
+	Effect policy.Effect `toml:"effect"`
+	// Target names the one argument that says what a delete tool deletes.
+	Target string `toml:"target"`
+	// Set gives arguments their values, from expressions. The model never sees them.
+	Set       map[string]string `toml:"set"`
+	Facts     map[string]Fact   `toml:"facts"`
+	Require   []string          `toml:"require"`
+	Quota     Rate              `toml:"quota"`
+	Budgets   []Budget          `toml:"budgets"`
+	AskWhen   []AskWhen         `toml:"ask_when"`
+	AllowWhen string            `toml:"allow_when"`
+	Approver  policy.Approver   `toml:"approver"`
+	Confirm   template.Template `toml:"confirm"` // Replaces porta's own sentence.
+	Expires   Duration          `toml:"expires"`
+	Trusted   bool              `toml:"trusted"` // Its results do not taint a conversation.
+	Observe   bool              `toml:"observe"`
+
+	// Rule and Setters are the compiled forms of the keys above.
+	Rule    policy.Rule                   `toml:"-"`
+	Setters map[string]*policy.Expression `toml:"-"`
+	// Definition changes whenever the tool's table does, or that of its server or API.
+	Definition string `toml:"-"`
+}
+
+// HTTP is a tool that is one request to an API.
+type HTTP struct {
+	API    string            `toml:"api"`
+	Method string            `toml:"method"`
+	Path   template.Template `toml:"path"`
 }
 
 // ArgType is the type of a tool's argument.
@@ -57,25 +80,33 @@ func (t *ArgType) UnmarshalText(text []byte) error {
 	return oneOf(*t, Email, Line, Text, Int, Bool, File)
 }
 
-// Worded reports whether a value of this type holds words of the agent's choosing.
+// Worded reports whether a value of this type holds words of someone's choosing.
 func (t ArgType) Worded() bool { return t != Int && t != Bool }
 
-// Test is a call with the verdict that it must get.
-type Test struct {
-	Tool   string         `toml:"tool"`
-	Args   map[string]any `toml:"args"`
-	Expect policy.Verdict `toml:"expect"`
+// Usage returns the command line that calls the tool, with each argument's type for its value.
+func (t Tool) Usage(name string) string {
+	return strings.Join(append([]string{"porta call", name}, t.argumentForms()...), " ")
 }
 
-// TestFault places the failure of the test at index i on its line.
-func (c *Config) TestFault(i int, err error) error {
-	return c.fault(err, "mend the rule, or the test", "tests", i)
+func (t Tool) argumentForms() (forms []string) {
+	if t.MCP != "" {
+		return []string{"NAME=VALUE..."}
+	}
+	for _, arg := range slices.Sorted(maps.Keys(t.Args)) {
+		if _, set := t.Set[arg]; !set {
+			forms = append(forms, arg+"="+strings.Replace(strings.ToUpper(string(t.Args[arg])), "FILE", "@FILE", 1))
+		}
+	}
+	return forms
 }
 
 // QuestionTool is the name under which the agent's questions wait. No configured tool may take it.
 const QuestionTool = "ask"
 
-const defaultTimeout = Duration(5 * time.Minute)
+const (
+	commandTimeout = Duration(5 * time.Minute)
+	serverTimeout  = Duration(time.Minute)
+)
 
 func (c *Config) checkTool(name string, tool *Tool) error {
 	key := []keyPart{"tools", name}
@@ -85,93 +116,105 @@ func (c *Config) checkTool(name string, tool *Tool) error {
 	if name == QuestionTool {
 		return c.fault(errors.New("this name is porta's own"), "choose another", key...)
 	}
-	for arg := range tool.Args {
-		if !isIdentifier(arg) {
-			return c.fault(fmt.Errorf("%q cannot name an argument", arg), "use letters, digits and underscores", append(key, "args", arg)...)
-		}
+	if tool.MCP != "" {
+		tool.Name = cmp.Or(tool.Name, name)
 	}
-	tool.Timeout = cmp.Or(tool.Timeout, defaultTimeout)
-	for _, check := range []func(*Tool, []keyPart) error{c.checkRule, c.checkTarget, c.checkConfirm, c.checkCommand} {
+	tool.Effect = cmp.Or(tool.Effect, policy.Irreversible)
+	for _, check := range []func(*Tool, []keyPart) error{c.checkArgs, c.checkSource, c.checkRule, c.checkTarget, c.checkConfirm} {
 		if err := check(tool, key); err != nil {
 			return err
 		}
 	}
+	tables := fmt.Appendf(nil, "%#v %#v %#v", c.written("tools", name), c.written("mcp", tool.MCP), c.written("apis", tool.HTTP.API))
+	tool.Definition = fmt.Sprintf("%x", sha256.Sum256(tables))
 	return nil
 }
 
-func (c *Config) checkRule(tool *Tool, key []keyPart) error {
-	tool.Effect = cmp.Or(tool.Effect, policy.Irreversible)
-	if err := oneOf(tool.Effect, policy.Read, policy.Write, policy.Irreversible, policy.Delete); err != nil {
-		return c.fault(err, `when in doubt, choose "irreversible"`, child(key, "effect")...)
-	}
-	tool.Approver = cmp.Or(tool.Approver, policy.Owner)
-	if err := oneOf(tool.Approver, policy.Owner); err != nil {
-		return c.fault(err, "remove the key, and the owner approves", child(key, "approver")...)
-	}
-	tool.Rule = policy.Rule{Effect: tool.Effect, Approver: tool.Approver, Expires: time.Duration(tool.Expires)}
-	for i, source := range tool.Require {
-		at := child(child(key, "require"), i)
-		condition, err := policy.Compile(source)
-		if err != nil {
-			return c.fault(err, `write a CEL condition, such as "args.to.endsWith('@example.com')"`, at...)
+func (c *Config) checkArgs(tool *Tool, key []keyPart) error {
+	if tool.MCP != "" {
+		if tool.Args != nil {
+			return c.fault(errors.New("an MCP tool's arguments are its server's to declare"), "remove args, and narrow them with require", child(key, "args")...)
 		}
-		for _, arg := range condition.Args() {
-			if err := c.checkArg(tool, arg, at); err != nil {
-				return err
-			}
+		return nil
+	}
+	if tool.Args == nil {
+		tool.Args = map[string]ArgType{}
+	}
+	for arg := range tool.Set {
+		tool.Args[arg] = cmp.Or(tool.Args[arg], Line)
+	}
+	for arg := range tool.Args {
+		if !isIdentifier(arg) {
+			return c.fault(fmt.Errorf("%q cannot name an argument", arg), "use letters, digits and underscores", child(child(key, "args"), arg)...)
 		}
-		tool.Rule.Require = append(tool.Rule.Require, condition)
 	}
 	return nil
 }
 
+func (c *Config) checkSource(tool *Tool, key []keyPart) error {
+	isCommand := tool.Command != nil || tool.Stdin != "" || tool.Env != nil
+	isMCP, isHTTP := tool.MCP != "" || tool.Name != "", tool.HTTP != HTTP{}
+	switch {
+	case isCommand && !isMCP && !isHTTP:
+		tool.Timeout = cmp.Or(tool.Timeout, commandTimeout)
+		return c.checkCommand(tool, key)
+	case isMCP && !isCommand && !isHTTP:
+		tool.Timeout = cmp.Or(tool.Timeout, serverTimeout)
+		return checkKnown(c, "mcp", tool.MCP, c.MCP, child(key, "mcp")...)
+	case isHTTP && !isCommand && !isMCP:
+		tool.Timeout = cmp.Or(tool.Timeout, serverTimeout)
+		return c.checkHTTP(tool, child(key, "http"))
+	}
+	return c.fault(errors.New("a tool has exactly one of command, mcp and http"), `write command = ["/usr/bin/program", "argument"], or mcp = "SERVER"`, key...)
+}
+
+func (c *Config) checkHTTP(tool *Tool, key []keyPart) error {
+	h := tool.HTTP
+	if err := checkKnown(c, "apis", h.API, c.APIs, child(key, "api")...); err != nil {
+		return err
+	}
+	if err := oneOf(h.Method, "GET", "POST", "PUT", "PATCH", "DELETE"); err != nil {
+		return c.fault(err, "write the method in capitals", child(key, "method")...)
+	}
+	if h.Method == "DELETE" && tool.Effect != policy.Delete {
+		return c.fault(errors.New("DELETE is a deletion"), `set effect = "delete", and name its target`, child(key, "method")...)
+	}
+	if !strings.HasPrefix(string(h.Path), "/") || strings.ContainsAny(string(h.Path), "?# ") {
+		return c.fault(fmt.Errorf("%q is not a path", h.Path), "start it with /; arguments that it does not name go in the query or the body", child(key, "path")...)
+	}
+	for _, p := range h.Path.Placeholders() {
+		if err := c.checkPlaceholder(tool, p, child(key, "path")); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(slices.Collect(maps.Values(tool.Args)), File) {
+		return c.fault(errors.New("an http tool sends JSON, and takes no file"), `use the type "text"`, key...)
+	}
+	return nil
+}
+
+// checkArg passes any name for an MCP tool, whose schema is not known until its server answers.
 func (c *Config) checkArg(tool *Tool, arg string, key []keyPart) error {
-	if _, known := tool.Args[arg]; known {
+	if _, known := tool.Args[arg]; known || tool.MCP != "" {
 		return nil
 	}
 	return c.fault(fmt.Errorf("the tool has no argument %q", arg), Suggest(arg, slices.Collect(maps.Keys(tool.Args))), key...)
 }
 
-func (c *Config) checkTarget(tool *Tool, key []keyPart) error {
-	at := child(key, "target")
-	switch {
-	case tool.Effect != policy.Delete && tool.Target == "":
-		return nil
-	case tool.Effect != policy.Delete:
-		return c.fault(errors.New("only a delete tool has a target"), `set effect = "delete", or remove the key`, at...)
-	case tool.Target == "":
-		return c.fault(errors.New("a delete tool must name its one target"), `add target = "NAME", naming the argument that says what is deleted`, key...)
-	}
-	tool.Target = strings.TrimPrefix(tool.Target, "args.")
-	if err := c.checkArg(tool, tool.Target, at); err != nil {
-		return err
-	}
-	if err := oneOf(tool.Args[tool.Target], Line, Int, Email); err != nil {
-		return c.fault(fmt.Errorf("a target is one thing, and its type %w", err), "change the argument's type", at...)
-	}
-	return nil
-}
-
-func (c *Config) checkConfirm(tool *Tool, key []keyPart) error {
-	at := child(key, "confirm")
-	if strings.ContainsAny(string(tool.Confirm), "\r\n") {
-		return c.fault(errors.New("the sentence has a line break"), "write it on one line", at...)
-	}
-	for _, p := range tool.Confirm.Placeholders() {
-		if err := c.checkPlaceholder(tool, p, at); err != nil {
-			return err
-		}
-		if tool.Args[p.Name].Worded() {
-			return c.fault(fmt.Errorf("%s would put the model's words in the sentence", p),
-				"name only numbers and booleans: the other arguments are shown below it", at...)
-		}
-	}
-	return nil
-}
-
 func (c *Config) checkPlaceholder(tool *Tool, p template.Placeholder, key []keyPart) error {
-	if p.Scope != "args" {
-		return c.fault(fmt.Errorf("%s is not a placeholder that porta knows", p), "write {args.NAME}", key...)
+	switch {
+	case p.Scope == "args":
+		return c.checkArg(tool, p.Name, key)
+	case p.Scope == "caller" && slices.Contains([]string{"account", "profile", "actor"}, p.Name):
+		return nil
 	}
-	return c.checkArg(tool, p.Name, key)
+	return c.fault(fmt.Errorf("%s is not a placeholder that porta knows", p), "write {args.NAME} or {caller.account}; a confirm may also name a fact", key...)
+}
+
+// typeOf returns the type of what a checked placeholder stands for.
+func (t *Tool) typeOf(p template.Placeholder) ArgType {
+	if p.Scope == "args" {
+		return t.Args[p.Name]
+	}
+	return Line
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -95,6 +96,47 @@ func parseLimit[T ~int64](limit *T, text []byte, want string, parse func(string)
 		return fmt.Errorf("%q is not %s, or %q", text, want, none)
 	}
 	*limit = T(n)
+	return nil
+}
+
+// Rate is a count in a span of time, such as "3/day" or "100/15m". The zero Rate is "none".
+type Rate struct {
+	Count int64
+	Per   Span
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Rate) UnmarshalText(text []byte) error {
+	if *r = (Rate{}); string(text) == none {
+		return nil
+	}
+	count, span, _ := strings.Cut(strings.ReplaceAll(string(text), " ", ""), "/")
+	err := errors.Join((*Count)(&r.Count).UnmarshalText([]byte(count)), r.Per.UnmarshalText([]byte(span)))
+	if err != nil || r.Count == 0 {
+		return fmt.Errorf(`%q is not a rate such as "3/day", "2/s" or "100/15m"`, text)
+	}
+	return nil
+}
+
+func (r Rate) String() string {
+	if r.Count == 0 {
+		return none
+	}
+	return fmt.Sprintf("%d/%s", r.Count, Duration(r.Per))
+}
+
+// Span is a rolling window: a unit such as "hour" or "day", or a Duration.
+type Span time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Span) UnmarshalText(text []byte) error {
+	*s = Span(map[string]time.Duration{
+		"s": time.Second, "second": time.Second, "m": time.Minute, "min": time.Minute, "minute": time.Minute,
+		"h": time.Hour, "hour": time.Hour, "d": day, "day": day, "week": 7 * day, "month": 30 * day,
+	}[string(text)])
+	if *s == 0 && ((*Duration)(s).UnmarshalText(text) != nil || *s == 0) {
+		return fmt.Errorf(`%q is not a span such as "hour", "day", "week" or "15m"`, text)
+	}
 	return nil
 }
 

@@ -9,9 +9,9 @@ import (
 	"net"
 	"os"
 
-	"porta/internal/command"
 	"porta/internal/hint"
 	"porta/internal/request"
+	"porta/internal/toolbox"
 )
 
 // InsideRun reports whether this process is behind porta's walls. It only
@@ -57,7 +57,7 @@ func (c Client) one(ctx context.Context, q query) (*request.Request, error) {
 }
 
 // Call implements Desk.
-func (c Client) Call(ctx context.Context, tool string, args []command.Argument) (*request.Request, error) {
+func (c Client) Call(ctx context.Context, tool string, args []toolbox.Argument) (*request.Request, error) {
 	return c.one(ctx, query{Verb: verbCall, Subject: tool, Args: args})
 }
 

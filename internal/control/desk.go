@@ -5,18 +5,18 @@ package control
 import (
 	"context"
 	"io"
+	"slices"
 
-	"porta/internal/command"
-	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/store"
+	"porta/internal/toolbox"
 )
 
 // Desk is the same inside a run, where a Client reaches it, and outside.
 type Desk interface {
-	Call(ctx context.Context, tool string, args []command.Argument) (*request.Request, error)
+	Call(ctx context.Context, tool string, args []toolbox.Argument) (*request.Request, error)
 	Ask(ctx context.Context, question string) (*request.Request, error)
 	// Inbox returns the requests that wait, oldest first.
 	Inbox(ctx context.Context) ([]*request.Request, error)
@@ -30,31 +30,24 @@ type Desk interface {
 // Local is the Desk in a process that has the door.
 type Local struct {
 	Door *door.Door
-	// Config is the trusted configuration of the one workspace that the desk
-	// serves. Without one it sees every workspace, and cannot Call or Ask.
-	Config *config.Config
+	// Tools are those of the one workspace that the desk serves. Without them
+	// it sees every workspace, and cannot Call or Ask.
+	Tools *toolbox.Box
 	// Run is the run that the desk serves, if any.
 	Run string
 }
 
 func (l Local) workspace() string {
-	if l.Config == nil {
+	if l.Tools == nil {
 		return ""
 	}
-	return l.Config.Place.Root
+	return l.Tools.Config.Place.Root
 }
 
 // Call implements Desk.
-func (l Local) Call(ctx context.Context, name string, args []command.Argument) (*request.Request, error) {
+func (l Local) Call(ctx context.Context, name string, args []toolbox.Argument) (*request.Request, error) {
 	call := request.Call{Tool: name, Caller: policy.OwnerIn(l.workspace()), Run: l.Run}
-	tool, err := command.Find(l.Config, name)
-	if err != nil {
-		return nil, l.Door.Refuse(ctx, call, "profile", err)
-	}
-	if err := tool.Bind(&call, args); err != nil {
-		return nil, l.Door.Refuse(ctx, call, "arguments", err)
-	}
-	return l.Door.Submit(ctx, tool, call)
+	return l.Tools.SubmitWords(ctx, l.Door, call, args)
 }
 
 // Ask implements Desk.
@@ -64,13 +57,19 @@ func (l Local) Ask(ctx context.Context, question string) (*request.Request, erro
 
 // Inbox implements Desk.
 func (l Local) Inbox(ctx context.Context) ([]*request.Request, error) {
-	return l.Door.List(ctx, store.RequestFilter{Workspace: l.workspace(), States: []request.State{request.Waiting}})
+	waiting, err := l.Door.List(ctx, store.RequestFilter{Workspace: l.workspace(), States: []request.State{request.Waiting}})
+	return slices.DeleteFunc(waiting, func(r *request.Request) bool { return l.Tools != nil && !l.isOwn(r) }), err
+}
+
+// isOwn is false for the customers of a gateway that is configured in the same folder.
+func (l Local) isOwn(r *request.Request) bool {
+	return r.Caller.Workspace == l.workspace() && r.Caller.Conversation == ""
 }
 
 // Get implements Desk. Another workspace's request is told as one that does not exist.
 func (l Local) Get(ctx context.Context, id string) (*request.Request, error) {
 	r, err := l.Door.Get(ctx, id)
-	if err == nil && l.Config != nil && r.Caller.Workspace != l.workspace() {
+	if err == nil && l.Tools != nil && !l.isOwn(r) {
 		return nil, door.NoRequest(id)
 	}
 	return r, err

@@ -12,15 +12,15 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"porta/internal/command"
 	"porta/internal/hint"
+	"porta/internal/toolbox"
 )
 
 // What a run can cost the process that serves it, which is under no ceiling.
 const (
 	maxConnections = 256
 	maxBusy        = 4 // Queries being read or served, not counting those that only wait.
-	maxQuery       = command.MaxBytes/3*4 + 1<<20
+	maxQuery       = toolbox.MaxBytes/3*4 + 1<<20
 	ioTimeout      = 30 * time.Second
 )
 
@@ -57,7 +57,7 @@ func answer(ctx context.Context, conn net.Conn, out replier, desk Desk, idle fun
 		json.NewDecoder(io.LimitReader(conn, maxQuery)).Decode(&q),
 		conn.SetReadDeadline(time.Time{}))
 	if err != nil {
-		return r, fmt.Errorf("the query is unreadable, or over %d MiB: %w", command.MaxBytes>>20, err)
+		return r, fmt.Errorf("the query is unreadable, or over %d MiB: %w", toolbox.MaxBytes>>20, err)
 	}
 	switch q.Verb {
 	case verbCall:

@@ -1,8 +1,8 @@
 package control
 
 import (
-	"porta/internal/command"
 	"porta/internal/request"
+	"porta/internal/toolbox"
 )
 
 // Socket is where a run reaches its desk. A connection carries one query, as
@@ -24,7 +24,7 @@ type query struct {
 	Verb verb `json:"verb"`
 	// Subject is the tool, the question or the request's id.
 	Subject string             `json:"subject"`
-	Args    []command.Argument `json:"args,omitempty"`
+	Args    []toolbox.Argument `json:"args,omitempty"`
 }
 
 type reply struct {

@@ -27,6 +27,8 @@ const (
 	KeepContent = 7 * 24 * time.Hour
 	// MaxOutput is how much of a tool's output is kept.
 	MaxOutput = 4 << 20
+	// OutputCut stands in for the rest.
+	OutputCut = "\n[porta kept only the first 4 MiB of the output]\n"
 
 	maxOpenRequests = 1000    // For one account in one workspace.
 	maxKeptBytes    = 2 << 30 // For one account in one workspace.
@@ -46,7 +48,7 @@ type Door struct {
 	advances sync.Map // Of quotas, by meter.
 }
 
-// Close gives back the quota that was taken in advance, flushes the log, and closes the database.
+// Close gives back the quota that was taken in advance, flushes the log, and closes the catalog and the database.
 func (d *Door) Close() (err error) {
 	d.advances.Range(func(name, a any) bool {
 		d.endAdvance(name.(string), a.(*advance))
@@ -55,7 +57,7 @@ func (d *Door) Close() (err error) {
 	if d.Journal != nil {
 		err = d.Journal.Flush(context.Background())
 	}
-	return errors.Join(err, d.DB.Close())
+	return errors.Join(err, d.Catalog.Close(), d.DB.Close())
 }
 
 func (d *Door) now() time.Time {
@@ -146,7 +148,7 @@ func (d *Door) moveIn(ctx context.Context, tx *store.Tx, r *request.Request, c c
 	}
 	kept := *r
 	if len(r.Result) > MaxOutput {
-		kept.Result = fmt.Appendf(r.Result[:MaxOutput:MaxOutput], "\n[porta kept only the first %d MiB of the output]\n", MaxOutput>>20)
+		kept.Result = append(r.Result[:MaxOutput:MaxOutput], OutputCut...)
 	}
 	if err := tx.MoveRequest(ctx, &kept, from); err != nil {
 		return err

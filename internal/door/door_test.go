@@ -69,6 +69,8 @@ func (f *fixture) Find(context.Context, request.Call) (door.Tool, error) {
 
 func (f *fixture) InForce(policy.Caller) error { return f.untrusted }
 
+func (f *fixture) Close() error { return nil }
+
 func call(n int) request.Call {
 	return request.Call{
 		Tool: "t", Caller: policy.OwnerIn("/w"), Args: fmt.Appendf(nil, `{"n":%d}`, n),

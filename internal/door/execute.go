@@ -31,13 +31,12 @@ func (d *Door) Execute(ctx context.Context, id string) (*request.Request, error)
 		return nil, err
 	}
 	ended, err := d.spend(ctx, tool, r, func(tx *store.Tx) error {
-		if err := d.moveIn(ctx, tx, r, change{to: request.Running}); err != nil {
+		if err := d.charge(ctx, tx, j); err != nil {
 			return err
 		}
-		return d.charge(ctx, tx, j)
+		return d.moveIn(ctx, tx, r, change{to: request.Running})
 	})
 	if errors.Is(err, errRefused) {
-		r.State = request.Approved
 		return nil, d.cancel(ctx, r, stale+j.Reason)
 	}
 	return ended, d.ifMoved(ctx, r, err)

@@ -31,6 +31,14 @@ var ErrUnknown = errors.New("the outcome is unknown")
 // porta must consult does not answer. A request that meets it is not stale.
 var ErrUnavailable = errors.New("unavailable")
 
+// Unattended returns a context that ends with ctx and carries none of its values,
+// so that a call which porta makes for itself is never relayed to the agent.
+func Unattended(ctx context.Context) context.Context { return unattended{ctx} }
+
+type unattended struct{ context.Context }
+
+func (unattended) Value(any) any { return nil }
+
 // Witness is a Tool whose plans have evidence too long to freeze, such as a
 // diff. The evidence must follow from the frozen call alone.
 type Witness interface {
@@ -49,6 +57,8 @@ type Catalog interface {
 	Find(ctx context.Context, call request.Call) (Tool, error)
 	// InForce fails if the caller's configuration has changed since it was trusted.
 	InForce(caller policy.Caller) error
+	// Close ends whatever the tools that were found have started.
+	Close() error
 }
 
 // ErrNoTool says that a Catalog has no such tool.

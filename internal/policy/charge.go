@@ -33,7 +33,7 @@ func (m Meter) String() string {
 		span = "in " + strings.Replace(m.Per.String(), "h0m0s", "h", 1)
 	}
 	if m.Sum == nil {
-		return fmt.Sprintf("the quota of %d calls %s", m.Max, span)
+		return fmt.Sprintf("the quota of %d %s", m.Max, span)
 	}
 	return fmt.Sprintf("the budget of %d %s for %s, by %s", m.Max, span, m.Sum, m.By)
 }

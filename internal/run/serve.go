@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 
+	"porta/internal/catalog"
 	"porta/internal/control"
 )
 
@@ -44,7 +45,9 @@ func (r *run) buildAndServe(ctx context.Context) error {
 }
 
 func (r *run) addDoor(context.Context) error {
-	desk := control.Local{Door: r.Door, Config: r.Config, Run: r.record.ID}
+	tools, done := catalog.Toolbox(r.Door.DB, r.Workspace, r.Config)
+	r.atEnd(func(context.Context) error { done(); return nil })
+	desk := control.Local{Door: r.Door, Tools: tools, Run: r.record.ID}
 	r.serveUnix(control.Socket, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
 	return nil
 }

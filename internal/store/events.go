@@ -51,7 +51,9 @@ func (tx *Tx) Record(ctx context.Context, events ...audit.Event) error {
 type EventFilter struct {
 	Workspace, Run, Request, TraceID string
 	Kind                             audit.Kind
-	Since                            time.Time
+	// Last keeps only so many of the newest.
+	Last  int
+	Since time.Time
 }
 
 // Events streams the log, oldest first.
@@ -63,7 +65,11 @@ func (q Queries) Events(ctx context.Context, f EventFilter) iter.Seq2[audit.Even
 	w.equal("trace_id", f.TraceID)
 	w.equal("kind", string(f.Kind))
 	w.since("at", f.Since)
-	return each(ctx, q, scanEvent, `SELECT `+eventColumns+` FROM events`+w.String()+` ORDER BY at, writer, seq`, w.args...)
+	query := `SELECT ` + eventColumns + ` FROM events` + w.String()
+	if f.Last > 0 {
+		query = `SELECT * FROM (` + query + ` ORDER BY at DESC, writer DESC, seq DESC LIMIT ` + w.param(f.Last) + `) AS newest`
+	}
+	return each(ctx, q, scanEvent, query+` ORDER BY at, writer, seq`, w.args...)
 }
 
 func scanEvent(rows *sql.Rows) (e audit.Event, err error) {

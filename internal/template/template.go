@@ -19,7 +19,10 @@ type Placeholder struct {
 	Before string
 }
 
-func (p Placeholder) String() string { return "{" + p.Scope + "." + p.Name + "}" }
+// Path returns the dotted name between the braces.
+func (p Placeholder) Path() string { return p.Scope + "." + p.Name }
+
+func (p Placeholder) String() string { return "{" + p.Path() + "}" }
 
 var pattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\{([A-Za-z_]\w*)\.([\w.-]+)\}`)
