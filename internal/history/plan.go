@@ -100,7 +100,7 @@ func (p *planner) planFolders(now Point, choose func(abs string) bool, shared *s
 				return false
 			case place.isObject() && !c.New.Exists():
 				return !keepsObjects[place.gitDir]
-			case c.Old.Omitted == snapshot.Hidden && c.New.Exists():
+			case c.Old.Omitted == snapshot.Hidden && c.Op() == snapshot.Modified:
 				p.left = append(p.left, Conflict{p.run.Relative(abs), "it is hidden now"})
 				return false
 			}

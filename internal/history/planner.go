@@ -22,7 +22,7 @@ type planner struct {
 	// known is the run's last point, and each that an undo has gone back to since.
 	// What is as one of them had it is not the owner's work.
 	known   []Point
-	changed map[string]bool // where the target differs from any of known; false if only in its time
+	changed map[string]bool // where the target differs from any of known; false if only trivially
 
 	withheld []Conflict
 
@@ -50,7 +50,7 @@ func (h *History) newPlanner(ctx context.Context, o UndoOptions) (*planner, erro
 			if err != nil {
 				return nil, err
 			}
-			p.changed[c.Path] = p.changed[c.Path] || c.Op() != snapshot.Touched
+			p.changed[c.Path] = p.changed[c.Path] || !h.isTrivial(run.placeOf(c.Path), c)
 			if c.Old.Omitted == snapshot.Hidden { // It moved, and may have been replaced since.
 				p.hide(c.Path, c.Old.Inode)
 			}

@@ -133,7 +133,7 @@ func (u *Undo) Apply(ctx context.Context) (*Run, error) {
 	for _, left := range leftovers {
 		path := r.run.Relative(Folder{Root: snapshot.Path(left.Root)}.abs(left.Path))
 		u.Left = append(u.Left, Conflict{path, left.Why.Error()})
-		if !errors.Is(left.Why, snapshot.ErrNotEmpty) {
+		if !errors.Is(left.Why, snapshot.ErrNotEmpty) && !errors.Is(left.Why, snapshot.ErrHidden) {
 			failed = hint.With(errors.New("not everything could be restored"), "mend the cause, then run `porta undo %s` again", r.run.Undo.Run)
 		}
 	}

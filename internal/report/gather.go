@@ -82,7 +82,7 @@ func (s Sources) fromLog(ctx context.Context, run *store.Run) (r *Report, asked 
 		if event.Request != "" {
 			asked[event.Request] = true
 		}
-		note := Note{event.Subject, event.Detail, event.Hint, event.Rule == audit.Routine}
+		note := Note{strings.TrimPrefix(event.Subject, r.Workspace+"/"), event.Detail, event.Hint, event.Rule == audit.Routine}
 		switch event.Kind {
 		case audit.CallRefused:
 			note.Subject = event.Tool
@@ -90,7 +90,6 @@ func (s Sources) fromLog(ctx context.Context, run *store.Run) (r *Report, asked 
 		case audit.NetworkRefused:
 			r.Refused = append(r.Refused, networkNote(event))
 		case audit.FileHidden:
-			note.Subject = strings.TrimPrefix(note.Subject, r.Workspace+"/")
 			r.Hidden = append(r.Hidden, note)
 		case audit.FileSetAside:
 			r.SetAside = append(r.SetAside, note)

@@ -1,15 +1,12 @@
 package snapshot
 
-import (
-	"bytes"
-	"strings"
-)
+import "strings"
 
 // WithContent stores data and returns the file e with that as its content.
 func (s *Store) WithContent(e Entry, data []byte) (Entry, error) {
 	e.Kind, e.Omitted, e.linked, e.settled = File, Kept, false, false
 	err := s.write(func(b *batch) (err error) {
-		e.Content, e.Size, err = digest(bytes.NewReader(data), int64(len(data)), b)
+		e.Content, e.Size, err = digestBytes(data, b)
 		return err
 	})
 	return e, err

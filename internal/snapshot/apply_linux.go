@@ -107,11 +107,10 @@ func (a *applier) try(c Change, step func(c Change, dir int, now Entry) error) e
 		return nil
 	}
 	dir, name, err := a.at.seek(c.Path)
-	if (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)) && !c.New.Exists() {
-		return nil
-	}
 	var now Entry
-	if err == nil {
+	if (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)) && !c.New.Exists() {
+		err = nil // It went with its folder.
+	} else if err == nil {
 		if now, err = status(dir, name); err == nil || errors.Is(err, unix.ENOENT) {
 			now.Name = name
 			err = step(c, dir, now)
@@ -190,7 +189,7 @@ func (a *applier) create(c Change, dir int, now Entry) error {
 		return nil
 	case !restored && now.Exists() && !holds(dir, &now, c.Old):
 		return ErrChanged
-	case now.Kind == c.New.Kind && now.Inode == c.New.Inode && (restored || c.Old.Content == c.New.Content):
+	case now.Kind == c.New.Kind && now.Inode == c.New.Inode && (restored || c.Old.HasContent() && c.Old.Size == c.New.Size && c.Old.Content == c.New.Content):
 		return setStatus(dir, now.Name, c.New) // It is the very file, with the same bytes.
 	}
 	err := a.build(dir, c.New)
@@ -231,14 +230,22 @@ func (a *applier) bringHome(c Change, dir int, now Entry) error {
 	switch {
 	case now.Inode == c.New.Inode && (c.New.Omitted == Hidden || now.Same(c.New)):
 		return nil
-	case stray == "":
+	case stray == "" && c.New.Omitted != Hidden:
 		return ErrNotKept
+	case stray == "" && now.Exists(): // Its owner has saved it anew.
+		return nil
+	case stray == "":
+		return ErrHidden
+	}
+	how := uint(unix.RENAME_NOREPLACE)
+	if c.Old.Omitted == Hidden && c.Old.Inode == now.Inode { // What took its name is not kept either, so it must not be lost.
+		how = unix.RENAME_EXCHANGE
 	}
 	return a.from(stray, func(strayDir int, name string) error {
 		if e, err := status(strayDir, name); err != nil || e.Inode != c.New.Inode {
 			return ErrChanged
 		}
-		return unix.Renameat2(strayDir, name, dir, now.Name, unix.RENAME_NOREPLACE)
+		return unix.Renameat2(strayDir, name, dir, now.Name, how)
 	})
 }
 

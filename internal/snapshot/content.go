@@ -22,32 +22,44 @@ var (
 	zeros   buffer
 )
 
+// A source is content to be read.
+type source interface {
+	io.ReaderAt
+	// isHole reports whether the chunk at offset is known, without reading it, to be all zeros.
+	isHole(offset int64) bool
+}
+
+type inMemory struct{ *bytes.Reader }
+
+func (inMemory) isHole(int64) bool { return false }
+
+func digestBytes(data []byte, into *batch) (ID, int64, error) {
+	return digest(inMemory{bytes.NewReader(data)}, int64(len(data)), into)
+}
+
 // digest reads up to limit bytes and returns their ID and number. With a batch, it also stores them.
-func digest(r io.Reader, limit int64, into *batch) (id ID, size int64, err error) {
+func digest(from source, limit int64, into *batch) (id ID, size int64, err error) {
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)
 	var list []byte
 	for ended := false; !ended; {
-		n, err := io.ReadFull(r, buf[:min(limit-size, chunkSize)])
-		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return id, 0, err
-		}
-		if n == 0 && size > 0 {
-			break
-		}
-		size += int64(n)
-		ended = err != nil || size == limit
-		if id = (ID{}); !bytes.Equal(buf[:n], zeros[:]) {
-			id = sha256.Sum256(buf[:n])
-			if into != nil {
-				if err := into.putChunk(id, buf[:n]); err != nil {
-					return id, 0, err
-				}
+		chunk := zeros[:]
+		if limit-size < chunkSize || !from.isHole(size) {
+			n, err := from.ReadAt(buf[:min(limit-size, chunkSize)], size)
+			if ended = errors.Is(err, io.EOF); err != nil && !ended {
+				return id, 0, err
+			}
+			if chunk = buf[:n]; n == 0 && size > 0 {
+				break
 			}
 		}
-		if limit > chunkSize {
+		if id, err = digestChunk(chunk, into); err != nil {
+			return id, 0, err
+		}
+		if size += int64(len(chunk)); limit > chunkSize {
 			list = append(list, id[:]...)
 		}
+		ended = ended || size == limit
 	}
 	switch {
 	case size <= chunkSize:
@@ -57,6 +69,17 @@ func digest(r io.Reader, limit int64, into *batch) (id ID, size int64, err error
 		id, err = into.put(list)
 	}
 	return id, size, err
+}
+
+func digestChunk(chunk []byte, into *batch) (ID, error) {
+	if bytes.Equal(chunk, zeros[:]) {
+		return ID{}, nil
+	}
+	id := ID(sha256.Sum256(chunk))
+	if into == nil {
+		return id, nil
+	}
+	return id, into.putChunk(id, chunk)
 }
 
 // chunks returns the pieces of a file or of a symlink's target, in order.

@@ -83,8 +83,11 @@ func (e Entry) Same(o Entry) bool {
 
 // vouchesFor reports whether the file whose status is now cannot have changed since e was read.
 func (e *Entry) vouchesFor(now *Entry) bool {
-	return e.settled && e.Omitted == Kept && e.Kind == now.Kind && e.Inode == now.Inode &&
-		e.Size == now.Size && e.Changed.Equal(now.Changed) && e.ModTime.Equal(now.ModTime)
+	return e.settled && e.Omitted == Kept && e.sameStatus(now)
+}
+
+func (e *Entry) sameStatus(o *Entry) bool {
+	return e.Kind == o.Kind && e.Inode == o.Inode && e.Size == o.Size && e.Changed.Equal(o.Changed) && e.ModTime.Equal(o.ModTime)
 }
 
 // listing returns the object that lists what is in e, or the zero ID.

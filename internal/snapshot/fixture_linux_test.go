@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,7 +70,9 @@ func (f *fixture) takeSettled() ID {
 
 func (f *fixture) plan(want ID, paths ...string) Plan {
 	f.Helper()
-	plan, err := f.store.Plan(f.root, f.take(), want, Under(paths...))
+	plan, err := f.store.Plan(f.root, f.take(), want, func(c Change) bool {
+		return slices.ContainsFunc(paths, func(folder string) bool { return within(c.Path, folder) })
+	})
 	must(f.T, err)
 	return plan
 }

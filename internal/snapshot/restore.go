@@ -34,11 +34,11 @@ func (s *Store) Plan(root string, now, want ID, choose func(Change) bool) (Plan,
 		if err != nil {
 			return Plan{}, err
 		}
-		for len(missing) > 0 && !Within(c.Path, missing[len(missing)-1].Path) {
+		for len(missing) > 0 && !within(c.Path, missing[len(missing)-1].Path) {
 			missing = missing[:len(missing)-1]
 		}
 		switch {
-		case doomed != "" && Within(c.Path, doomed):
+		case doomed != "" && within(c.Path, doomed):
 			plan.Changes = append(plan.Changes, c)
 		case choose(c):
 			plan.Changes, missing = append(append(plan.Changes, missing...), c), nil
@@ -52,13 +52,6 @@ func (s *Store) Plan(root string, now, want ID, choose func(Change) bool) (Plan,
 	return plan, nil
 }
 
-// Under chooses the changes at or beneath any of paths.
-func Under(paths ...string) func(Change) bool {
-	return func(c Change) bool {
-		return slices.ContainsFunc(paths, func(folder string) bool { return Within(c.Path, folder) })
-	}
-}
-
 // A Leftover is a path that a restore did not change.
 type Leftover struct {
 	Root, Path string
@@ -69,6 +62,7 @@ type Leftover struct {
 var (
 	ErrChanged  = errors.New("it changed meanwhile")
 	ErrNotEmpty = errors.New("it holds files that are to stay")
+	ErrHidden   = errors.New("it was hidden, so no checkpoint holds it")
 	ErrNotKept  = errors.New("the checkpoint does not hold it")
 )
 

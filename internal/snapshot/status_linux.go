@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"errors"
-	"io"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -126,22 +125,4 @@ func (h *handle) close() {
 		}
 	}
 	unix.Close(h.fd)
-}
-
-// A descriptor reads an open file without the cost of an [os.File].
-type descriptor int
-
-func (d descriptor) Read(p []byte) (int, error) {
-	for {
-		n, err := unix.Read(int(d), p)
-		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return 0, err
-		case n == 0:
-			return 0, io.EOF
-		default:
-			return n, nil
-		}
-	}
 }

@@ -138,6 +138,46 @@ func TestHiddenFilesStayOutWhereverTheyGo(t *testing.T) {
 	}
 }
 
+func TestAHiddenFileDisplacesOneThatTookItsName(t *testing.T) {
+	f := newFixture(t)
+	f.write("config/.env", "the owner's")
+	f.exclude = Exclude(f.root, []string{"config/.env"})
+	before := f.take()
+	must(t, os.Rename(f.path("config"), f.path("moved")))
+	f.write("config/.env", "another")
+	left, err := f.store.Restore(f.plan(before, Top))
+	if err != nil || len(left) != 1 || f.read("config/.env") != "the owner's" || f.read("moved/.env") != "another" {
+		t.Fatalf("left %v, error %v", left, err)
+	}
+}
+
+func TestHolesAndFurtherLinksAreNotRead(t *testing.T) {
+	f := newFixture(t)
+	f.write("file", "")
+	file, err := os.OpenFile(f.path("file"), os.O_WRONLY, 0)
+	must(t, err)
+	_, err = file.WriteAt([]byte("data"), MaxFileSize/2)
+	must(t, errors.Join(err, file.Truncate(MaxFileSize), file.Close()))
+	for i := range 20 {
+		must(t, os.Link(f.path("file"), f.path(fmt.Sprint(i))))
+	}
+	bytesRead := func() (n int64) {
+		accounts, err := os.ReadFile("/proc/self/io")
+		must(t, err)
+		_, err = fmt.Sscanf(string(accounts), "rchar: %d", &n)
+		must(t, err)
+		return n
+	}
+	start := bytesRead()
+	e, err := f.store.Lookup(f.take(), "7")
+	must(t, err)
+	read := bytesRead() - start
+	chunks, err := f.store.chunks(e)
+	if err != nil || read > 4*chunkSize || slices.IndexFunc(chunks, func(id ID) bool { return !id.IsZero() }) != len(chunks)/2 {
+		t.Fatalf("read %d bytes, error %v", read, err)
+	}
+}
+
 func TestAFileTooLargeIsNamedAndFollowsItsFolder(t *testing.T) {
 	f := newFixture(t)
 	f.write("data/huge", "")

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Paths within a checkpoint are relative, with slashes. Top is the path of the folder itself.
+// Top is the path of a checkpoint's own folder. The rest are relative to it, with slashes.
 const Top = "."
 
 // typicalEntrySize is a little under what an entry takes in a listing.
@@ -66,8 +66,8 @@ func (s *Store) Lookup(checkpoint ID, path string) (Entry, error) {
 	return e, nil
 }
 
-// Within reports whether path is folder or lies beneath it.
-func Within(path, folder string) bool {
+// within reports whether path is folder or lies beneath it.
+func within(path, folder string) bool {
 	rest, ok := strings.CutPrefix(path, folder)
 	return folder == Top || ok && (rest == "" || rest[0] == '/')
 }
@@ -87,7 +87,7 @@ const (
 	Added    Op = "added"
 	Deleted  Op = "deleted"
 	Modified Op = "modified" // in content, kind, mode or owner
-	Touched  Op = "touched"  // in nothing but its modification time
+	Touched  Op = "touched"  // in nothing but its modification time or, if hidden, its inode
 )
 
 // A Change is a path at which two checkpoints differ.
@@ -146,7 +146,8 @@ func (s *Store) compare(folder string, from, to ID, yield func(Change, error) bo
 		}
 		// What is in a folder that either side could not read is unknown, not gone.
 		opaque := c.Old.Kind == c.New.Kind && (c.Old.Omitted != Kept || c.New.Omitted != Kept)
-		if (!c.Old.Same(c.New) || !c.Old.ModTime.Equal(c.New.ModTime)) && !yield(c, nil) {
+		replaced := c.Old.Omitted == Hidden && c.Old.Inode != c.New.Inode
+		if (replaced || !c.Old.Same(c.New) || !c.Old.ModTime.Equal(c.New.ModTime)) && !yield(c, nil) {
 			return false
 		}
 		if !opaque && !s.compare(c.Path, c.Old.listing(), c.New.listing(), yield) {

@@ -1,12 +1,10 @@
 package snapshot
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"slices"
@@ -30,7 +28,8 @@ type walker struct {
 	fail context.CancelCauseFunc
 	idle atomic.Int32 // processors with nothing to do
 
-	links [64]sync.Mutex // by inode
+	links  [64]sync.Mutex // by inode
+	shared sync.Map       // from inode to Entry, for large files with hard links
 
 	mu   sync.Mutex
 	gaps []Gap
@@ -139,9 +138,25 @@ func (w *walker) read(dir int, folder string, e, old *Entry) error {
 	case e.Kind == File && w.Want != nil && !w.Want(pathOf(folder, e.Name)):
 		e.Omitted = Unwanted
 	case e.HasContent():
-		err = readContent(w.ctx, dir, e, w.batch)
+		err = w.readFile(dir, e)
 		e.settled = w.hasSettled(e)
-		w.Progress.Bytes.Add(e.Size)
+	}
+	return err
+}
+
+// readFile reads a large file once, however many names it has.
+func (w *walker) readFile(dir int, e *Entry) error {
+	const large = 64 << 10
+	worthKeeping := e.linked && e.Size >= large
+	if worthKeeping {
+		if first, ok := w.shared.Load(e.Inode); ok && first.(*Entry).sameStatus(e) {
+			e.Content = first.(*Entry).Content
+			return nil
+		}
+	}
+	err := readContent(w.ctx, dir, e, w.batch)
+	if w.Progress.Bytes.Add(e.Size); err == nil && worthKeeping {
+		w.shared.Store(e.Inode, new(*e))
 	}
 	return err
 }
@@ -163,44 +178,6 @@ func (w *walker) hasSettled(e *Entry) bool {
 		tick += 2 * time.Second
 	}
 	return e.Changed.Add(tick).Before(w.began)
-}
-
-// readContent sets the content of the file or symlink e. With a batch, it also stores it.
-func readContent(ctx context.Context, dir int, e *Entry, into *batch) (err error) {
-	if e.Kind == Symlink {
-		target := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(dir, e.Name, target)
-		if errors.Is(err, unix.EINVAL) {
-			return errSwapped
-		}
-		if err == nil {
-			e.Content, e.Size, err = digest(bytes.NewReader(target), int64(n), into)
-		}
-		return err
-	}
-	h, err := open(dir, e.Name, e, unix.S_IRUSR)
-	if err != nil {
-		return err
-	}
-	defer h.close()
-	if h.Inode != e.Inode || h.Size > MaxFileSize {
-		return errSwapped
-	}
-	*e = h.Entry
-	e.Content, e.Size, err = digest(interruptible{ctx, descriptor(h.fd)}, h.Size, into)
-	return err
-}
-
-type interruptible struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (i interruptible) Read(p []byte) (int, error) {
-	if err := i.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return i.r.Read(p)
 }
 
 var listings = sync.Pool{New: func() any { return new([]Entry) }}

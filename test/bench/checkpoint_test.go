@@ -3,7 +3,9 @@
 package bench
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -16,7 +18,10 @@ import (
 	"testing"
 	"time"
 
+	"porta/internal/history"
 	"porta/internal/snapshot"
+	"porta/internal/state"
+	"porta/test/rig"
 )
 
 var checkpointFiles = flag.Int("checkpoint.files", 50_000, "the number of files in BenchmarkCheckpoint's tree")
@@ -28,33 +33,31 @@ func BenchmarkCheckpoint(b *testing.B) {
 		takeCheckpoint(b, job[0], job[1], job[2])
 		return
 	}
-	dir := b.TempDir()
-	root := filepath.Join(dir, "tree")
+	w := rig.New(b)
+	dir, root := w.Dir, w.Workspace
 	writeSourceTree(b, root, *checkpointFiles)
-	git := func(args ...string) cost {
-		cmd := exec.Command("git", append([]string{"-c", "gc.auto=0", "-c", "user.name=Owner", "-c", "user.email=owner@example.com"}, args...)...)
-		cmd.Dir, cmd.Env = root, []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH")}
-		return costOf(b, cmd)
-	}
+	git := func(args ...string) cost { return costOf(b, gitIn(root, args...)) }
 	checkpoint := func(store string) cost {
 		cmd := exec.Command("/proc/self/exe", "-test.run=^$", "-test.bench=^BenchmarkCheckpoint$", "-test.benchtime=1x")
-		cmd.Env = []string{"CHECKPOINT=" + root + "\n" + filepath.Join(dir, store) + "\n" + filepath.Join(dir, store+".latest")}
+		cmd.Env = append(os.Environ(), "CHECKPOINT="+root+"\n"+filepath.Join(dir, store)+"\n"+filepath.Join(dir, store+".latest"))
 		return costOf(b, cmd)
 	}
 	compare := func(name, store string, add cost) {
 		syscall.Sync()
 		first := checkpoint(store)
-		var statuses, laters []time.Duration
+		var statuses, laters []cost
 		peak := first.memory
 		for range 5 {
-			statuses = append(statuses, git("status", "--porcelain").wall)
+			statuses = append(statuses, git("status", "--porcelain"))
 			later := checkpoint(store)
-			laters, peak = append(laters, later.wall), max(peak, later.memory)
+			laters, peak = append(laters, later), max(peak, later.memory)
 		}
-		status, later := slices.Min(statuses), slices.Min(laters)
-		b.Logf("%s: first %v (cpu %v), git add -A %v (cpu %v); later %v, git status %v", name, first.wall, first.cpu, add.wall, add.cpu, later, status)
+		quicker := func(a, b cost) int { return cmp.Compare(a.wall, b.wall) }
+		status, later := slices.MinFunc(statuses, quicker), slices.MinFunc(laters, quicker)
+		b.Logf("%s: first %v (cpu %v), git add -A %v (cpu %v); later %v (cpu %v), git status %v (cpu %v)",
+			name, first.wall, first.cpu, add.wall, add.cpu, later.wall, later.cpu, status.wall, status.cpu)
 		b.ReportMetric(first.wall.Seconds()/add.wall.Seconds(), name+"-first/add")
-		b.ReportMetric(later.Seconds()/status.Seconds(), name+"-later/status")
+		b.ReportMetric(later.wall.Seconds()/status.wall.Seconds(), name+"-later/status")
 		b.ReportMetric(float64(peak)/1e6, name+"-MB")
 	}
 
@@ -65,7 +68,48 @@ func BenchmarkCheckpoint(b *testing.B) {
 	compare("loose", "first store", add) // .git holds as many files again.
 	git("repack", "-adq", "--window=0")
 	compare("packed", "second store", add) // As in a clone.
+
+	// A whole run takes a checkpoint before and after, and searches the tree for secrets.
+	run := func(command ...string) cost {
+		return costOf(b, w.Command("porta", append([]string{"run", "--"}, command...)...))
+	}
+	first, idle, edit := run("true"), run("true"), run("sh", "-c", "echo >> module0/package0/file0.go")
+	b.Logf("porta run: first %v, idle %v (cpu %v), with one edit %v (cpu %v)", first.wall, idle.wall, idle.cpu, edit.wall, edit.cpu)
+	b.ReportMetric(float64(max(first.memory, idle.memory, edit.memory))/1e6, "run-MB")
 	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkCheckpointsOfAnIdleRun is all that checkpoints add to a run that changes nothing in a small repository.
+func BenchmarkCheckpointsOfAnIdleRun(b *testing.B) {
+	root, dir := b.TempDir(), filepath.Join(b.TempDir(), "workspace")
+	writeSourceTree(b, root, 20)
+	costOf(b, gitIn(root, "init", "-q"))
+	costOf(b, gitIn(root, "add", "-A"))
+	costOf(b, gitIn(root, "commit", "-qm", "All"))
+	run := func() {
+		h, err := history.Open(dir)
+		if err != nil {
+			b.Fatal(err)
+		}
+		r, err := h.Begin(b.Context(), history.Setting{ID: state.NewID(), Started: time.Now(), Folders: history.Folders([]string{root}, nil)}, nil)
+		if err == nil {
+			err = errors.Join(r.Stop(b.Context()), r.Finish(b.Context(), false), r.Close(), h.Close(), history.Prune(dir))
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	time.Sleep(50 * time.Millisecond) // Files any newer are read again.
+	run()
+	for b.Loop() {
+		run()
+	}
+}
+
+func gitIn(root string, args ...string) *exec.Cmd {
+	cmd := exec.Command("git", append([]string{"-c", "gc.auto=0", "-c", "user.name=Owner", "-c", "user.email=owner@example.com"}, args...)...)
+	cmd.Dir, cmd.Env = root, []string{"PATH=" + os.Getenv("PATH")}
+	return cmd
 }
 
 type cost struct {
@@ -74,6 +118,7 @@ type cost struct {
 }
 
 func costOf(b *testing.B, cmd *exec.Cmd) cost {
+	b.Helper()
 	start := time.Now()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		b.Fatalf("%v: %v\n%s", cmd, err, out)
@@ -83,6 +128,7 @@ func costOf(b *testing.B, cmd *exec.Cmd) cost {
 }
 
 func takeCheckpoint(b *testing.B, root, dir, latest string) {
+	b.Helper()
 	store, err := snapshot.Open(dir)
 	if err != nil {
 		b.Fatal(err)
@@ -102,6 +148,7 @@ func takeCheckpoint(b *testing.B, root, dir, latest string) {
 
 // writeSourceTree writes distinct, compressible files of up to 4 KB, twenty to a folder.
 func writeSourceTree(b *testing.B, root string, files int) {
+	b.Helper()
 	random := rand.New(rand.NewPCG(1, 1))
 	words := strings.Fields("func return if err != nil { } := range for var type struct string int value name path := ( ) ctx")
 	for i := range files {

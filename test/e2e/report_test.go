@@ -98,13 +98,13 @@ func TestDiffAndReportsShowARunsBytesSafely(t *testing.T) {
 	t.Parallel()
 	w := undoable(rig.New(t))
 	const escape = "\x1b"
-	w.Run(`printf 'a\033[2Jb\rc\n' >> notes.txt; echo x > "$(printf 'name\033[1m\nline')"; printf '\0' > blob; chmod +x main.go
+	w.Run(`printf 'a\033[2Jb\rc\351\n' >> notes.txt; echo x > "$(printf 'name\033[1m\nline')"; printf '\0' > blob; chmod +x main.go
 		ln -s /etc/passwd link; git commit -q --allow-empty -m "$(printf 'title\033]0;x\007')" # ` + escape).OK().Omits(escape)
 	if !strings.Contains(w.Read("notes.txt"), escape) {
 		t.Fatal("the file should hold the escape")
 	}
 	w.Porta("diff").OK().Omits(escape, "\r", "root:").
-		Says(`+a\x1b[2Jb\rc`, `name\x1b[1m\nline`, "blob (binary", "main.go (mode 0755, was 0644)", "+/etc/passwd")
+		Says(`+a\x1b[2Jb\rc\xe9`, `name\x1b[1m\nline`, "blob (binary", "main.go (mode 0755, was 0644)", "+/etc/passwd")
 	w.Porta("diff", "--stat", "--", "notes.txt").OK().Says("notes.txt").Omits("@@", "blob")
 	for _, args := range []string{"diff --json", "report", "report --json", "report --since 1h", "runs", "undo"} {
 		w.Porta(strings.Fields(args)...).OK().Omits(escape)

@@ -184,6 +184,17 @@ func TestUndoKeepsTheObjectsThatTheOwnersNewBranchNeeds(t *testing.T) {
 	w.Shell("git fsck && git diff --quiet HEAD && git show keep").OK().Says("By the run", "+run")
 }
 
+func TestUndoLeavesWhatTheOwnerStagedIfTheRunOnlyLooked(t *testing.T) {
+	t.Parallel()
+	w := undoable(rig.New(t))
+	w.Run("touch -d '1 hour ago' main.go && git status && rm docs/guide.md").OK()
+	w.Shell("git add notes.txt").OK()
+	w.Porta("undo").OK()
+	if got := w.Shell("git status -s").OK().Line(); got != "A  notes.txt" {
+		t.Fatal(got)
+	}
+}
+
 func TestUndoCoversWriteFolders(t *testing.T) {
 	t.Parallel()
 	w := undoable(rig.New(t))
@@ -221,7 +232,7 @@ func TestHiddenFilesAreNeverStoredAndGoBackWithTheirFolder(t *testing.T) {
 	w.Write("later/.env", "KEY=hidden-3")
 	w.Porta("undo").OK()
 	wantContent(w, "moved/.env", "KEY=hidden-1")
-	w.Shell("cat " + w.State() + "/workspaces/*/checkpoints/*.pack").OK().Says("stored-2").Omits("hidden-1", "hidden-3")
+	w.Shell("cat "+w.State()+"/workspaces/*/checkpoints/*.pack").OK().Says("stored-2").Omits("hidden-1", "hidden-3")
 }
 
 func TestAFileTooLargeToKeepIsNamedAndReadOnly(t *testing.T) {

@@ -18,16 +18,16 @@ import (
 type Tree map[string]string
 
 // Read describes everything in dir.
-func Read(t testing.TB, dir string) Tree {
-	t.Helper()
+func Read(tb testing.TB, dir string) Tree {
+	tb.Helper()
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	defer root.Close()
 	tree := Tree{}
 	if err := tree.add(root, ".", "."); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return tree
 }
@@ -52,6 +52,7 @@ func (tree Tree) add(dir *os.Root, name, at string) error {
 		content, err = dir.Readlink(name)
 	case fs.ModeDir:
 		err = tree.addChildren(dir, name, at)
+	default:
 	}
 	tree[at] = fmt.Sprintf("%v %d %s", info.Mode(), info.ModTime().UnixNano(), content)
 	return err
@@ -86,9 +87,9 @@ func (tree Tree) Diff(got Tree) string {
 }
 
 // Require fails the test unless dir is exactly tree.
-func (tree Tree) Require(t testing.TB, dir string) {
-	t.Helper()
-	if diff := tree.Diff(Read(t, dir)); diff != "" {
-		t.Fatalf("%s is not as it was:\n%s", dir, diff)
+func (tree Tree) Require(tb testing.TB, dir string) {
+	tb.Helper()
+	if diff := tree.Diff(Read(tb, dir)); diff != "" {
+		tb.Fatalf("%s is not as it was:\n%s", dir, diff)
 	}
 }
