@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"porta/internal/history"
 	"porta/internal/paths"
@@ -90,7 +90,7 @@ func (d *Difference) compare(checkpoints *snapshot.Store, f history.File) error 
 		return nil
 	}
 	labels := []string{"/dev/null", "/dev/null"}
-	var texts [2]string
+	var texts [2][]byte
 	for i, e := range []snapshot.Entry{f.Old, f.New} {
 		if !e.HasContent() {
 			continue
@@ -107,9 +107,9 @@ func (d *Difference) compare(checkpoints *snapshot.Store, f history.File) error 
 			note("binary: %s", sizes(f))
 			return nil
 		}
-		labels[i], texts[i] = "ab"[i:i+1]+"/"+render.Line(f.Path), string(data)
+		labels[i], texts[i] = "ab"[i:i+1]+"/"+render.Line(f.Path), data
 	}
-	d.Patch = udiff.Unified(labels[0], labels[1], texts[0], texts[1])
+	_, d.Patch, _ = strings.Cut(string(diff.Diff(labels[0], texts[0], labels[1], texts[1])), "\n") // Its first line repeats the labels.
 	return nil
 }
 
