@@ -26,7 +26,7 @@ func ParseRule(text string) (Rule, error) {
 		return Rule{}, hint.With(fmt.Errorf("%q is not a method and a path", text), form)
 	}
 	method, pattern := fields[0], fields[1]
-	if !IsMethod(method) && method != "*" {
+	if !isMethod(method) && method != "*" {
 		return Rule{}, hint.With(fmt.Errorf("%q is not a method that a rule can name", method),
 			"write GET, HEAD, OPTIONS, POST, PUT, PATCH, DELETE or *, in capitals")
 	}
@@ -48,8 +48,8 @@ func ParseRule(text string) (Rule, error) {
 // MustRules parses rules that are written in the source, and panics on a bad one.
 func MustRules(texts ...string) []Rule { return mustParse(ParseRule, texts) }
 
-// IsMethod reports whether rules can match the method.
-func IsMethod(method string) bool {
+// isMethod reports whether rules can match the method.
+func isMethod(method string) bool {
 	switch method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
 		return true
@@ -106,7 +106,7 @@ func (r Rule) MayMatch(method string, p Path) bool {
 }
 
 func (r Rule) matchMethod(method string) bool {
-	return r.method == method || r.method == "*" && IsMethod(method) ||
+	return r.method == method || r.method == "*" && isMethod(method) ||
 		r.method == http.MethodGet && method == http.MethodHead
 }
 
