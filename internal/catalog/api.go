@@ -17,7 +17,6 @@ import (
 	"porta/internal/forge"
 	"porta/internal/gitrepo"
 	"porta/internal/outside"
-	"porta/internal/route"
 	"porta/internal/toolchain"
 	"porta/internal/workspace"
 )
@@ -32,16 +31,13 @@ func apiTool(_ context.Context, w workspace.Workspace, cfg *config.Config, _ str
 	if err != nil {
 		return nil, err
 	}
-	network, err := Network(cfg, slices.Concat(APIs(cfg), forges.APIs, toolchains.APIs), nil)
+	network, err := Network(cfg, slices.Concat(APIs(cfg), forges.APIs, toolchains.APIs))
 	return apiwrite.Tool{Network: network}, err
 }
 
-// Network returns what a workspace may reach: its [network] table, the given APIs, and more hosts to read.
-func Network(cfg *config.Config, apis []egress.API, read []route.Host) (*egress.Network, error) {
-	return egress.New(egress.Config{
-		Read: slices.Concat(cfg.Network.Read, read), Open: cfg.Network.Open, APIs: apis,
-		Upstream: http.ProxyFromEnvironment,
-	})
+// Network returns what a workspace may reach: its [network] table and the given APIs.
+func Network(cfg *config.Config, apis []egress.API) (*egress.Network, error) {
+	return egress.New(egress.Config{Read: cfg.Network.Read, Open: cfg.Network.Open, APIs: apis, Upstream: http.ProxyFromEnvironment})
 }
 
 // APIs returns the [apis] tables by name. No secret is read until it is asked for.

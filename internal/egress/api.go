@@ -48,8 +48,6 @@ type API struct {
 	Allow, Ask []route.Rule
 	// Quiet is refused like all the rest, but is not worth telling the owner.
 	Quiet []route.Rule
-	// Answers are given by porta itself, and come before every rule.
-	Answers []Answer
 
 	// Meter, if set, has request bodies inspected and replies counted.
 	Meter meter.Dialect
@@ -66,12 +64,6 @@ type API struct {
 	Check func(reply []byte) error
 	// Withheld names members of the API's JSON replies that are secrets, and are removed.
 	Withheld []string
-}
-
-// An Answer is a canned JSON reply with status 200. Nothing leaves the machine for it.
-type Answer struct {
-	Rule route.Rule
-	JSON string
 }
 
 // A Request is a request to an API, read whole and decompressed.

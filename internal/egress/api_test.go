@@ -92,7 +92,7 @@ func TestPathsAndMethodsGainNothing(t *testing.T) {
 func TestAPIsShareAHost(t *testing.T) {
 	s := plainServer(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"id":1,"token":"t"}`) })
 	first, second := apiAt(s, "GET /a"), apiAt(s, "GET /a")
-	first.Quiet, first.Answers = route.MustRules("POST /telemetry"), []Answer{{route.MustRules("GET /check")[0], `{"canned":true}`}}
+	first.Quiet = route.MustRules("POST /telemetry")
 	second.Credential, second.Withheld = Fixed("second-secret"), []string{"token"}
 	mirror := API{URL: s.URL + "/mirror", Credential: Fixed("mirror-secret"), User: "owner", Attach: true, Allow: route.MustRules("GET /**")}
 	a := newAgent(t, Config{Read: route.MustHosts(s.host), APIs: []API{first, second, mirror}})
@@ -107,9 +107,9 @@ func TestAPIsShareAHost(t *testing.T) {
 			t.Errorf("%s arrived with %q, want %q", c.path, got, c.want)
 		}
 	}
-	canned, quiet := a.send("GET "+s.URL+"/check", ""), a.send("POST "+s.URL+"/telemetry", "")
-	if !strings.Contains(canned.body, "canned") || quiet.status != http.StatusNotFound || len(s.visits.take())+len(a.refusals.take()) > 0 {
-		t.Errorf("canned: %v; quiet: %v", canned, quiet)
+	quiet := a.send("POST "+s.URL+"/telemetry", "")
+	if quiet.status != http.StatusNotFound || len(s.visits.take())+len(a.refusals.take()) > 0 {
+		t.Errorf("a quiet refusal gives %v, or was sent or reported", quiet)
 	}
 	if whole, less := a.send("GET "+s.URL+"/a", "", bearer(first)), a.send("GET "+s.URL+"/a", "", bearer(second)); !strings.Contains(whole.body, "token") || less.body != `{"id":1}` {
 		t.Errorf("a member is withheld from %s and not from %s", less.body, whole.body)

@@ -72,14 +72,6 @@ func (x *exchange) locate(target *origin) error {
 
 // dispatch gives the request to the first API that takes it, or else treats it as a read.
 func (x *exchange) dispatch(services []*service) error {
-	for _, s := range services {
-		for _, answer := range s.Answers {
-			if answer.Rule.Under(s.base).Match(x.r.Method, x.path) {
-				x.writeJSON(http.StatusOK, answer.JSON)
-				return nil
-			}
-		}
-	}
 	var foreign string
 	for _, s := range services {
 		verdict, _ := s.judge(x.r.Method, x.path)

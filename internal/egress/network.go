@@ -103,7 +103,7 @@ func newService(api API) (*service, error) {
 }
 
 // governs reports whether the API does more than keep some refusals quiet.
-func (s *service) governs() bool { return s.Configured || len(s.Allow)+len(s.Ask)+len(s.Answers) > 0 }
+func (s *service) governs() bool { return s.Configured || len(s.Allow)+len(s.Ask) > 0 }
 
 // A verdict is what an API's rules say of a request.
 type verdict int

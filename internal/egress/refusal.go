@@ -159,13 +159,9 @@ func (x *exchange) writeError(status int, errorType, message string) {
 	default:
 		body, _ = json.Marshal(map[string]string{"message": message, "error": message})
 	}
-	x.writeJSON(status, string(body))
-}
-
-func (x *exchange) writeJSON(status int, body string) {
 	x.w.Header().Set("Content-Type", "application/json")
 	x.w.WriteHeader(status)
-	fmt.Fprintln(x.w, body)
+	fmt.Fprintf(x.w, "%s\n", body)
 }
 
 func withHint(err error) string {

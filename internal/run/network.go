@@ -40,7 +40,7 @@ func (r *run) addAPIs(ctx context.Context) error {
 
 // addNetwork opens the way out.
 func (r *run) addNetwork(context.Context) error {
-	network, err := catalog.Network(r.Config, r.apis, r.hosts)
+	network, err := catalog.Network(r.Config, r.apis)
 	if err != nil {
 		return err
 	}

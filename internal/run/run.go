@@ -13,7 +13,6 @@ import (
 	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/egress"
-	"porta/internal/route"
 	"porta/internal/sandbox"
 	"porta/internal/state"
 	"porta/internal/stop"
@@ -51,7 +50,6 @@ type run struct {
 	spec    sandbox.Spec
 	servers []server
 	apis    []egress.API // The configured ones, then those of presets.
-	hosts   []route.Host // What presets add for reading.
 
 	git         gitPart
 	view        viewPart
