@@ -16,7 +16,7 @@ type Agent struct {
 	Meter  string // "openai" or "anthropic"
 	Route  string // what it calls with an API key, as in an API's allow
 
-	unattended []string
+	unattended, resume []string
 }
 
 // Codex returns the pinned Codex.
@@ -25,6 +25,7 @@ func Codex(tb testing.TB) Agent {
 		Name: "codex", Path: installed(tb, "@openai/codex-linux-*/vendor/*/bin/codex"),
 		KeyVar: "OPENAI_API_KEY", Meter: "openai", Route: "POST /v1/responses",
 		unattended: []string{"exec", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"},
+		resume:     []string{"resume", "--last"},
 	}
 }
 
@@ -34,6 +35,7 @@ func Claude(tb testing.TB) Agent {
 		Name: "claude", Path: installed(tb, "@anthropic-ai/claude-code-linux-*/claude"),
 		KeyVar: "ANTHROPIC_API_KEY", Meter: "anthropic", Route: "POST /v1/messages",
 		unattended: []string{"-p", "--dangerously-skip-permissions"},
+		resume:     []string{"--continue"},
 	}
 }
 
@@ -51,6 +53,11 @@ func Each(t *testing.T, test func(*testing.T, Agent)) {
 // off. The last of args is usually the prompt.
 func (a Agent) Command(args ...string) []string {
 	return slices.Concat([]string{a.Path}, a.unattended, args)
+}
+
+// Resume is Command for a prompt that continues the latest session.
+func (a Agent) Resume(prompt string) []string {
+	return append(a.Command(a.resume...), prompt)
 }
 
 // Config returns the part of a porta.toml that points the agent at m.
