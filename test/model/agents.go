@@ -1,11 +1,11 @@
 package model
 
 import (
-	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"testing"
+
+	"porta/test/rig"
 )
 
 // An Agent is one of the real agents that test/tools pins.
@@ -66,18 +66,12 @@ func (a Agent) Config(m *Model) string {
 		"allow = ['" + a.Route + "']\nmeter = '" + a.Meter + "'\n"
 }
 
-// installed finds a file of a pinned package. Its absence fails in CI, where a
-// skip would prove nothing.
+// installed finds a file of a pinned package.
 func installed(tb testing.TB, pattern string) string {
 	tb.Helper()
-	_, self, _, _ := runtime.Caller(0)
-	matches, _ := filepath.Glob(filepath.Join(filepath.Dir(self), "../tools/node_modules", pattern))
+	matches, _ := filepath.Glob(filepath.Join(rig.Repository(), "test/tools/node_modules", pattern))
 	if len(matches) == 0 {
-		stop := tb.Skipf
-		if os.Getenv("CI") != "" {
-			stop = tb.Fatalf
-		}
-		stop("%s is not installed: run `npm ci --ignore-scripts --prefix test/tools`", pattern)
+		rig.Missing(tb, pattern+" is not installed: run `npm ci --ignore-scripts --prefix test/tools`")
 	}
 	path, err := filepath.EvalSymlinks(matches[0])
 	if err != nil {
