@@ -307,10 +307,9 @@ func TestAgentsOwnSandboxWorksInside(t *testing.T) {
 		const inHome = "touch ~/made && echo wrote-$((1+1))"
 		w.model.Play(model.Script{Commands: []string{"echo made > made.txt", inHome, "porta ask 'Is anyone there?'"}})
 		w.confine(command).OK()
-		w.Read("made.txt")
 		w.told(false, "wrote-2")
-		if len(w.Inbox()) != 1 {
-			t.Errorf("the door is out of reach: %q", w.model.Results())
+		if !w.Exists("made.txt") || len(w.Inbox()) != 1 {
+			t.Errorf("the workspace or the door is out of reach: %q", w.model.Results())
 		}
 		w.Run(inHome).Says("wrote-2")
 	})
