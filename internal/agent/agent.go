@@ -30,6 +30,7 @@ type Run struct {
 	State   state.Dir
 	Config  *config.Config
 	Command []string
+	Dir     string // the command's folder; the workspace if empty
 }
 
 // A Setup is what the presets add to a run.

@@ -144,9 +144,14 @@ func (c claude) install(m model, brief string) (sandbox.Layer, error) {
 		return sandbox.Layer{}, err
 	}
 
-	// No settings file of a workspace or a home turns off a hook that is set here.
-	// WebFetch would otherwise ask Anthropic about each host that it visits.
-	managed := table{"hooks": guardHook(), "skipWebFetchPreflight": true}
+	managed := table{
+		// No settings file of a workspace or a home turns off a hook that is set here.
+		"hooks": guardHook(),
+		// WebFetch would otherwise ask Anthropic about each host that it visits.
+		"skipWebFetchPreflight": true,
+		// Claude Code's own sandbox would otherwise cut its commands off from the door.
+		"sandbox": table{"network": table{"allowAllUnixSockets": true}},
+	}
 	if !m.hosts("web_search") {
 		managed["permissions"] = table{"deny": []string{"WebSearch"}}
 	}

@@ -188,8 +188,8 @@ func (c codex) install(m model, brief string) (sandbox.Layer, error) {
 func (c codex) furnish(m model) error {
 	s := codexSchema(m)
 	settings := c.rebuild("config.toml", c.settings, s)
-	root := c.place.Root
-	settings["projects"] = table{root: table{"trust_level": cmp.Or(c.settings.at("projects", root).text("trust_level"), "trusted")}}
+	trust := table{"trust_level": cmp.Or(c.settings.at("projects", c.place.Root).text("trust_level"), "trusted")}
+	settings["projects"] = table{c.place.Root: trust, c.dir: trust} // Codex does not look for it in a folder's parents.
 
 	// Profiles and roles are layers of the same settings. One that names another
 	// provider keeps the name, so that Codex stops rather than talk to this one.

@@ -25,6 +25,7 @@ const (
 // A transfer carries one agent's settings from the owner's folder to the private home.
 type transfer struct {
 	place   config.Place
+	dir     string                 // the command's folder
 	planted func(path string) bool // whether some run could have chosen what is there
 	from    string                 // the agent's folder, the owner's
 	home    *os.Root               // hostile: earlier runs have written to it
@@ -52,7 +53,7 @@ func newTransfer(run Run, k kind) (*transfer, error) {
 			"keep them outside every workspace and write folder, and point %s there", k.moved)
 	}
 	secrets := newRedactor(run.State.Join("agents", k.name+"-scans.json"))
-	return &transfer{place: place, planted: planted, from: from, to: k.folder, secrets: secrets}, nil
+	return &transfer{place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder, secrets: secrets}, nil
 }
 
 // path returns where the owner keeps the file of this name.

@@ -8,7 +8,7 @@ import (
 )
 
 func (r *run) addAgent(context.Context) error {
-	setup, err := agent.Prepare(agent.Run{State: r.Workspace.State, Config: r.Config, Command: r.Command}, r.home(), r.apis)
+	setup, err := agent.Prepare(agent.Run{State: r.Workspace.State, Config: r.Config, Command: r.Command, Dir: r.Dir}, r.home(), r.apis)
 	if err != nil {
 		return err
 	}

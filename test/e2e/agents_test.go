@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -26,7 +27,10 @@ type agentWorld struct {
 }
 
 func eachAgent(t *testing.T, test func(*testing.T, agentWorld)) {
-	model.Each(t, func(t *testing.T, agent model.Agent) { test(t, newAgentWorld(t, agent)) })
+	model.Each(t, func(t *testing.T, agent model.Agent) {
+		t.Parallel()
+		test(t, newAgentWorld(t, agent))
+	})
 }
 
 func newAgentWorld(t *testing.T, agent model.Agent) agentWorld {
@@ -224,6 +228,7 @@ func TestWaysToStartAnAgent(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := newAgentWorld(t, c.agent).withKey()
 			w.confine(c.command(w)).OK().Says("done")
 			w.usedOnly(model.Key)
@@ -334,24 +339,34 @@ func (s *screen) String() string {
 }
 
 func TestInteractiveAgentStartsWithNoQuestion(t *testing.T) {
-	eachAgent(t, func(t *testing.T, w agentWorld) {
-		w = w.withKey()
-		w.model.Play(model.Script{Commands: []string{"touch made.txt"}, Final: "AllFinished"})
-		cmd := w.Command("porta", "run", "--", w.agent.Path, w.pick("--dangerously-bypass-approvals-and-sandbox", "--dangerously-skip-permissions"), "work")
-		terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 100})
-		w.Must(err)
-		defer terminal.Close()
-		var shown screen
-		go func() { _, _ = io.Copy(&shown, terminal) }()
-		defer func() {
-			if t.Failed() {
-				t.Logf("the terminal got %q", &shown)
-			}
-		}()
-		w.Eventually("the answer is shown", func() bool { return strings.Contains(shown.String(), "AllFinished") })
-		w.Read("made.txt")
-		w.Porta("stop").OK()
-		_ = cmd.Wait() // It was stopped.
-		w.Porta("log", "--json").Omits("network.refused")
+	t.Run("key", func(t *testing.T) {
+		eachAgent(t, func(t *testing.T, w agentWorld) { workInteractively(t, w.withKey()) })
 	})
+	t.Run("subscription, in a subfolder", func(t *testing.T) {
+		eachAgent(t, func(t *testing.T, w agentWorld) {
+			w.vendors.SignIn(t, w.agent, w.Home, time.Hour)
+			w.World = w.In("src")
+			workInteractively(t, w)
+		})
+	})
+}
+
+func workInteractively(t *testing.T, w agentWorld) {
+	w.model.Play(model.Script{Commands: []string{"touch made.txt"}, Final: "AllFinished"})
+	cmd := w.Command("porta", "run", "--", w.agent.Path, w.pick("--dangerously-bypass-approvals-and-sandbox", "--dangerously-skip-permissions"), "work")
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 100})
+	w.Must(err)
+	defer terminal.Close()
+	var shown screen
+	go func() { _, _ = io.Copy(&shown, terminal) }()
+	defer func() {
+		if t.Failed() {
+			t.Logf("the terminal got %q", &shown)
+		}
+	}()
+	w.Eventually("the answer is shown", func() bool { return strings.Contains(shown.String(), "AllFinished") })
+	w.Read("made.txt")
+	w.Porta("stop").OK()
+	_ = cmd.Wait() // It was stopped.
+	w.Porta("log", "--json").Omits("network.refused")
 }
