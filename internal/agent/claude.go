@@ -126,6 +126,8 @@ func (c claude) install(m model, brief string) (sandbox.Layer, error) {
 	env := map[string]string{
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC":             "1",
 		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+		// Its sign-in profiles then lie where they are cleared before each run.
+		"ANTHROPIC_CONFIG_DIR": sandbox.Home + "/.claude/anthropic",
 	}
 	for _, variable := range os.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); matches(claudeTuning(), name) && env[name] == "" {
@@ -182,6 +184,9 @@ func (c claude) furnish(m model) error {
 	settings["skipDangerousModePermissionPrompt"] = true
 
 	state, _ := schema{known: []string{"theme", "editorMode", "verbose", "autoCompactEnabled"}}.rebuild(c.state, c.secrets.redact)
+	if len(c.state.at("mcpServers"))+len(c.state.at("projects", c.place.Root, "mcpServers")) > 0 {
+		c.omit("", "the MCP servers in "+claudeState)
+	}
 	state["hasCompletedOnboarding"] = true
 	state["projects"] = table{c.place.Root: table{"hasTrustDialogAccepted": true}}
 	if m.Credential != nil {

@@ -74,10 +74,16 @@ func openCodex(t *transfer) (agent, error) {
 	return codex{t, settings}, err
 }
 
+// provider names the provider that the owner's Codex uses.
+func (c codex) provider() string {
+	profile := c.settings.at("profiles", c.settings.text("profile"))
+	return cmp.Or(profile.text("model_provider"), c.settings.text("model_provider"), "openai")
+}
+
 // preset chooses as Codex does, and falls back on OPENAI_API_KEY, which Codex
 // itself reads only when told to. So a subscriber is not billed for a stray key.
 func (c codex) preset() (model, error) {
-	name := cmp.Or(c.settings.text("model_provider"), "openai")
+	name := c.provider()
 	provider := c.settings.at("model_providers", name)
 	if name != "openai" && provider == nil {
 		return model{}, hint.With(fmt.Errorf("porta has no preset for its provider %q", name), describeModel)
@@ -200,7 +206,7 @@ func (c codex) furnish(m model) error {
 		if err != nil {
 			return err
 		}
-		if provider := settings.text("model_provider"); provider == cmp.Or(c.settings.text("model_provider"), "openai") {
+		if settings.text("model_provider") == c.provider() {
 			delete(settings, "model_provider")
 		}
 		return c.writeTable(name, c.rebuild(name, settings, s))

@@ -52,6 +52,7 @@ type Model struct {
 	requests     []Request
 	results      []string
 	answered     map[string]bool // ids of the calls whose results are recorded
+	replies      int
 	limitedUntil time.Time
 }
 
@@ -162,7 +163,8 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.answered[c.lastCall] = true
 		m.results = append(m.results, c.result)
 	}
-	script, serial, limitedUntil := m.script, len(m.answered), m.limitedUntil
+	m.replies++
+	script, serial, limitedUntil := m.script, m.replies, m.limitedUntil
 	m.mu.Unlock()
 
 	if time.Now().Before(limitedUntil) {
