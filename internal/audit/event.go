@@ -22,6 +22,7 @@ const (
 	RunStarted     Kind = "run.started"
 	RunEnded       Kind = "run.ended"
 	RunUndone      Kind = "run.undone"
+	CommitSigned   Kind = "commit.signed"   // Subject is the SHA-256 of the commit, unsigned.
 	RunNotice      Kind = "run.notice"      // Something else that the owner should hear of a run.
 	NetworkRefused Kind = "network.refused" // Subject is the host.
 	FileHidden     Kind = "file.hidden"     // Subject is the path.

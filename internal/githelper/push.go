@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"porta/internal/render"
@@ -29,7 +30,7 @@ func (r *remote) push() error {
 	if len(specs) == 0 {
 		return nil
 	}
-	updates, err := resolve(specs)
+	updates, err := r.resolve(specs)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func (r *remote) push() error {
 		return conn.Failure(err)
 	}
 	report(outcomes)
-	r.line() // git says goodbye, and minds if nobody hears it.
+	r.command() // git says goodbye, and minds if nobody hears it.
 	return nil
 }
 
@@ -70,21 +71,19 @@ func (r *remote) list(conn *wire.Conn) (string, error) {
 
 // batch reads the refspecs that git wants pushed.
 func (r *remote) batch() (specs []string) {
-	for line := r.line(); line != ""; line = r.line() {
-		if option, ok := strings.CutPrefix(line, "option "); ok {
-			fmt.Println(r.option(option))
-		} else {
-			specs = append(specs, strings.TrimPrefix(strings.TrimPrefix(line, "push "), "+"))
-		}
+	for line := r.command(); line != ""; line = r.command() {
+		specs = append(specs, strings.TrimPrefix(line, "push "))
 	}
 	return specs
 }
 
-func resolve(specs []string) ([]wire.Update, error) {
+func (r *remote) resolve(specs []string) ([]wire.Update, error) {
 	var updates []wire.Update
 	for _, spec := range specs {
+		spec, forced := strings.CutPrefix(spec, "+")
 		colon := strings.LastIndexByte(spec, ':')
 		source, update := spec[:colon], wire.Update{Ref: spec[colon+1:]}
+		update.Force = forced || slices.Contains(r.leased, update.Ref)
 		if source != "" {
 			found, err := output(git("", "rev-parse", source, "--symbolic-full-name", source))
 			if err != nil {
@@ -181,12 +180,15 @@ func lfsContent(w io.Writer, store, oid string) error {
 func report(outcomes []wire.Outcome) {
 	queued := false
 	for _, outcome := range outcomes {
-		if outcome.Request == "" {
+		switch {
+		case outcome.Behind:
+			fmt.Println("error", outcome.Ref, "fetch first") // git knows these words, and gives its usual advice.
+		case outcome.Request == "":
 			fmt.Println("error", outcome.Ref, "porta refused: "+render.Line(outcome.Refusal))
-			continue
+		default:
+			queued = true
+			fmt.Println("error", outcome.Ref, "queued, not pushed: request", outcome.Request)
 		}
-		queued = true
-		fmt.Println("error", outcome.Ref, "queued, not pushed: request", outcome.Request)
 	}
 	if queued {
 		fmt.Fprintln(os.Stderr, "porta: queued, not pushed: each ref waits for the owner's approval")

@@ -2,11 +2,13 @@ package githelper
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"porta/internal/wire"
@@ -18,6 +20,7 @@ type remote struct {
 	in                *bufio.Reader
 
 	quiet, dryRun, tellFormat bool
+	leased                    []string // refs pushed with --force-with-lease
 }
 
 func remoteHelper(args []string) error {
@@ -34,30 +37,33 @@ func remoteHelper(args []string) error {
 			return err
 		}
 	}
+	switch r.command() {
+	case "":
+		return nil
+	case "connect git-upload-pack":
+		return r.fetch()
+	case "list for-push":
+		return r.push()
+	default:
+		return fmt.Errorf("inside a run, git can only fetch from and push to %s", r.name)
+	}
+}
+
+// command answers git's questions until it has work to give. It returns "" at the end of a batch or of the input.
+func (r *remote) command() string {
 	for {
-		switch line := r.line(); {
-		case line == "":
-			return nil
+		line, _ := r.in.ReadString('\n')
+		switch line = strings.TrimSuffix(line, "\n"); {
 		case line == "capabilities":
 			fmt.Print("option\nconnect\npush\nobject-format\n\n")
 		case strings.HasPrefix(line, "option "):
 			fmt.Println(r.option(strings.TrimPrefix(line, "option ")))
-		case line == "connect git-upload-pack":
-			return r.fetch()
 		case line == "connect git-receive-pack":
 			fmt.Println("fallback")
-		case line == "list for-push":
-			return r.push()
 		default:
-			return fmt.Errorf("inside a run, git can only fetch from and push to %s", r.name)
+			return line
 		}
 	}
-}
-
-// line returns git's next line, or "" at the end of a batch or of the input.
-func (r *remote) line() string {
-	line, _ := r.in.ReadString('\n')
-	return strings.TrimSuffix(line, "\n")
 }
 
 func (r *remote) option(option string) string {
@@ -68,8 +74,11 @@ func (r *remote) option(option string) string {
 		r.dryRun = value == "true"
 	case "object-format":
 		r.tellFormat = true
-	case "cas", "force-if-includes":
-		// git has checked these against the refs listed, and approval holds the remote to the same.
+	case "cas": // git has checked the lease against the refs listed, and approval holds the remote to the same.
+		unquoted, _ := strconv.Unquote(value) // git quotes only an odd name.
+		ref, _, _ := strings.Cut(cmp.Or(unquoted, value), ":")
+		r.leased = append(r.leased, ref)
+	case "force-if-includes": // git has checked this too.
 	default:
 		return "unsupported"
 	}

@@ -42,11 +42,6 @@ func (c command) with(env ...string) command {
 	return c
 }
 
-func (c command) setting(key gitrepo.Key, value string) command {
-	c.config = slices.Concat(c.config, gitrepo.Config{{Key: key, Value: value}})
-	return c
-}
-
 // run fails with what git said, unless that went to c.stderr.
 func (c command) run(ctx context.Context) error {
 	var said outside.Tail

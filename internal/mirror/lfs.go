@@ -113,35 +113,46 @@ func (s *Stage) Keep(p Pointer, content io.Reader) error {
 
 // Download streams LFS content from the remote.
 func (m *Mirror) Download(ctx context.Context, p Pointer, w io.Writer) error {
-	// git-lfs wants a repository, and keeps a copy in it. This one is thrown away.
-	scratch := *m
+	pointer := []string{"version https://git-lfs.github.com/spec/v1", "oid sha256:" + p.OID, "size " + strconv.FormatInt(p.Size, 10)}
+	return m.inScratch(ctx, func(scratch *Mirror) error {
+		_, err := scratch.call(ctx, scratch.git("lfs", "smudge").lines(pointer).to(w))
+		return err
+	})
+}
+
+// Upload sends the staged content of pointers to the remote.
+func (s *Stage) Upload(ctx context.Context, pointers []Pointer) error {
+	const atOnce = 500
+	return s.mirror.inScratch(ctx, func(scratch *Mirror) error {
+		// Not lfs.storage, which a local remote would inherit and take for its own.
+		if err := os.Symlink(filepath.Join(s.dir, "lfs"), filepath.Join(scratch.repo(), "lfs")); err != nil {
+			return err
+		}
+		for batch := range slices.Chunk(pointers, atOnce) {
+			args := []string{"lfs", "push", "--object-id", origin}
+			for _, p := range batch {
+				args = append(args, p.OID)
+			}
+			if _, err := scratch.call(ctx, scratch.git(args...)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// inScratch gives git-lfs the repository that it wants, and throws away what it leaves there.
+func (m *Mirror) inScratch(ctx context.Context, work func(*Mirror) error) (err error) {
 	if err := os.MkdirAll(m.dir, 0o700); err != nil {
 		return err
 	}
-	var err error
-	if scratch.dir, err = os.MkdirTemp(m.dir, "download-"); err != nil {
+	scratch := *m
+	if scratch.dir, err = os.MkdirTemp(m.dir, "lfs-"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch.dir)
 	if err := scratch.create(ctx, "sha1"); err != nil {
 		return err
 	}
-	pointer := []string{"version https://git-lfs.github.com/spec/v1", "oid sha256:" + p.OID, "size " + strconv.FormatInt(p.Size, 10)}
-	_, err = scratch.call(ctx, scratch.git("lfs", "smudge").lines(pointer).to(w))
-	return err
-}
-
-// Upload sends the staged content of pointers to the remote.
-func (s *Stage) Upload(ctx context.Context, pointers []Pointer) error {
-	const atOnce = 500
-	for batch := range slices.Chunk(pointers, atOnce) {
-		args := []string{"lfs", "push", "--object-id", origin}
-		for _, p := range batch {
-			args = append(args, p.OID)
-		}
-		if _, err := s.mirror.call(ctx, s.unbounded(args...)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return work(&scratch)
 }

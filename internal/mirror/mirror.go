@@ -24,7 +24,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"porta/internal/gitrepo"
-	"porta/internal/hint"
 	"porta/internal/outside"
 )
 
@@ -50,27 +49,23 @@ type Mirror struct {
 // Open prepares to talk to url, one of remote's, as the owner's own git would. It runs nothing yet.
 func Open(stateDir string, reach outside.Reach, pins gitrepo.Pins, remote gitrepo.Remote, url gitrepo.URL) (*Mirror, error) {
 	public := gitrepo.Public(url.Real)
-	if Writable(reach, url) {
-		return nil, hint.With(fmt.Errorf("the agent can write the remote %s, so its hooks must not run outside the walls", public),
-			"push to it from inside a run, where it is an ordinary folder")
-	}
 	config, err := connection(reach, pins, remote, url)
 	sum := sha256.Sum256([]byte(public))
 	dir := filepath.Join(stateDir, "remotes", hex.EncodeToString(sum[:16]))
 	return &Mirror{URL: public, reach: reach, dir: dir, real: url.Real, config: config}, err
 }
 
-// Writable reports whether url is a folder of which the agent can change the hooks or configuration.
-func Writable(reach outside.Reach, url gitrepo.URL) bool {
+// Folders returns where a local remote may keep its hooks and configuration. Any other has none here.
+func Folders(url gitrepo.URL) []string {
 	path, local := localPath(url.Real)
 	if !local {
-		return false
+		return nil
 	}
-	places := []string{path, path + ".git", filepath.Join(path, ".git")}
+	folders := []string{path, path + ".git", filepath.Join(path, ".git")}
 	if repo, _ := gitrepo.At(path); repo.Verified() {
-		places = append(places, repo.CommonDir)
+		folders = append(folders, repo.CommonDir)
 	}
-	return slices.ContainsFunc(places, reach.AgentCanWrite)
+	return folders
 }
 
 func (m *Mirror) repo() string { return filepath.Join(m.dir, "repo.git") }

@@ -68,7 +68,7 @@ func (s *Stage) git(args ...string) command {
 
 // unbounded is for a command whose limits the owner's helpers and a local remote would inherit.
 func (s *Stage) unbounded(args ...string) command {
-	return s.mirror.git(args...).with("GIT_OBJECT_DIRECTORY="+filepath.Join(s.dir, "objects")).setting("lfs.storage", filepath.Join(s.dir, "lfs"))
+	return s.mirror.git(args...).with("GIT_OBJECT_DIRECTORY=" + filepath.Join(s.dir, "objects"))
 }
 
 // Claim records, durably, that the stage holds all that is needed for the thing with the given name.

@@ -9,6 +9,7 @@ import (
 
 	"porta/internal/door"
 	"porta/internal/gitrepo"
+	"porta/internal/gitview"
 	"porta/internal/mirror"
 	"porta/internal/request"
 )
@@ -30,7 +31,7 @@ func (t *Tool) Execute(ctx context.Context, r *request.Request) ([]byte, error) 
 	}
 
 	lines := []string{fmt.Sprintf("%s is now %s on %s", s.Ref, position(s.New), s.URL)}
-	if err := gitrepo.Track(s.Repository, gitrepo.Pushed{Remote: s.Remote, Ref: s.Ref, Commit: s.New, Branch: s.Branch}); err != nil {
+	if err := gitview.Track(t.workspace.Dir(), s.Repository, gitrepo.Pushed{Remote: s.Remote, Ref: s.Ref, Commit: s.New, Branch: s.Branch}); err != nil {
 		lines = append(lines, "the workspace could not be told, so fetch and set the upstream there: "+err.Error())
 	}
 	return []byte(strings.Join(append(lines, said...), "\n") + "\n"), nil

@@ -9,10 +9,9 @@ import (
 
 	"porta/internal/githelper"
 	"porta/internal/gitrepo"
-	"porta/internal/mirror"
-	"porta/internal/outside"
 	"porta/internal/request"
 	"porta/internal/sandbox"
+	"porta/internal/view"
 )
 
 // standIn ends the name of a file that stands beside a submodule's local path
@@ -20,19 +19,18 @@ import (
 // but it takes a bundle for something.
 const standIn = ".bundle"
 
-// Inside returns what sends a run's git to porta's helpers, which porta itself is at the given path.
-// The settings belong in the global configuration. They apply in the pinned
-// repositories alone, along with extra, and leave every URL as it is.
+// Inside returns what sends a run's git to porta's helpers. The settings belong
+// in its global configuration. They apply in the pinned repositories alone, along
+// with extra, and leave every URL as it is.
 //
 // A remote that the agent can write is left to plain git, so its hooks run inside the walls.
-func Inside(pins gitrepo.Pins, reach outside.Reach, porta string, extra gitrepo.Config) (settings gitrepo.Config, mounts []sandbox.Mount) {
+func (t *Tool) Inside(pins gitrepo.Pins, extra gitrepo.Config) (settings gitrepo.Config, mounts []sandbox.Mount) {
 	own := map[string]gitrepo.Config{}
 	if pins.Repo.Verified() && extra != nil {
 		own[pins.Repo.CommonDir] = nil
 	}
 	for _, remote := range pins.Remotes {
-		if mirror.Writable(reach, remote.Fetch) && mirror.Writable(reach, remote.Push[0]) {
-			own[remote.GitDir] = slices.Clip(own[remote.GitDir])
+		if t.writable(pins, remote.Fetch) && t.writable(pins, remote.Push[0]) {
 			continue
 		}
 		own[remote.GitDir] = append(own[remote.GitDir], gitrepo.Entry{Key: gitrepo.Key("remote." + remote.Name + ".vcs"), Value: "porta"})
@@ -55,7 +53,7 @@ func Inside(pins gitrepo.Pins, reach outside.Reach, porta string, extra gitrepo.
 		}
 	}
 	if len(settings) > 0 {
-		mounts = append(mounts, sandbox.Link(githelper.RemotePath, porta), sandbox.Link(githelper.LFSPath, porta))
+		mounts = append(mounts, sandbox.Link(githelper.RemotePath, view.Porta), sandbox.Link(githelper.LFSPath, view.Porta))
 	}
 	return settings, mounts
 }

@@ -58,6 +58,7 @@ func (r *receiver) receive(ctx context.Context) (err error) {
 	for _, ask := range asked.Refs {
 		outcome := wire.Outcome{Ref: ask.Ref}
 		if outcome.Request, err = r.submit(ctx, ask, asked.LFS); err != nil {
+			outcome.Behind = errors.Is(err, errBehind)
 			outcome.Refusal = strings.TrimSuffix(err.Error()+"; "+hint.Of(err), "; ")
 		}
 		reply.Outcomes = append(reply.Outcomes, outcome)
@@ -101,9 +102,14 @@ func (r *receiver) take(ctx context.Context, asks []wire.Update) (err error) {
 	return nil
 }
 
+var errBehind = errors.New("the remote has commits that this push lacks")
+
 // submit returns the id of the request that ask has become.
 func (r *receiver) submit(ctx context.Context, ask wire.Update, lfs bool) (string, error) {
 	u, err := r.examine(ctx, ask)
+	if err == nil && u.Forced && !ask.Force {
+		return "", errBehind
+	}
 	if err == nil && lfs && u.Added.Count > 0 {
 		u.LFS, err = r.takeLFS(ctx, u.Added)
 	}

@@ -107,7 +107,7 @@ func (s *Server) open(task wire.Task) (gitrepo.Remote, *mirror.Mirror, error) {
 			fmt.Errorf("the remote %s is not one of this workspace's pinned remotes", strings.TrimSpace(task.Remote+" "+gitrepo.Public(task.URL))),
 			"a remote that a run adds or changes counts only after the owner approves it; it is offered when the run ends")
 	}
-	m, err := mirror.Open(s.Tool.stateDir, s.Tool.reach, s.Pins, remote, address)
+	m, err := s.Tool.connect(s.Pins, remote, address, task.Service == wire.Push)
 	return remote, m, err
 }
 

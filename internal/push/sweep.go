@@ -26,7 +26,7 @@ func (s *Server) sweep(ctx context.Context, wanted func(*request.Request) bool) 
 		}
 		return claims, err
 	})
-	return mirror.Sweep(s.Tool.stateDir, func(claim string) (bool, error) {
+	return mirror.Sweep(s.Tool.workspace.Dir(), func(claim string) (bool, error) {
 		needed, err := claims()
 		return needed[claim], err
 	})

@@ -12,12 +12,15 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"porta/internal/config"
 	"porta/internal/gitrepo"
 	"porta/internal/hint"
 	"porta/internal/mirror"
-	"porta/internal/outside"
+	"porta/internal/paths"
 	"porta/internal/policy"
 	"porta/internal/request"
+	"porta/internal/view"
+	"porta/internal/workspace"
 )
 
 // ToolName is the name of the Tool in a request.
@@ -55,12 +58,36 @@ func claim(args json.RawMessage) string { return request.Digest(args) }
 
 // Tool pushes one ref, after approval.
 type Tool struct {
-	stateDir string
-	reach    outside.Reach
+	workspace workspace.Workspace
+	config    *config.Config
 }
 
-// NewTool returns the Tool of the workspace whose state is in stateDir.
-func NewTool(stateDir string, reach outside.Reach) *Tool { return &Tool{stateDir, reach} }
+// NewTool returns the Tool of a workspace, under its trusted configuration.
+func NewTool(w workspace.Workspace, c *config.Config) *Tool { return &Tool{w, c} }
+
+// writable reports whether url is a folder in which this workspace's runs can plant a hook.
+func (t *Tool) writable(pins gitrepo.Pins, url gitrepo.URL) bool {
+	return slices.ContainsFunc(mirror.Folders(url), func(path string) bool {
+		return t.config.AgentCanWrite(path) || paths.Through(pins.Repo.CommonDir, path)
+	})
+}
+
+// connect opens a remote's mirror, unless using the remote could run a run's code outside the walls.
+func (t *Tool) connect(pins gitrepo.Pins, remote gitrepo.Remote, url gitrepo.URL, pushing bool) (*mirror.Mirror, error) {
+	unsafe := t.writable(pins, url)
+	if folders := mirror.Folders(url); pushing && !unsafe && folders != nil { // Only a push runs hooks.
+		someRunCould, err := view.Reach(t.workspace.State, t.config)
+		if err != nil {
+			return nil, err
+		}
+		unsafe = slices.ContainsFunc(folders, someRunCould)
+	}
+	if unsafe {
+		return nil, hint.With(fmt.Errorf("runs can write the remote %s, so its hooks must not run outside the walls", url.Real),
+			"the owner can list it under [sandbox] write, and git then reaches it inside the walls")
+	}
+	return mirror.Open(t.workspace.Dir(), t.config, pins, remote, url)
+}
 
 // staged is an update with all that it needs.
 type staged struct {
@@ -73,7 +100,7 @@ func (t *Tool) find(call request.Call) (s staged, err error) {
 	if err := json.Unmarshal(call.Args, &s.update); err != nil {
 		return s, err
 	}
-	pins, err := gitrepo.Pinned(t.stateDir)
+	pins, err := gitrepo.Pinned(t.workspace.Dir())
 	if err != nil {
 		return s, err
 	}
@@ -82,7 +109,7 @@ func (t *Tool) find(call request.Call) (s staged, err error) {
 		if remote.GitDir != s.Repository || remote.Name != s.Remote || i < 0 {
 			continue
 		}
-		if s.mirror, err = mirror.Open(t.stateDir, t.reach, pins, remote, remote.Push[i]); err != nil {
+		if s.mirror, err = t.connect(pins, remote, remote.Push[i], true); err != nil {
 			return s, err
 		}
 		var found bool

@@ -2,6 +2,59 @@ package run
 
 import (
 	"context"
+	"slices"
+
+	"porta/internal/audit"
+	"porta/internal/githelper"
+	"porta/internal/gitrepo"
+	"porta/internal/policy"
+	"porta/internal/push"
+	"porta/internal/request"
+	"porta/internal/sandbox"
+	"porta/internal/sign"
+	"porta/internal/view"
+	"porta/internal/wire"
 )
 
-func (r *run) addPush(context.Context) error { return nil }
+// addPush lets git reach the pinned remotes, and sign, through the supervisor.
+func (r *run) addPush(context.Context) error {
+	var signing gitrepo.Config
+	if r.Config.Git.Sign {
+		signing = sign.Settings()
+		if err := r.addSigner(); err != nil {
+			return err
+		}
+	}
+	tool := push.NewTool(r.Workspace, r.Config)
+	settings, mounts := tool.Inside(r.git.pins, signing)
+	if len(settings) == 0 {
+		return nil
+	}
+	r.add(sandbox.Layer{Mounts: mounts})
+	server := &push.Server{
+		Tool: tool, Pins: r.git.pins, Door: r.Door, Limits: push.DefaultLimits(),
+		Caller: policy.OwnerIn(r.Workspace.Root), Run: r.record.ID,
+	}
+	r.serveUnix(wire.GitSocket, server.Serve)
+	return r.git.view.Configure(settings)
+}
+
+func (r *run) addSigner() error {
+	global, err := r.git.pins.Repo.Global()
+	if err != nil {
+		return err
+	}
+	signer := &sign.Signer{Config: slices.Concat(global, r.git.pins.Local), Reach: r.Config, Record: r.recordSigning}
+	r.add(sandbox.Layer{Mounts: []sandbox.Mount{sandbox.Link(githelper.SignPath, view.Porta)}})
+	r.serveUnix(wire.SignSocket, signer.Serve)
+	return nil
+}
+
+// recordSigning does not go through note, which drops events past a limit: no signature may go unlogged.
+func (r *run) recordSigning(ctx context.Context, payload []byte, refusal error) error {
+	event := audit.Event{Kind: audit.CommitSigned, Workspace: r.Workspace.Root, Run: r.record.ID, Subject: request.Digest(payload)}
+	if refusal != nil {
+		event.Kind, event.Tool, event.Decision, event.Detail = audit.CallRefused, "git.sign", policy.Refuse, refusal.Error()
+	}
+	return r.Door.DB.Record(ctx, event)
+}

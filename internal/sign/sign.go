@@ -40,7 +40,7 @@ type Signer struct {
 	// Config is the owner's git configuration, as no run could have changed it.
 	Config gitrepo.Config
 	Reach  outside.Reach
-	// Record is told of each payload, and why it was refused if it was. Unless it succeeds, nothing is signed.
+	// Record is told of each payload, and why if it was not signed. Unless it succeeds, no signature is given out.
 	Record func(ctx context.Context, payload []byte, refusal error) error
 
 	turn sync.Mutex
@@ -66,8 +66,15 @@ func (s *Signer) Serve(ctx context.Context, listener net.Listener) {
 
 // Sign returns the signature of a commit object.
 func (s *Signer) Sign(ctx context.Context, payload []byte) ([]byte, error) {
-	refusal := check(payload)
-	if err := cmp.Or(s.Record(ctx, payload, refusal), refusal); err != nil {
+	signature, err := s.sign(ctx, payload)
+	if err := cmp.Or(s.Record(ctx, payload, err), err); err != nil {
+		return nil, err
+	}
+	return signature, nil
+}
+
+func (s *Signer) sign(ctx context.Context, payload []byte) ([]byte, error) {
+	if err := check(payload); err != nil {
 		return nil, err
 	}
 	s.turn.Lock()

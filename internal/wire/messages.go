@@ -41,6 +41,7 @@ type Updates struct {
 // Update sets Ref to New, or deletes it if New is "".
 type Update struct {
 	Ref, New string
+	Force    bool   // it may drop commits
 	Branch   string // the local branch that is pushed, if any
 }
 
@@ -54,6 +55,7 @@ type Reply struct {
 // Outcome is the request that an Update became, or why it became none.
 type Outcome struct {
 	Ref, Request, Refusal string
+	Behind                bool // it would drop commits, and was not forced
 }
 
 // LFSObject names content kept by Git LFS.
