@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"porta/internal/snapshot"
 )
 
 // disk is the files as they are. A run may have taken away its owner's
@@ -80,12 +82,12 @@ func (d *disk) read(path string) (n node) {
 	return n
 }
 
-func (d *disk) list(dir string) iter.Seq2[string, bool] {
+func (d *disk) list(dir string) iter.Seq2[string, snapshot.Kind] {
 	var entries []fs.DirEntry
 	d.look(dir, func() (err error) { entries, err = os.ReadDir(dir); return err })
-	return func(yield func(string, bool) bool) {
+	return func(yield func(string, snapshot.Kind) bool) {
 		for _, entry := range entries {
-			if !yield(entry.Name(), entry.IsDir()) {
+			if !yield(entry.Name(), kindOf(entry.Type())) {
 				return
 			}
 		}

@@ -3,6 +3,8 @@ package planted
 import (
 	"iter"
 	"path/filepath"
+
+	"porta/internal/snapshot"
 )
 
 // future is the files as they will be after the sweep, by what a scan has decided so far.
@@ -41,7 +43,7 @@ func (f future) read(path string) node {
 	return f.scan.now.read(path)
 }
 
-func (f future) list(dir string) iter.Seq2[string, bool] {
+func (f future) list(dir string) iter.Seq2[string, snapshot.Kind] {
 	if f.decided(dir) {
 		return f.scan.before.list(dir)
 	}

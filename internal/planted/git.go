@@ -69,6 +69,10 @@ func from(dir, value string) string {
 // gitDir guards what git runs from one of its own folders, and returns the configuration that will apply there.
 func (s *scan) gitDir(dir string) gitrepo.Config {
 	a := s.ageOf(dir)
+	s.symlinks(dir, a)
+	s.lines(dir+"/objects/info/alternates", a, func(line string) bool {
+		return line[0] == '"' || !s.job.writable(s.follow(from(dir+"/objects", strings.TrimSuffix(line, "\n"))))
+	})
 	config := s.config(dir+"/config.worktree", a)
 	s.lines(dir+"/rebase-merge/git-rebase-todo", a, runsCommand)
 	s.lines(dir+"/rebase-merge/strategy", a, namesProgram)
@@ -93,6 +97,21 @@ func (s *scan) gitDir(dir string) gitrepo.Config {
 	return config
 }
 
+// symlinks guards each one in a git folder, since git writes through them: a
+// commit message of the run's choosing could land in any file of the owner's.
+func (s *scan) symlinks(dir string, a age) {
+	if !s.job.writable(dir) || !s.first("symlinks", dir, a) {
+		return
+	}
+	for name, kind := range s.next.list(dir) {
+		if kind == snapshot.Folder {
+			s.symlinks(dir+"/"+name, a)
+		} else if kind == snapshot.Symlink {
+			s.judge(dir+"/"+name, a)
+		}
+	}
+}
+
 func runsCommand(todo string) bool {
 	words := strings.Fields(todo)
 	return len(words) > 0 && (words[0] == "exec" || words[0] == "x")
@@ -101,9 +120,9 @@ func runsCommand(todo string) bool {
 // namesProgram is true of a merge strategy that git would look for in the work tree.
 func namesProgram(strategy string) bool { return strings.ContainsAny(strategy, `/\`) }
 
-// lines takes out of a file that git keeps for an operation in progress only the
-// lines that the run added to run something, so that the operation can go on.
-func (s *scan) lines(path string, a age, runs func(line string) bool) {
+// lines takes out of one of git's lists only the harmful lines that the run
+// added, so that what it is for, such as a rebase in progress, can go on.
+func (s *scan) lines(path string, a age, harmful func(line string) bool) {
 	s.reach(path, func(resolved string) {
 		now, old, ok := s.written(resolved, a)
 		if !ok {
@@ -116,7 +135,7 @@ func (s *scan) lines(path string, a age, runs func(line string) bool) {
 		owners := slices.Collect(strings.Lines(string(old.Data)))
 		kept := node{Kind: snapshot.File, Perm: now.Perm}
 		for line := range strings.Lines(string(now.Data)) {
-			if !runs(line) || slices.Contains(owners, line) {
+			if !harmful(line) || slices.Contains(owners, line) {
 				kept.Data = append(kept.Data, line...)
 			}
 		}
@@ -157,11 +176,11 @@ func (s *scan) hooks(path string, a age) {
 		case strings.HasSuffix(name, ".sample"):
 		case strings.HasSuffix(name, ".d"):
 			s.tree(hook)
-		case a == fresh && !strings.Contains(name, ".") && s.next.stat(hook).isLink(): // No hook's name has a dot.
+		case a == fresh && !strings.Contains(name, "."): // No hook's name has a dot.
 			s.judge(hook, fresh)
-			s.file(hook, fresh)
+			s.file(hook, established)
 		default:
-			s.file(hook, a && age(!strings.Contains(name, ".")))
+			s.file(hook, established)
 		}
 	}
 }

@@ -60,8 +60,7 @@ type tree interface {
 	// stat is read without the bytes of a file.
 	stat(path string) node
 	read(path string) node
-	// list yields each name in dir, and whether it is a folder's.
-	list(dir string) iter.Seq2[string, bool]
+	list(dir string) iter.Seq2[string, snapshot.Kind]
 }
 
 func statNode(path string) (node, error) {
@@ -72,21 +71,26 @@ func statNode(path string) (node, error) {
 		}
 		return node{}, err
 	}
-	n := node{Perm: info.Mode().Perm()}
-	n.inode, n.changed = identity(info)
-	switch info.Mode().Type() {
-	case 0:
-		n.Kind = snapshot.File
-	case fs.ModeDir:
-		n.Kind = snapshot.Folder
-	case fs.ModeSymlink:
-		target, err := os.Readlink(path)
-		n.Kind, n.Data = snapshot.Symlink, []byte(target)
-		return n, err
-	default: // Sockets and devices are treated alike.
-		n.Kind = snapshot.Pipe
+	n := node{Kind: kindOf(info.Mode()), Perm: info.Mode().Perm()}
+	if n.inode, n.changed = identity(info); !n.isLink() {
+		return n, nil
 	}
-	return n, nil
+	target, err := os.Readlink(path)
+	n.Data = []byte(target)
+	return n, err
+}
+
+func kindOf(mode fs.FileMode) snapshot.Kind {
+	switch mode.Type() {
+	case 0:
+		return snapshot.File
+	case fs.ModeDir:
+		return snapshot.Folder
+	case fs.ModeSymlink:
+		return snapshot.Symlink
+	default: // Sockets and devices are treated alike.
+		return snapshot.Pipe
+	}
 }
 
 func readNode(path string) (node, error) {

@@ -151,10 +151,10 @@ func (p *past) content(path string, n node) (io.Reader, error) {
 	return p.store.Reader(p.entry(path))
 }
 
-func (p *past) list(dir string) iter.Seq2[string, bool] {
-	return func(yield func(string, bool) bool) {
+func (p *past) list(dir string) iter.Seq2[string, snapshot.Kind] {
+	return func(yield func(string, snapshot.Kind) bool) {
 		for _, e := range p.listing(dir) {
-			if e.Name != "" && !yield(e.Name, e.Kind == snapshot.Folder) {
+			if e.Name != "" && !yield(e.Name, e.Kind) {
 				return
 			}
 		}

@@ -108,7 +108,7 @@ func (s *scan) search() {
 }
 
 func (s *scan) walk(dir string, inPackages bool) {
-	for name, isDir := range s.now.list(dir) {
+	for name, kind := range s.now.list(dir) {
 		switch {
 		case strings.EqualFold(name, ".git"):
 			s.checkout(dir)
@@ -117,7 +117,7 @@ func (s *scan) walk(dir string, inPackages bool) {
 		case !inPackages && triggers(name) != nil:
 			s.trigger(dir + "/" + name)
 		}
-		if isDir {
+		if kind == snapshot.Folder {
 			s.walk(dir+"/"+name, inPackages || holdsPackages(name))
 		}
 	}
@@ -132,8 +132,8 @@ func (s *scan) recall(file string) {
 	}
 	var look func(dir string)
 	look = func(dir string) {
-		for name, isDir := range s.now.list(dir) {
-			if path := dir + "/" + name; isDir {
+		for name, kind := range s.now.list(dir) {
+			if path := dir + "/" + name; kind == snapshot.Folder {
 				look(path)
 			} else if s.now.stat(path).inode == old.inode && !s.coveredAgain(path) && s.now.read(path).same(old) {
 				s.outcome[path], s.outcome[file] = node{}, old

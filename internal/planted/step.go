@@ -52,4 +52,4 @@ func (r recorded) stat(path string) node {
 
 func (r recorded) read(path string) node { return r.at(path).read(path) }
 
-func (r recorded) list(dir string) iter.Seq2[string, bool] { return r.at(dir).list(dir) }
+func (r recorded) list(dir string) iter.Seq2[string, snapshot.Kind] { return r.at(dir).list(dir) }

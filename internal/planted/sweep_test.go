@@ -133,6 +133,8 @@ func TestNothingRunsUntilApproved(t *testing.T) {
 		{name: "the owner's filter script", setup: "put f.sh cat; git config filter.f.clean ./f.sh; echo '* filter=f' > .gitattributes", run: "put f.sh", aside: "f.sh", owner: "git add -A"},
 		{name: "hook behind a symlink", setup: "put s/h true; ln -s ../../s/h .git/hooks/pre-commit", run: "put s/h", aside: "s/h", owner: commit},
 		{name: "rebase", setup: "touch a; commit", run: `GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi HEAD~ -x "$mark"`, aside: ".git/rebase-merge/git-rebase-todo", owner: "cp -a . ~/copy$$; git -C ~/copy$$ rebase --continue"},
+		{name: "symlink that git writes through", run: "ln -sf ~/ran .git/COMMIT_EDITMSG", aside: ".git/COMMIT_EDITMSG", owner: "cp -a . ~/copy$$; cd ~/copy$$; " + commit},
+		{name: "another repository's objects", setup: "repo ~/o", run: "echo ~/o/.git/objects > .git/objects/info/alternates", aside: ".git/objects/info/alternates", owner: "git show $(git -C ~/o rev-parse HEAD) && $mark"},
 		{name: "envrc", setup: "put .envrc true", run: "put .envrc", aside: ".envrc", owner: "sh .envrc"},
 		{name: "deep", run: "put a/b/.vscode/tasks.json", aside: "a/b/.vscode/tasks.json", owner: "sh a/b/.vscode/tasks.json"},
 		{name: "renamed folder", earlier: "put x/settings.json", run: "mv x .claude", aside: ".claude/settings.json", owner: "sh .claude/settings.json"},
@@ -180,7 +182,7 @@ func TestOrdinaryWorkIsLeftAlone(t *testing.T) {
 		"git worktree add -q .claude/worktrees/x; touch .claude/worktrees/x/file",
 		"touch a; git add a; git commit -qm a; git checkout -q old", "git switch -q main",
 		"repo n; git -C n config user.name Other; git -C n config team.colour blue; git -C n lfs install --local",
-		"git clone -q n c; git clone -q --mirror n m.git; git -C c pull -q", "rm -rf c; git clone -q m.git c", "git -C c pull -q",
+		"git clone -q n c; git clone -q --mirror n m.git; git clone -qs n shared; git -C c pull -q", "rm -rf c; git clone -q m.git c", "git -C c pull -q",
 		"put node_modules/x/.vscode/settings.json; put AGENTS.md; put .vscode/extensions.json", "rm -rf n c .vscode",
 	} {
 		b.run(script, "")
