@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +37,7 @@ func (a *app) execute(ctx context.Context, id string, asJSON bool) error {
 		if wrong.Request.State == request.Waiting {
 			return exitWith(exitWaiting, hint.With(err, "%s", a.nextStep(wrong.Request)))
 		}
-		return hint.With(err, "an approval is good for one execution, of exactly what was shown; nothing was executed now")
+		return hint.With(fmt.Errorf("nothing was executed: %w", err), "an approval is good for one execution, of exactly what was shown")
 	}
 	if err != nil {
 		return err
