@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"porta/internal/agent"
-	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/render"
 	"porta/internal/schedule"
@@ -38,7 +37,7 @@ Without --until, the loop ends after ` + defaultUntil + `.`,
 	flags := addLoopFlags(cmd)
 	var loopArgs []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { f.Value = passedOn{f.Value, f.Name, &loopArgs} })
-	at := cmd.Flags().String("at", defaultAt, "`WHEN` to start, as in systemd.time(7): 23:00, \"Mon..Fri 22:30\"")
+	at := cmd.Flags().String("at", defaultAt, "the start, a `WHEN` of systemd.time(7) such as \"Mon..Fri 23:30\"")
 	onlyPrint := cmd.Flags().Bool("print", false, "show the units, and install nothing")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -104,6 +103,10 @@ func (a *app) newJob(ctx context.Context, at string, flags *loopFlags, loopArgs,
 	if _, err := a.briefing(options, flags).Brief(ctx); err != nil {
 		return job, systemd, err
 	}
+	if _, err := options.Config.LookPath(command[0]); err != nil && !strings.Contains(command[0], "/") {
+		a.say("%s is not on the PATH that the loop will have, which leaves out the workspace", command[0])
+		a.hint("install it, or name it by its path")
+	}
 	credentials, err := agent.Run{State: options.Workspace.State, Config: options.Config, Command: command}.Variables()
 	if err != nil {
 		a.complain(err) // The owner may yet sign in before the night.
@@ -156,8 +159,8 @@ func (a *app) schedules(ctx context.Context) (systemd schedule.Systemd, all []sc
 	if err != nil {
 		return systemd, nil, "", err
 	}
-	var cfg *config.Config
-	if cfg, err = w.Trusted(); err != nil {
+	cfg, err := w.Trusted()
+	if err != nil {
 		return systemd, nil, "", err
 	}
 	systemd = schedule.Systemd{Reach: cfg}

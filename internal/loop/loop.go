@@ -77,7 +77,7 @@ func (l *Loop) cycles(ctx context.Context) (end End, err error) {
 			continue
 		case err != nil:
 			return end, err
-		case run.Ending == store.Exited && run.LimitedUntil.After(time.Now()):
+		case wasLimited(run):
 			if !l.sleepUntil(ctx, run.LimitedUntil.Add(limitMargin)) {
 				end.Why = "the usage limit lasts past the end time"
 				return end, nil
@@ -113,6 +113,12 @@ func (l *Loop) cycle(ctx context.Context, number int) (*store.Run, error) {
 		err = l.Heard()
 	}
 	return run, err
+}
+
+// wasLimited reports whether a usage limit ended the run, or would end the next.
+func wasLimited(run *store.Run) bool {
+	lifted := run.LimitedUntil
+	return run.Ending == store.Exited && (lifted.After(time.Now()) || run.Exit != 0 && lifted.After(run.Started))
 }
 
 func (l *Loop) reasonToEnd(ctx context.Context, cycles, idle int) string {

@@ -28,6 +28,7 @@ type Job struct {
 
 // settings are the variables that say where things are kept and how the network is reached.
 const settings = `LANG LC_ALL TZ XDG_STATE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME CODEX_HOME CLAUDE_CONFIG_DIR
+	JAVA_HOME GOROOT GOPATH GOPROXY GOPRIVATE CARGO_HOME RUSTUP_HOME PYENV_ROOT GH_HOST GITLAB_HOST
 	OPENAI_BASE_URL ANTHROPIC_BASE_URL SSL_CERT_FILE SSL_CERT_DIR HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy`
 
 // NewJob returns a job that runs this porta with the given arguments, in the
@@ -46,11 +47,7 @@ func NewJob(cfg *config.Config, at string, args []string, longest time.Duration,
 		Workspace: cfg.Place.Root, At: at, Porta: porta, Args: args, Time: longest, Memory: int64(cfg.Ceilings.Memory),
 		Env: []string{"PATH=" + strings.Join(cfg.SafePath(), ":")},
 	}
-	for _, api := range cfg.APIs {
-		if s := api.Secret; s.Env != "" && s.File == "" && s.Command == nil {
-			credentials = append(credentials, s.Env)
-		}
-	}
+	credentials = slices.Concat(credentials, credentialVariables(cfg))
 	for _, name := range credentials {
 		const shortest = 8 // Anything shorter may stand in a command by chance.
 		if value := os.Getenv(name); len(value) >= shortest && strings.Contains(strings.Join(args, " "), value) {
@@ -63,10 +60,33 @@ func NewJob(cfg *config.Config, at string, args []string, longest time.Duration,
 	return job, nil
 }
 
+// credentialVariables names those that the configured APIs read, and those of
+// this shell that look as if a forge's or a registry's preset reads them.
+func credentialVariables(cfg *config.Config) (names []string) {
+	for _, api := range cfg.APIs {
+		if s := api.Secret; s.Env != "" && s.File == "" && s.Command == nil {
+			names = append(names, s.Env)
+		}
+	}
+	prefixes := map[config.Preset][]string{
+		config.PresetGitHub: {"GH", "GITHUB"}, config.PresetGitLab: {"GITLAB"},
+		config.PresetNpm: {"NPM", "NODE"}, config.PresetPython: {"UV"}, config.PresetCargo: {"CARGO"},
+	}
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		prefix, _, _ := strings.Cut(name, "_")
+		used := slices.ContainsFunc(cfg.Network.Presets, func(p config.Preset) bool { return slices.Contains(prefixes[p], prefix) })
+		if used && (strings.HasSuffix(name, "_TOKEN") || strings.HasSuffix(name, "_PASSWORD")) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func (j *Job) carrySettings() {
 	for name := range strings.FieldsSeq(settings) {
 		value := os.Getenv(name)
-		isAddress := strings.HasSuffix(name, "_URL") || strings.HasSuffix(strings.ToUpper(name), "_PROXY")
+		isAddress := strings.HasSuffix(name, "_URL") || strings.HasSuffix(strings.ToUpper(name), "PROXY")
 		switch {
 		case isAddress && strings.ContainsAny(value, "@?"): // It may hold a password or a token.
 			j.Withheld = append(j.Withheld, name)

@@ -197,17 +197,20 @@ func TestLoopSleepsThroughAUsageLimit(t *testing.T) {
 		w := rig.New(t)
 		w.Env = append(w.Env, agent.KeyVar+"="+model.Key)
 		w.Trust(agent.Config(m))
-		loop := func(until string) rig.Result {
-			return w.Porta(append([]string{"loop", "--cycles", "1", "--until", until, "--"}, agent.Command("Work.")...)...)
-		}
+		loop := append([]string{"loop", "--cycles", "1", "--until", "1h", "--"}, agent.Command("Work.")...)
 		m.LimitUntil(time.Now().Add(2 * time.Hour))
-		loop("1h").OK().Says("the usage limit lasts past the end time")
+		w.Porta(loop...).OK().Says("the usage limit lasts past the end time")
 		if w.Exists("worked") {
 			t.Fatal("the model answered while it was limited")
 		}
 
-		m.LimitUntil(time.Now().Add(5 * time.Second))
-		loop("1h").OK().Says("after 1 cycle")
+		asked := len(m.Requests())
+		wait := w.Start(w.Command("porta", loop...))
+		w.Eventually("the agent meets a limit that is about to reset", func() bool {
+			m.LimitUntil(time.Now().Add(2 * time.Second))
+			return len(m.Requests()) > asked
+		})
+		wait().OK().Says("sleeping until", "after 1 cycle")
 		if !w.Exists("worked") {
 			t.Error("the cycle was not tried again")
 		}

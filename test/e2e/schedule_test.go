@@ -70,17 +70,18 @@ func TestScheduleKeepsSecretsOutAndSaysWhatWillBeMissing(t *testing.T) {
 	const secret = "s3cret-0123456789"
 	w := rig.New(t)
 	bin := withSystemd(w)
-	w.Env = append(w.Env, "ANTHROPIC_API_KEY="+secret, "FORGE_TOKEN="+secret, "HTTPS_PROXY=http://owner:"+secret+"@127.0.0.1:1", "LANG=C.UTF-8")
+	w.Env = append(w.Env, "ANTHROPIC_API_KEY="+secret, "FORGE_TOKEN="+secret, "GH_TOKEN="+secret, "HTTPS_PROXY=http://owner:"+secret+"@127.0.0.1:1", "LANG=C.UTF-8")
 	const api = "[apis.forge]\nurl = 'https://forge.example.com'\nsecret = { env = 'FORGE_TOKEN' }\n"
-	w.Trust(api)
+	w.Trust(api + "[network]\npresets = ['github']\n")
 	w.Porta("schedule", "--print", "--", "claude", "-p").OK().Omits(secret).
-		Says("no ANTHROPIC_API_KEY or FORGE_TOKEN or HTTPS_PROXY", "LANG=C.UTF-8")
+		Says("no ANTHROPIC_API_KEY or FORGE_TOKEN or GH_TOKEN or HTTPS_PROXY", "LANG=C.UTF-8")
 	w.Porta("schedule", "--print", "--", "curl", "-H", "Token: "+secret).Exits(2).Says("FORGE_TOKEN").Omits(secret)
 
 	// Either mend ends the warning.
 	w.Write(bin+"/systemctl.env", "HTTPS_PROXY=http://127.0.0.1:1\n")
 	w.Trust(strings.Replace(api, " }", ", file = '~/forge.key' }", 1))
-	w.Porta("schedule", "--print", "--", "true").OK().Omits("at night")
+	w.Porta("schedule", "--print", "--", "true").OK().Omits("at night", "not on the PATH")
+	w.Porta("schedule", "--print", "--", "no-such-agent").OK().Says("not on the PATH")
 }
 
 func TestScheduleRefusesNowWhatWouldFailAtNight(t *testing.T) {
