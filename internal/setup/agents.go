@@ -60,14 +60,15 @@ func actionsSection(c *config.Config) string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Tools)) {
 		tool := c.Tools[name]
-		call := "porta call " + name
+		words := []string{"porta", "call", name}
 		for _, arg := range slices.Sorted(maps.Keys(tool.Args)) {
+			value := strings.ToUpper(string(tool.Args[arg]))
 			if tool.Args[arg] == config.File {
-				call += " " + arg + "=@FILE"
-			} else {
-				call += " " + arg + "=" + strings.ToUpper(string(tool.Args[arg]))
+				value = "@" + value
 			}
+			words = append(words, arg+"="+value)
 		}
+		call := strings.Join(words, " ")
 		switch tool.Effect {
 		case policy.Read:
 		case policy.Delete:

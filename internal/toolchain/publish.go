@@ -14,13 +14,12 @@ import (
 	"porta/internal/egress"
 )
 
-// publication is the body of `npm publish`. Rest keeps whatever else it holds, to be shown too.
+// publication is the body of `npm publish`.
 type publication struct {
 	Name        string                    `json:"name"`
 	Tags        map[string]string         `json:"dist-tags"`
 	Versions    map[string]jsontext.Value `json:"versions"`
 	Attachments map[string]attachment     `json:"_attachments"`
-	Rest        map[string]jsontext.Value `json:",embed"`
 }
 
 type attachment struct {
@@ -43,15 +42,16 @@ func describeNpm(registry string, r *egress.Request) (egress.Description, error)
 	if slices.Contains(segments, "-rev") { // `npm unpublish` sends the package's record less a version.
 		return egress.Description{Deletes: true}, nil
 	}
-	var probe struct {
-		Attachments jsontext.Value `json:"_attachments"`
-	}
-	if r.Method != http.MethodPut || json.Unmarshal(r.Body, &probe) != nil || probe.Attachments == nil {
+	var record map[string]jsontext.Value
+	if r.Method != http.MethodPut || json.Unmarshal(r.Body, &record) != nil || record["_attachments"] == nil {
 		return egress.Description{}, nil //nolint:nilerr // The plain description shows any body.
 	}
 
+	// A key that differs from another only in case is refused as a duplicate. The
+	// attachments are left out of the record, so they may hold nothing unknown.
 	var p publication
-	if err := json.Unmarshal(r.Body, &p, json.RejectUnknownMembers(true)); err != nil {
+	if err := errors.Join(json.Unmarshal(r.Body, &p, json.MatchCaseInsensitiveNames(true)),
+		json.Unmarshal(record["_attachments"], &p.Attachments, json.RejectUnknownMembers(true))); err != nil {
 		return egress.Description{}, fmt.Errorf("this is not what `npm publish` sends: %w", err)
 	}
 	if len(p.Versions) != 1 || len(p.Attachments) != 1 {
@@ -84,14 +84,12 @@ func describeNpm(registry string, r *egress.Request) (egress.Description, error)
 	for _, tag := range slices.Sorted(maps.Keys(p.Tags)) {
 		d.Fields = append(d.Fields, egress.Field{Name: "tag", Value: tag + " = " + p.Tags[tag]})
 	}
-	record, err := json.Marshal(struct {
-		Rest     map[string]jsontext.Value `json:",embed"`
-		Manifest jsontext.Value            `json:"versions[version]"`
-	}{p.Rest, p.Versions[version]}, json.Deterministic(true), jsontext.WithIndent("  "))
+	delete(record, "_attachments")
+	rest, err := json.Marshal(record, json.Deterministic(true), jsontext.WithIndent("  "))
 	d.Fields = slices.Concat(d.Fields, []egress.Field{
 		{Name: "tarball", Value: fmt.Sprintf("%s (%s), %s", filename, p.Attachments[filename].Type, content.summary)},
 		{Name: "contents", Value: content.listing},
-		{Name: "record", Value: string(record)},
+		{Name: "record", Value: string(rest)},
 	}, content.texts)
 	return d, err
 }

@@ -40,13 +40,13 @@ func publish(t *testing.T, path, extra, trailer string, files ...string) (egress
 }
 
 func TestPublicationIsShownWhole(t *testing.T) {
-	d, err := publish(t, "/@acme%2fpad", `"access":"public","NAME":"other",`, "",
+	d, err := publish(t, "/@acme%2fpad", `"access":"public","odd":"other",`, "",
 		"package.json", packageJSON, "index.js", "pad()", "blob.node", "\x00\x01")
 	if err != nil {
 		t.Fatal(err)
 	}
 	shown := fmt.Sprint(d.Warnings, d.Fields)
-	for _, want := range []string{"{name @acme/pad}", "{version 1.2.0}", "{file index.js pad()}", `"blob.node"  (not quoted`, "postinstall script", `"public"`, `"NAME"`} {
+	for _, want := range []string{"{name @acme/pad}", "{version 1.2.0}", "{file index.js pad()}", `"blob.node"  (not quoted`, "postinstall script", `"public"`, `"odd"`} {
 		if !strings.Contains(shown, want) {
 			t.Errorf("no %s in %s", want, shown)
 		}
@@ -60,6 +60,7 @@ func TestPublicationThatCannotBeShownIsRefused(t *testing.T) {
 	for want, request := range map[string][]string{
 		"disagree":          {"/other", "", "", "package.json", packageJSON},
 		"disagree on":       {"/@acme%2fpad", "", "", "package.json", strings.Replace(packageJSON, "1.2.0", "9.0.0", 1)},
+		"duplicate":         {"/@acme%2fpad", `"NAME":"other",`, "", "package.json", packageJSON},
 		"after its last":    {"/@acme%2fpad", "", "unseen", "package.json", packageJSON},
 		"read package.json": {"/@acme%2fpad", "", "", "index.js", ""},
 	} {

@@ -50,18 +50,23 @@ func TestReadsTheOwnersMirrors(t *testing.T) {
 		inside string
 	}{
 		"go, netrc": {
-			"go", map[string]string{
+			"go",
+			map[string]string{
 				"~/.config/go/env": "GOPROXY=https://m.example/go|direct\nGOPRIVATE=corp.example\n",
 				"~/.netrc":         "# mirror\nmachine m.example\n  login owner password SECRET\ndefault login x password SECRET2",
 			},
-			[]string{"https://m.example/go owner SECRET"}, "GOPROXY=https://m.example/go|direct",
+			[]string{"https://m.example/go owner SECRET"},
+			"GOPROXY=https://m.example/go|direct",
 		},
 		"go, variable": {
-			"go", map[string]string{"GOPROXY": "https://owner:SECRET@m.example,off"},
-			[]string{"https://m.example owner SECRET"}, "GOPROXY=https://m.example,off",
+			"go",
+			map[string]string{"GOPROXY": "https://owner:SECRET@m.example,off"},
+			[]string{"https://m.example owner SECRET"},
+			"GOPROXY=https://m.example,off",
 		},
 		"npm": {
-			"pnpm", map[string]string{
+			"pnpm",
+			map[string]string{
 				"NPM_TOKEN": "SECRET",
 				"~/.npmrc": "registry=https://m.example/npm/all\n//m.example/:_authToken=${NPM_TOKEN} ; mine\n" +
 					"@a:registry=http://10.0.0.1:81/\n//10.0.0.1:81/:_auth=\"" + encoded("owner:SECRET2") + "\"\n" +
@@ -71,41 +76,51 @@ func TestReadsTheOwnersMirrors(t *testing.T) {
 			"@a:registry=http://10.0.0.1:81/",
 		},
 		"npm, beneath npm run": {
-			"npm", map[string]string{
+			"npm",
+			map[string]string{
 				"npm_execpath": "/usr/bin/npm", "npm_config_registry": "https://chosen.example", "~/.npmrc": "//registry.npmjs.org/:_authToken=SECRET",
 			},
-			[]string{"https://registry.npmjs.org  SECRET"}, "registry=https://registry.npmjs.org/",
+			[]string{"https://registry.npmjs.org  SECRET"},
+			"registry=https://registry.npmjs.org/",
 		},
 		"pip": {
-			"pip", map[string]string{
+			"pip",
+			map[string]string{
 				"~/.config/pip/pip.conf": "[global]\nindex-url = https://owner:SECRET@m.example/py/simple/\n" +
 					"extra_index_url =\n  https://a.example/simple\n  https://owner:SECRET2@b.example/+simple\n",
 			},
-			[]string{"https://m.example/py owner SECRET", "https://b.example owner SECRET2"}, "url = 'https://m.example/py/simple/'",
+			[]string{"https://m.example/py owner SECRET", "https://b.example owner SECRET2"},
+			"url = 'https://m.example/py/simple/'",
 		},
 		"uv": {
-			"uv", map[string]string{
+			"uv",
+			map[string]string{
 				"~/.config/uv/uv.toml":      "[[index]]\nname = 'our-own'\nurl = 'https://m.example/simple'\ndefault = true\n",
 				"UV_INDEX_OUR_OWN_USERNAME": "owner", "UV_INDEX_OUR_OWN_PASSWORD": "SECRET",
 			},
-			[]string{"https://m.example owner SECRET"}, "index-url = https://m.example/simple",
+			[]string{"https://m.example owner SECRET"},
+			"index-url = https://m.example/simple",
 		},
 		"cargo": {
-			"cargo", map[string]string{
+			"cargo",
+			map[string]string{
 				"~/.cargo/config.toml":      "[source.crates-io]\nreplace-with = 'ours'\n[registries.ours]\nindex = 'sparse+https://m.example/c/index/'\n[env]\nA = 'SECRET3'",
 				"~/.cargo/credentials.toml": "[registry]\ntoken = 'SECRET2'\n[registries.ours]\ntoken = 'Bearer SECRET'",
 			},
-			[]string{"https://m.example/c Authorization Bearer SECRET"}, "replace-with = 'ours'",
+			[]string{"https://m.example/c Authorization Bearer SECRET"},
+			"replace-with = 'ours'",
 		},
 		"maven": {
-			"maven", map[string]string{"PASSWORD": "SECRET", "~/.m2/settings.xml": `<?xml version="1.0" encoding="ISO-8859-1"?>
+			"maven",
+			map[string]string{"PASSWORD": "SECRET", "~/.m2/settings.xml": `<?xml version="1.0" encoding="ISO-8859-1"?>
 				<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><servers>
 				<server><id>m</id><username>owner</username><password>${env.PASSWORD}</password></server>
 				<server><id>p</id><configuration><httpHeaders><property><name>Private-Token</name><value>SECRET2</value></property></httpHeaders></configuration></server>
 				</servers><mirrors><mirror><id>m</id><url>https://m.example/maven</url><mirrorOf>central</mirrorOf></mirror></mirrors>
 				<profiles><profile><id>x</id><properties><key>SECRET3</key></properties>
 				<repositories><repository><id>p</id><url>https://p.example/r</url></repository></repositories></profile></profiles></settings>`},
-			[]string{"https://m.example/maven owner SECRET", "https://p.example/r Private-Token SECRET2"}, "<mirrorOf>central</mirrorOf>",
+			[]string{"https://m.example/maven owner SECRET", "https://p.example/r Private-Token SECRET2"},
+			"<mirrorOf>central</mirrorOf>",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -103,7 +103,7 @@ func abandoned(path string) bool {
 
 // boundSockets returns the paths at which the kernel says sockets were bound.
 func boundSockets() ([]string, error) {
-	table, err := os.ReadFile("/proc/net/unix")
+	table, err := os.ReadFile("/proc/self/net/unix")
 	var paths []string
 	for line := range strings.Lines(string(table)) {
 		if at := strings.Index(line, " /"); at >= 0 {

@@ -22,22 +22,23 @@ type machine struct {
 	command    string
 }
 
-func newMachine(t testing.TB) *machine {
-	home, err := filepath.EvalSymlinks(t.TempDir())
+func newMachine(tb testing.TB) *machine {
+	tb.Helper()
+	home, err := filepath.EvalSymlinks(tb.TempDir())
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
-	m := &machine{TB: t, home: home, work: filepath.Join(home, "wörk [1]"), command: "true"}
+	m := &machine{TB: tb, home: home, work: filepath.Join(home, "wörk [1]"), command: "true"}
 	if m.state, err = state.At(filepath.Join(home, ".local/state/porta")); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	for _, name := range []string{"RUSTUP_HOME", "JAVA_HOME", "GOROOT", "MAVEN_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "XDG_CONFIG_HOME", "XDG_DATA_HOME"} {
-		t.Setenv(name, "")
+		tb.Setenv(name, "")
 	}
-	t.Setenv("HOME", home)
-	t.Setenv("PATH", "/usr/bin:/bin")
+	tb.Setenv("HOME", home)
+	tb.Setenv("PATH", "/usr/bin:/bin")
 	if err := os.Mkdir(m.work, 0o755); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	m.sh("git init -q")
 	return m

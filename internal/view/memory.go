@@ -1,6 +1,9 @@
 package view
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -119,7 +122,8 @@ func (m *memory) forgetUnnamed(workspace string, hide []string) {
 }
 
 // save merges the changes, if there are any, with those that other runs have made meanwhile.
-func (m *memory) save() error {
+// searched is the workspace in which every folder has just been searched, or "".
+func (m *memory) save(searched string) error {
 	if len(m.added.Secrets)+len(m.added.Writable)+len(m.dropped) == 0 {
 		return nil
 	}
@@ -134,14 +138,22 @@ func (m *memory) save() error {
 	}
 	stored.Secrets = append(stored.Secrets, m.added.Secrets...)
 	stored.Secrets = slices.DeleteFunc(stored.Secrets, func(s secret) bool {
-		return m.dropped[s] || len(stored.Secrets) > crowded && !s.inPlace()
+		return m.dropped[s] || len(stored.Secrets) > crowded && s.gone(searched)
 	})
 	stored.Writable = append(stored.Writable, m.added.Writable...)
 	if len(stored.Writable) > crowded {
-		stored.Writable = slices.DeleteFunc(stored.Writable, func(dir rawPath) bool { return !exists(string(dir)) })
+		stored.Writable = slices.DeleteFunc(stored.Writable, missing)
 	}
 	m.added, m.dropped = record{}, map[secret]bool{}
 	return durable.WriteJSON(m.file(), stored)
+}
+
+// gone reports whether the file is known not to lie anywhere that a run could have put it.
+func (s secret) gone(searched string) bool {
+	if string(s.Workspace) == searched {
+		return !s.inPlace()
+	}
+	return missing(s.Workspace) && missing(s.Path)
 }
 
 func (s secret) inPlace() bool {
@@ -150,3 +162,8 @@ func (s secret) inPlace() bool {
 }
 
 func (s secret) name() string { return filepath.Base(string(s.Path)) }
+
+func missing(path rawPath) bool {
+	_, err := os.Lstat(string(path))
+	return errors.Is(err, fs.ErrNotExist)
+}

@@ -18,7 +18,7 @@ type tools struct {
 	memory *memory
 	given  []string // the workspace, and the folders of porta.toml
 
-	folders  []string          // the owner's PATH, resolved
+	folders  []string          // the owner's PATH, resolved as far as it exists
 	ignored  []string          // its entries that a run of another workspace could write
 	shown    []string          // read-only, at their own paths
 	roots    []root            // where to look for secrets in those
@@ -66,7 +66,7 @@ func (t *tools) addEntry(entry string) bool {
 		return false
 	}
 	way := t.trace(entry)
-	if way.err == nil && !slices.Contains(t.folders, way.real) {
+	if !slices.Contains(t.folders, way.real) {
 		t.folders = append(t.folders, way.real)
 	}
 	if t.memory.planted(way) {

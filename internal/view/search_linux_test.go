@@ -84,6 +84,20 @@ func TestMemoryIsWhatKeepsThemHidden(t *testing.T) {
 	m.hides("")
 }
 
+func TestCrowdedMemoryForgetsOnlyWhatIsGone(t *testing.T) {
+	m := newMachine(t)
+	m.sh("file app/.env old.env")
+	m.hides("app/.env old.env")
+	m.sh(fmt.Sprintf(`n=$(printf %%0200d 0); mkdir deep; mv app/.env deep/notes; rm old.env
+		for i in $(seq 19); do mkdir up; mv deep up/$n; mv up deep; done; mkdir many; seq -f many/%%g.env %d | xargs touch`, crowded))
+	m.build()
+	m.sh("rm -r many; for i in $(seq 19); do mv deep/0* up; rmdir deep; mv up deep; done")
+	m.hides("deep/notes")
+	if memory, err := recall(m.state); err != nil || len(memory.Secrets) != 1 {
+		t.Errorf("%d files are remembered, want 1: %v", len(memory.Secrets), err)
+	}
+}
+
 func TestOwnerCanShowWhatHasMoved(t *testing.T) {
 	m := newMachine(t)
 	m.sh("file .env")

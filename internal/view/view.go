@@ -153,26 +153,27 @@ func (v *View) mountFolders(h *host, folders []Folder, tools *tools) {
 // happens to hold. One in the workspace, such as a venv's, is part of the work.
 func (v *View) protect(h *host, self string, path []string) {
 	v.holdInPlace(string(h.state))
-	if v.holdInPlace(self) {
+	if beneath(v.Writable, self) {
+		v.holdInPlace(self)
 		v.add(sandbox.ReadOnly(self, self))
 	}
 	for _, dir := range path {
 		switch {
-		case paths.Within(h.workspace, dir), slices.Contains(v.Writable, dir):
+		case !beneath(v.Writable, dir):
+		case paths.Within(h.workspace, dir), slices.Contains(v.Writable, dir), !exists(dir):
 			v.Exposed = append(v.Exposed, dir)
-		case v.holdInPlace(dir):
+		default:
+			v.holdInPlace(dir)
 			v.add(sandbox.ReadOnly(dir, dir))
 		}
 	}
 }
 
-// holdInPlace reports whether path lies in a writable folder. If so it makes a
-// mount point of each folder on the way, which then cannot be renamed.
-func (v *View) holdInPlace(path string) bool {
+// holdInPlace makes a mount point, which cannot be renamed, of each writable folder on the way to path.
+func (v *View) holdInPlace(path string) {
 	for dir := filepath.Dir(path); beneath(v.Writable, filepath.Dir(dir)); dir = filepath.Dir(dir) {
 		v.add(sandbox.Writable(dir, dir))
 	}
-	return beneath(v.Writable, path)
 }
 
 // beneath reports whether path is one of dirs or lies in one.

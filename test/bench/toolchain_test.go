@@ -25,6 +25,9 @@ func besideUnconfined(b *testing.B, w *rig.World, reset, script string) {
 		return time.Since(start).Seconds()
 	}
 	for b.Loop() {
+		// With a new state, the checkpoints have seen none of what the script makes.
+		w.Env = append(w.Env, "XDG_STATE_HOME="+b.TempDir())
+		w.Porta("trust", "--yes").OK()
 		outside, inside = append(outside, timed(w.Shell)), append(inside, timed(w.Run))
 	}
 	slices.Sort(outside)

@@ -32,6 +32,7 @@ type Mirror struct {
 
 // OnLoopback returns a mirror at an http address of this machine.
 func OnLoopback(tb testing.TB) *Mirror {
+	tb.Helper()
 	m := newMirror(tb)
 	server := httptest.NewServer(m)
 	tb.Cleanup(server.Close)
@@ -41,6 +42,7 @@ func OnLoopback(tb testing.TB) *Mirror {
 
 // OverTLS returns a mirror at an https address, behind the owner's upstream proxy.
 func OverTLS(tb testing.TB) *Mirror {
+	tb.Helper()
 	m, internet := newMirror(tb), model.NewInternet(tb)
 	internet.Hosts.Handle("mirror.example.com/", m)
 	m.URL, m.Env = "https://mirror.example.com", internet.Env
@@ -48,6 +50,7 @@ func OverTLS(tb testing.TB) *Mirror {
 }
 
 func newMirror(tb testing.TB) *Mirror {
+	tb.Helper()
 	return &Mirror{tb: tb, files: map[string][]byte{}, served: map[string]int{}}
 }
 
@@ -81,9 +84,10 @@ func (m *Mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	m.mu.Lock()
 	content, found := m.files[r.URL.Path]
-	if r.Method == http.MethodPut {
+	switch r.Method {
+	case http.MethodPut:
 		m.published, content, found = append(m.published, body), []byte(`{"ok":true}`), true
-	} else if r.Method == http.MethodGet {
+	case http.MethodGet:
 		m.served[r.URL.Path]++
 	}
 	m.mu.Unlock()
