@@ -14,6 +14,9 @@ import (
 // streamed. The rest flows on, and is estimated from its size.
 const maxEvent = 4 << 20
 
+// headStart lets a request leave before the Thinking hook's work competes with it for the processor.
+const headStart = 5 * time.Millisecond
+
 // An Exchange is one admitted request and its reply.
 type Exchange struct {
 	meter   *Meter
@@ -30,7 +33,9 @@ type Exchange struct {
 func (m *Meter) newExchange(r Request, share int64) *Exchange {
 	x := &Exchange{meter: m, request: r, share: share, began: time.Now(), wait: func() error { return nil }}
 	if m.hooks.Thinking != nil {
-		x.wait = sync.OnceValue(m.hooks.Thinking())
+		think := sync.OnceValue(m.hooks.Thinking)
+		time.AfterFunc(headStart, func() { think() })
+		x.wait = sync.OnceValue(func() error { return think()() })
 	}
 	return x
 }

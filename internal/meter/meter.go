@@ -31,7 +31,7 @@ func (d *Dialect) UnmarshalText(text []byte) error {
 // Hooks let a run follow the model. Each may be nil, and may be called from
 // several goroutines at once.
 type Hooks struct {
-	// Thinking is called as a request leaves for the model, and must not block.
+	// Thinking is called just after a request leaves for the model, and must not block.
 	// The text of a streamed reply flows at once, but no tool call and no end of
 	// a reply reaches the agent until wait has returned nil. wait is called once.
 	Thinking func() (wait func() error)
