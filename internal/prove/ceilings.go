@@ -17,7 +17,7 @@ import (
 type excess struct {
 	ceiling sandbox.Ceiling
 	mode    sandbox.Mode // as configured
-	script  string // $0 is how many seconds to linger
+	script  string       // $0 is how many seconds to linger
 	lowered sandbox.Ceilings
 	over    func(sandbox.Usage) bool
 }
@@ -27,25 +27,34 @@ func excesses(modes sandbox.Modes) []excess {
 	return []excess{
 		{
 			sandbox.Time, modes.Time, `sleep 0.03`,
-			sandbox.Ceilings{Time: low.Time}, func(u sandbox.Usage) bool { return u.Time > low.Time },
+			sandbox.Ceilings{Time: low.Time},
+			func(u sandbox.Usage) bool { return u.Time > low.Time },
 		},
 		{
 			sandbox.Memory, modes.Memory, `dd if=/dev/zero bs=48M count=1 | sleep "$0"`,
-			sandbox.Ceilings{Memory: low.Memory}, func(u sandbox.Usage) bool { return u.Memory > low.Memory },
+			sandbox.Ceilings{Memory: low.Memory},
+			func(u sandbox.Usage) bool { return u.Memory > low.Memory },
 		},
 		{
 			sandbox.Processes, modes.Processes, `for _ in 1 2 3 4 5 6 7 8 9 10; do sleep 10 & done`,
-			sandbox.Ceilings{Processes: low.Processes}, func(u sandbox.Usage) bool { return u.Processes > low.Processes },
+			sandbox.Ceilings{Processes: low.Processes},
+			func(u sandbox.Usage) bool { return u.Processes > low.Processes },
 		},
 		{
 			sandbox.Disk, modes.Disk, `dd if=/dev/urandom of=/tmp/log bs=1M count=3`,
-			sandbox.Ceilings{Disk: low.Disk}, func(u sandbox.Usage) bool { return u.Disk > low.Disk },
+			sandbox.Ceilings{Disk: low.Disk},
+			func(u sandbox.Usage) bool { return u.Disk > low.Disk },
 		},
 	}
 }
 
 func probeCeilings(ctx context.Context, configured sandbox.Ceilings) []Probe {
-	all := excesses(configured.Modes())
+	// How a ceiling is kept is seen in a run under it. If there can be none, each probe finds why.
+	modes := configured.Modes()
+	if seen, err := runConfined(ctx, sandbox.Spec{Command: []string{"/bin/sh", "-c", ":"}, Ceilings: configured}); err == nil {
+		modes = seen.Modes
+	}
+	all := excesses(modes)
 	probes := make([]Probe, len(all))
 	var group sync.WaitGroup
 	for i, e := range all {

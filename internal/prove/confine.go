@@ -47,8 +47,8 @@ func (w wrapped) confine(ctx context.Context, s *stage) error {
 // portaWalls are those of a run in the configured workspace, with a scratch
 // workspace beside it for the probes that need to write or find something there.
 type portaWalls struct {
-	dir      state.Dir
-	config   *config.Config
+	dir    state.Dir
+	config *config.Config
 }
 
 func (p portaWalls) confine(ctx context.Context, s *stage) error {

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -17,6 +16,9 @@ import (
 
 // leastCharge is what any file counts for, since even an empty one uses up an inode.
 const leastCharge = 4096
+
+// quickWalk is how long a walk may take before its length matters.
+const quickWalk = 50 * time.Millisecond
 
 // A diskGauge measures the growth of the writable mounts.
 //
@@ -96,57 +98,47 @@ func (g *diskGauge) look() int64 {
 }
 
 // measure returns an upper bound of the growth, which is exact if it is over the ceiling.
-func (g *diskGauge) measure(ctx context.Context) (int64, error) {
+// While a long walk could let the run get far past the ceiling, hold keeps it still.
+func (g *diskGauge) measure(ctx context.Context, hold func(still bool)) (int64, error) {
 	bound := g.look()
 	// The sooner the first walk comes, the less it has to guess.
 	if g.ceiling == 0 || bound <= g.ceiling && (g.walked || bound <= g.ceiling/8) && time.Now().Before(g.nextWalk) {
 		return bound, nil
 	}
-	err := g.walk(ctx)
+	held, lookAgain := false, time.Now().Add(quickWalk)
+	err := g.walk(func() error {
+		if !held && time.Now().After(lookAgain) {
+			if held, lookAgain = g.look() > g.ceiling, time.Now().Add(quickWalk); held {
+				hold(true)
+			}
+		}
+		return ctx.Err()
+	})
+	if held && !g.exceeded() {
+		hold(false)
+	}
 	return g.growth + g.spilled.Load(), err
 }
 
 // settle returns the final growth, given how much the run's processes wrote. Only
 // the ceiling is worth a long walk; for the figure alone, an estimate will do.
 func (g *diskGauge) settle(written int64) (int64, error) {
-	const worthAWalk, patience = 1 << 20, 50 * time.Millisecond
+	const worthAWalk = 1 << 20
 	var err error
 	if bound := g.look(); g.ceiling > 0 && !g.exceeded() && (bound > g.ceiling || !g.walked && written > g.ceiling) {
-		err = g.walk(context.Background())
+		err = g.walk(func() error { return nil })
 	} else if written > worthAWalk && !g.exceeded() {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), quickWalk)
 		defer cancel()
-		_ = g.walk(ctx) // leaves the bound as it was
+		_ = g.walk(ctx.Err) // leaves the bound as it was
 	}
 	return max(g.growth+min(g.risen, written), 0) + g.spilled.Load(), err
 }
 
-// A tally adds up files.
-type tally struct {
-	since   unix.Timespec
-	all     int64
-	born    int64 // made during the run
-	changed int64 // older, but changed during it
-}
-
-func (t *tally) add(st *unix.Statx_t) {
-	size := max(int64(st.Blocks)*512, leastCharge)
-	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
-		size /= max(int64(st.Nlink), 1) // each name is met once
-	}
-	during := func(at unix.StatxTimestamp) bool { return at.Sec*1e9+int64(at.Nsec) >= t.since.Nano() }
-	t.all += size
-	if st.Mask&unix.STATX_BTIME != 0 && during(st.Btime) {
-		t.born += size
-	} else if during(st.Ctime) {
-		t.changed += size
-	}
-}
-
-func (g *diskGauge) walk(ctx context.Context) error {
-	began, t := time.Now(), tally{since: g.began}
+func (g *diskGauge) walk(interrupt func() error) error {
+	began, before, t := time.Now(), g.risen, tally{since: g.began, interrupt: interrupt}
 	for _, root := range g.roots {
-		if err := t.addTree(ctx, int(root.Fd()), ""); err != nil {
+		if err := t.addTree(int(root.Fd()), ""); err != nil {
 			return hint.With(fmt.Errorf("the run was ended, since the size of %s cannot be measured: %w", root.Name(), err),
 				"look there for a folder that is nested too deeply or cannot be read")
 		}
@@ -156,7 +148,6 @@ func (g *diskGauge) walk(ctx context.Context) error {
 			t.add(&st)
 		}
 	}
-	before := g.risen
 	g.look()
 	if !g.walked {
 		// Old files have grown by no more than their size, nor than the filesystem has.
@@ -165,44 +156,4 @@ func (g *diskGauge) walk(ctx context.Context) error {
 	g.growth, g.risen = t.all-g.baseline, g.risen-before
 	g.nextWalk = time.Now().Add(max(2*time.Second, 200*time.Since(began)))
 	return nil
-}
-
-// addTree adds name in dir, or dir itself, and all beneath it on the same mount.
-func (t *tally) addTree(ctx context.Context, dir int, name string) error {
-	var st unix.Statx_t
-	err := unix.Statx(dir, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT|unix.AT_STATX_DONT_SYNC, statFields, &st)
-	if err != nil || name != "" && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
-		return unlessOutOfReach(err)
-	}
-	if t.add(&st); st.Mode&unix.S_IFMT != unix.S_IFDIR {
-		return nil
-	}
-	fd, err := unix.Openat(dir, "./"+name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return unlessOutOfReach(err)
-	}
-	folder := os.NewFile(uintptr(fd), name)
-	defer folder.Close()
-	for ctx.Err() == nil {
-		children, _ := folder.Readdirnames(1024) // none at the end, or once it is deleted
-		if len(children) == 0 {
-			return nil
-		}
-		for _, child := range children {
-			if err := t.addTree(ctx, fd, child); err != nil {
-				return err
-			}
-		}
-	}
-	return ctx.Err()
-}
-
-// unlessOutOfReach forgives a file that has just gone, and another user's folder, which the run cannot fill either.
-func unlessOutOfReach(err error) error {
-	for _, harmless := range []error{unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.ESTALE, unix.EACCES} {
-		if errors.Is(err, harmless) {
-			return nil
-		}
-	}
-	return err
 }

@@ -30,7 +30,8 @@ func (k *keeper) keep(limit time.Duration) (outcome, error) {
 	changes, hits := make(chan unix.WaitStatus, 1), make(chan Ceiling, 4)
 	go func() { faults <- k.listen(orders) }()
 	go k.reap(changes)
-	k.watch.start(hits, faults)
+	holds := make(chan bool)
+	k.watch.start(hits, holds, faults)
 	if k.masks.byEntry != nil {
 		go func() {
 			faults <- k.masks.keep(func(target string) { k.say(message{Verb: remasked, Paths: []string{target}}) })
@@ -45,6 +46,8 @@ func (k *keeper) keep(limit time.Duration) (outcome, error) {
 			return outcome{}, err
 		case order := <-orders:
 			k.obey(order)
+		case still := <-holds:
+			k.hold(still)
 		case ceiling := <-hits:
 			if !k.ending {
 				k.end.Ceiling = ceiling
@@ -110,14 +113,10 @@ func (k *keeper) obey(order message) {
 		k.end.Stopped = k.end.Stopped || !k.ending
 		k.terminate()
 	case doPause:
-		if k.pauses++; k.pauses == 1 && !k.ending {
-			k.pause()
-		}
+		k.hold(true)
 		k.say(message{Verb: paused})
 	case doResume:
-		if k.pauses--; k.pauses == 0 {
-			k.resume()
-		}
+		k.hold(false)
 	case doCharge:
 		k.watch.disk.spilled.Store(order.Number)
 	default:
@@ -147,6 +146,17 @@ func (k *keeper) terminate() {
 		signalProcess(everyone, unix.SIGTERM)
 		signalProcess(everyone, unix.SIGCONT)
 		time.AfterFunc(grace, killAll)
+	}
+}
+
+// hold begins or ends one of any number of pauses.
+func (k *keeper) hold(still bool) {
+	if still {
+		if k.pauses++; k.pauses == 1 && !k.ending {
+			k.pause()
+		}
+	} else if k.pauses--; k.pauses == 0 {
+		k.resume()
 	}
 }
 

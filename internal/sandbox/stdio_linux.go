@@ -112,6 +112,7 @@ func (s *stdio) close() {
 		s.quit.set()
 		s.relays.Wait()
 		s.quit.close()
+		s.quit = nil
 	}
 	if s.terminal != nil {
 		s.terminal.close()
@@ -139,116 +140,6 @@ func (s *stdio) drain(to io.Writer, from *os.File, charge func(int64)) {
 			if total := s.spilled.Add(int64(n)); total>>20 != (total-int64(n))>>20 {
 				charge(total)
 			}
-		}
-	}
-}
-
-// feed copies the owner's input into pipe. Of a file or a pipe it takes only what
-// the command reads, so that a shell loop around porta keeps the rest.
-func (s *stdio) feed(pipe *os.File) {
-	file, ok := s.in.(*os.File)
-	if !ok {
-		go func() { // a read that cannot be interrupted must not hold up the end
-			_, _ = io.Copy(pipe, s.in) // either side's error is the end of input
-			pipe.Close()
-		}()
-		return
-	}
-	s.relays.Go(func() {
-		defer pipe.Close()
-		from, to := int(file.Fd()), int(pipe.Fd())
-		// With room for one page, the pipe is writable exactly when it is empty.
-		buffer := make([]byte, os.Getpagesize())
-		if _, err := unix.FcntlInt(uintptr(to), unix.F_SETPIPE_SZ, len(buffer)); err != nil || unix.SetNonblock(to, true) != nil {
-			return
-		}
-		peeks := fileType(from) == unix.S_IFIFO
-		for more := true; more && s.quit.await(from, unix.POLLIN); {
-			n, err := offer(from, to, buffer, peeks)
-			if err == unix.EAGAIN || err == unix.EINTR {
-				more = s.quit.await(to, unix.POLLOUT)
-				continue
-			} else if err != nil || n == 0 {
-				return
-			}
-			more = s.quit.await(to, unix.POLLOUT)
-			unread, _ := unix.IoctlGetInt(to, unix.TIOCINQ)
-			if unread = min(unread, n); peeks {
-				_, _ = unix.Read(from, buffer[:n-unread]) // known to be there
-			} else if unread > 0 {
-				_, _ = unix.Seek(from, -int64(unread), io.SeekCurrent) // only a file can take it back
-			}
-			more = more && unread == 0
-		}
-	})
-}
-
-// offer puts the next page of from into the empty pipe to.
-func offer(from, to int, buffer []byte, peek bool) (int, error) {
-	if peek {
-		n, err := unix.Tee(from, to, len(buffer), unix.SPLICE_F_NONBLOCK)
-		return int(n), err
-	}
-	n, err := unix.Read(from, buffer)
-	if err != nil || n == 0 {
-		return 0, err
-	}
-	if _, err := unix.Write(to, buffer[:n]); err != nil {
-		_, _ = unix.Seek(from, -int64(n), io.SeekCurrent) // as in feed
-		return 0, unix.EPIPE
-	}
-	return n, nil
-}
-
-func fileType(fd int) uint32 {
-	var st unix.Stat_t
-	_ = unix.Fstat(fd, &st) // an error leaves no type
-	return st.Mode & unix.S_IFMT
-}
-
-// A descriptor is written to directly: an os.File would end the process when its
-// stdout is a broken pipe, and give up on one that someone made non-blocking.
-type descriptor int
-
-func (d descriptor) Write(p []byte) (int, error) {
-	for done := 0; done < len(p); {
-		switch n, err := unix.Write(int(d), p[done:]); err {
-		case nil:
-			done += n
-		case unix.EAGAIN, unix.EINTR:
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(d), Events: unix.POLLOUT}}, -1) // the next write tells
-		default:
-			return done, err
-		}
-	}
-	return len(p), nil
-}
-
-// A latch interrupts waits on descriptors whose flags are not ours to change.
-type latch struct{ fd int }
-
-func newLatch() (*latch, error) {
-	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	return &latch{fd}, nil
-}
-
-func (l *latch) set()   { _, _ = unix.Write(l.fd, []byte{1, 7: 0}) } // an eventfd takes any eight bytes but all ones
-func (l *latch) close() { unix.Close(l.fd) }
-
-// await waits until fd is ready for events, and reports false if the latch was set first.
-func (l *latch) await(fd int, events int16) bool {
-	return l.poll(fd, events, -1)
-}
-
-// poll is await with a timeout in milliseconds, after which it reports true.
-func (l *latch) poll(fd int, events int16, timeout int) bool {
-	fds := []unix.PollFd{{Fd: int32(l.fd), Events: unix.POLLIN}, {Fd: int32(fd), Events: events}}
-	for {
-		if _, err := unix.Poll(fds, timeout); err != unix.EINTR {
-			return err == nil && fds[0].Revents == 0
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (t *terminal) show(master, screen int) {
 	buffer := make([]byte, 32<<10)
 	for {
 		switch n, err := unix.Read(master, buffer); {
-		case err == unix.EAGAIN || err == unix.EINTR:
+		case again(err):
 			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(master), Events: unix.POLLIN}}, -1) // the next read tells
 		case err != nil || n == 0:
 			return
@@ -96,9 +96,8 @@ func (t *terminal) listen(master int, quit *latch) {
 		}
 		n, _ := unix.Read(keyboard, buffer)
 		t.lastKeys.Store(time.Now().UnixNano())
-		for keys := buffer[:max(n, 0)]; len(keys) > 0 && quit.await(master, unix.POLLOUT); {
-			n, _ := unix.Write(master, keys)
-			keys = keys[max(n, 0):]
+		if !quit.write(master, buffer[:max(n, 0)]) {
+			return
 		}
 	}
 }
@@ -143,8 +142,8 @@ func (t *terminal) seize() bool {
 	return true
 }
 
-// handBack restores the owner's settings and keeps them until again is called.
-func (t *terminal) handBack() (again func()) {
+// handBack restores the owner's settings and keeps them until takeAgain is called.
+func (t *terminal) handBack() (takeAgain func()) {
 	t.mu.Lock()
 	t.restore()
 	return func() {

@@ -36,7 +36,7 @@ func newWatcher(p *plan, v *view, files []*os.File) (*watcher, error) {
 	return &watcher{ceilings: p.Ceilings, memory: memory, disk: disk}, nil
 }
 
-func (w *watcher) start(hits chan<- Ceiling, faults chan<- error) {
+func (w *watcher) start(hits chan<- Ceiling, holds chan<- bool, faults chan<- error) {
 	var ctx context.Context
 	ctx, w.cancel = context.WithCancel(context.Background())
 	w.samplers.Go(func() {
@@ -56,7 +56,12 @@ func (w *watcher) start(hits chan<- Ceiling, faults chan<- error) {
 	})
 	w.samplers.Go(func() {
 		sample(ctx, func() (float64, bool) {
-			growth, err := w.disk.measure(ctx)
+			growth, err := w.disk.measure(ctx, func(still bool) {
+				select {
+				case holds <- still:
+				case <-ctx.Done():
+				}
+			})
 			switch {
 			case ctx.Err() != nil:
 			case err != nil:
