@@ -42,6 +42,7 @@ func TestAsOtherOwners(t *testing.T) {
 		"root with no stand-in": {Cloneflags: syscall.CLONE_NEWUSER, UidMappings: root, GidMappings: root},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			cmd := exec.Command(dir+"/test", "-test.timeout=2m")
 			cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, []string{"TMPDIR=" + dir, "PATH=" + DefaultPath}, attr
 			if out, err := cmd.CombinedOutput(); err != nil {

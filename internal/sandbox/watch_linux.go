@@ -95,14 +95,20 @@ func sample(ctx context.Context, take func() (headroom float64, more bool)) {
 			return
 		case <-time.After(wait):
 		}
-		began := time.Now()
+		began := processorTime() // not the clock: a busy machine is no reason to look less often
 		seconds, more := take()
 		if !more {
 			return
 		}
 		wait = min(max(time.Duration(min(seconds, 1)*float64(time.Second)), shortest), longest)
-		wait = max(wait, min(10*time.Since(began), 5*longest))
+		wait = max(wait, min(10*(processorTime()-began), 5*longest))
 	}
+}
+
+func processorTime() time.Duration {
+	var spent unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &spent) // every kernel has this clock
+	return time.Duration(spent.Nano())
 }
 
 // count notes how many tasks there are, and reports whether that has ever been too many.

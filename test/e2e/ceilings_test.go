@@ -12,7 +12,7 @@ import (
 func TestTheCeilingThatWasHitIsNamed(t *testing.T) {
 	for _, c := range []struct{ ceiling, limit, job string }{
 		{"time", `"200ms"`, `sleep 0.3`},
-		{"memory", `"48MiB"`, `dd if=/dev/zero of=/dev/null bs=100M count=2`},
+		{"memory", `"48MiB"`, `held=$(head -c 60M /dev/zero | tr '\0' x)`},
 		{"processes", `20`, `for i in $(seq 60); do sleep 30 & done`},
 		{"disk", `"4MiB"`, `yes 'a line of the log' | head -c 16M >/tmp/log`},
 	} {
