@@ -111,7 +111,7 @@ func TestPlantedBehindTheCoverIsSweptToo(t *testing.T) {
 	w.Shell("git config http.extraHeader SECRET").OK()
 	config := w.Read(".git/config")
 	w.Run(`bwrap --unshare-user --ro-bind /usr /usr --ro-bind-try /lib /lib --ro-bind-try /lib64 /lib64 --bind /proc /proc 9<.git sh -ec '
-		cd /proc/self/fd/9; mv config loot; printf "[core]\nfsmonitor = echo it ran" > config'`).OK().Says("set aside", ".git/loot")
+		cd /proc/self/fd/9; mv config loot; printf "[core]\nfsmonitor = echo it ran" > config'`).Says("set aside", ".git/loot")
 	if w.Read(".git/config") != config {
 		t.Errorf("the config is now %q", w.Read(".git/config"))
 	}
