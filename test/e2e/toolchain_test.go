@@ -39,7 +39,7 @@ func packageManagers() []packageManager {
 		}, "go mod download example.com/greet && go doc example.com/greet.Text"},
 		{"npm", npm, "rm -rf node_modules && npm install && node node_modules/greet"},
 		{"pnpm", func(w *rig.World, m *mirror.Mirror) string {
-			w.Use("pnpm", filepath.Join(rig.Repository(), "test/tools/node_modules/.bin/pnpm"))
+			w.Use("pnpm", pinnedPnpm())
 			return npm(w, m)
 		}, "rm -rf node_modules && pnpm install && test ! -e .pnpm-store && node node_modules/greet"},
 		{"pip", func(w *rig.World, m *mirror.Mirror) string {
@@ -132,28 +132,48 @@ func TestProjectCannotChooseAMirror(t *testing.T) {
 	w.Run(fetch).OK()
 }
 
-func TestNpmPublishWaitsAtTheDoor(t *testing.T) {
-	t.Parallel()
-	w, m := rig.New(t), mirror.OverTLS(t)
-	w.Use("npm")
-	w.Env = append(w.Env, m.Env...)
-	w.Write(w.Home+"/.npmrc", m.Npmrc())
-	w.Write("package.json", `{"name": "@acme/pad", "version": "1.2.3"}`)
-	w.Write("lib/pad.js", "exports.pad = 'as shown'\n")
-	w.Trust(`network.presets = ["npm"]`)
+func TestPublishWaitsAtTheDoor(t *testing.T) {
+	for _, tool := range []string{"npm", "pnpm"} {
+		t.Run(tool, func(t *testing.T) {
+			t.Parallel()
+			w, m := rig.New(t), mirror.OverTLS(t)
+			w.Use("npm")
+			w.Use(tool, pinnedPnpm())
+			w.Env = append(w.Env, m.Env...)
+			w.Write(w.Home+"/.npmrc", m.Npmrc())
+			w.Write("package.json", `{"name": "@acme/pad", "version": "1.2.3"}`)
+			w.Write("lib/pad.js", "exports.pad = 'as shown'\n")
+			w.Trust(`network.presets = ["npm"]`)
 
-	queued := w.Run("npm publish").Fails()
-	request := w.Waiting()
-	queued.Says("queued", request.ID)
-	w.Porta("show", request.ID).OK().Says("@acme/pad", "1.2.3", "lib/pad.js", "exports.pad = 'as shown'").Omits(mirror.Token)
-	if len(m.Published()) != 0 {
-		t.Fatal("published before approval")
-	}
-	w.Approve(request.ID).OK()
-	if published := m.Published(); len(published) != 1 || !strings.Contains(string(published[0]), "pad-1.2.3.tgz") {
-		t.Errorf("the registry got %q", published)
+			queued := w.Run(tool + " publish").Fails()
+			request := w.Waiting()
+			queued.Says("queued", request.ID)
+			w.Porta("show", request.ID).OK().Says("@acme/pad", "1.2.3", "lib/pad.js", "exports.pad = 'as shown'").Omits(mirror.Token)
+			if len(m.Published()) != 0 {
+				t.Fatal("published before approval")
+			}
+			w.Approve(request.ID).OK()
+			if published := m.Published(); len(published) != 1 || !strings.Contains(string(published[0]), "pad-1.2.3.tgz") {
+				t.Errorf("the registry got %q", published)
+			}
+		})
 	}
 }
+
+func TestGlobalInstallLastsInThePrivateHome(t *testing.T) {
+	t.Parallel()
+	w, m := rig.New(t), mirror.OnLoopback(t)
+	w.Use("npm")
+	w.Write(w.Home+"/.npmrc", m.Npmrc())
+	m.AddNpm(mirror.Files{"package.json": `{"name":"greet","version":"1.0.0","bin":{"greet":"run"}}`, "run": "#!/bin/sh\necho " + mirror.Greeting})
+	w.Trust(`network.presets = ["npm"]`)
+
+	w.Run("npm install -g greet").OK()
+	w.Porta("run", "--", "greet").OK().Says(mirror.Greeting)
+	w.In("../other").Porta("run", "--", "greet").Exits(127)
+}
+
+func pinnedPnpm() string { return filepath.Join(rig.Repository(), "test/tools/node_modules/.bin/pnpm") }
 
 func TestFreshViteProjectInstallsAndBuilds(t *testing.T) {
 	t.Parallel()

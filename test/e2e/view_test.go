@@ -51,7 +51,7 @@ func TestNoRunUnhidesAFileForTheNext(t *testing.T) {
 		"linking to it":         {"ln app/.env a; ln app/data.db b; cp -al app c; ln -s app/.env d", "."},
 		"closing its folder":    {"chmod 0111 app", "."},
 		"making a workspace":    {"mv app b && git init -q b && git -C b add -f .", "b"},
-		"replacing porta.toml":  {"git mv porta.toml old.toml", "."},
+		"removing porta.toml":   {"mv porta.toml old.toml", "."},
 		"moving it into .git":   {"mv app .git/app || mv app elsewhere", "."},
 		"moving it under cover": {"mkdir -p a/b && mv app a/b && chmod 0 a", "."},
 	} {
@@ -71,6 +71,21 @@ func TestNoRunUnhidesAFileForTheNext(t *testing.T) {
 			next.Shell(readEverything).Says(viewSecret + viewSecret)
 		})
 	}
+}
+
+func TestOwnerReplacesASecretDuringARun(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write(".env", "the old secret")
+	wait := w.Start(w.Command("porta", "run", "--", "sh", "-c",
+		"touch started; until [ -e edited ] && [ ! -s .env ]; do sleep 0.02; done; cat .env"))
+	w.Eventually("the run starts", func() bool { return w.Exists("started") })
+	w.Shell("echo " + viewSecret + " > ../saved && mv ../saved .env && touch edited").OK()
+
+	wait().OK().Omits(viewSecret)
+	w.Run("cat .env").OK().Omits(viewSecret)
+	w.Porta("log").OK().Says("was deleted or replaced")
+	w.Shell("cat .env "+w.State()+"/workspaces/*/rescued/*").OK().Says(viewSecret, "the old secret")
 }
 
 func TestCommitLeavesHiddenFilesOut(t *testing.T) {
@@ -128,7 +143,8 @@ func TestOneRunCannotChooseTheNextsMounts(t *testing.T) {
 	w.OnPath("bin")
 	w.Trust(`sandbox.read = ["vendor/data"]`)
 
-	w.Run("ln -s ../private/bin bin").OK()
+	w.Run("ln -s ../private/bin link").OK()
+	w.Shell("mv link bin").OK() // Had the run made it on PATH, it would have been set aside.
 	w.Shell("tool").Says(viewSecret)
 	w.Porta("run", "--", "tool").Exits(127)
 	w.In("../other").Run("tool; cat ../private/bin/tool").Omits(viewSecret)
