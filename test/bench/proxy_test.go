@@ -24,6 +24,7 @@ const gibibyte = 1 << 30
 
 // proxied returns a World whose porta.toml is toml, with the server's URL and address filled in.
 func proxied(b *testing.B, s *httptest.Server, toml string) *rig.World {
+	b.Helper()
 	b.Cleanup(s.Close)
 	w := rig.New(b)
 	w.Env = append(w.Env, "KEY=sk-"+rand.Text()+rand.Text())
