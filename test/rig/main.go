@@ -39,7 +39,7 @@ func stage(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer removeScratch(scratch)
-	build := exec.Command("go", "build", "-o", filepath.Join(scratch, "bin", "porta"))
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", filepath.Join(scratch, "bin", "porta"))
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if os.Getenv(raceVariable) != "" {
 		build.Args, build.Env = append(build.Args, "-race"), append(build.Env, "CGO_ENABLED=1")
