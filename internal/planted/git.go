@@ -104,10 +104,12 @@ func (s *scan) symlinks(dir string, a age) {
 		return
 	}
 	for name, kind := range s.next.list(dir) {
-		if kind == snapshot.Folder {
+		switch kind {
+		case snapshot.Folder:
 			s.symlinks(dir+"/"+name, a)
-		} else if kind == snapshot.Symlink {
+		case snapshot.Symlink:
 			s.judge(dir+"/"+name, a)
+		default:
 		}
 	}
 }
@@ -159,7 +161,7 @@ func (s *scan) hooksPaths(local gitrepo.Config, root string, a age) {
 			"filter.*.clean", "filter.*.smudge", "filter.*.process", "diff.external", "diff.*.textconv", "diff.*.command",
 			"merge.*.driver", "hook.*.command":
 			for word := range strings.FieldsSeq(entry.Value) {
-				s.file(from(root, strings.Trim(word, `!"';`)), established)
+				s.file(from(root, strings.Trim(word, `!"';`)))
 			}
 		}
 	}
@@ -167,7 +169,7 @@ func (s *scan) hooksPaths(local gitrepo.Config, root string, a age) {
 
 // hooks guards a folder of hooks, with the helpers that they keep beside them.
 func (s *scan) hooks(path string, a age) {
-	dir := s.file(path, established)
+	dir := s.file(path)
 	if !s.next.stat(dir).isDir() || !s.first("hooks", dir, a) {
 		return
 	}
@@ -178,9 +180,9 @@ func (s *scan) hooks(path string, a age) {
 			s.tree(hook)
 		case a == fresh && !strings.Contains(name, "."): // No hook's name has a dot.
 			s.judge(hook, fresh)
-			s.file(hook, established)
+			s.file(hook)
 		default:
-			s.file(hook, established)
+			s.file(hook)
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (s *scan) search() {
 	}
 	for _, dir := range s.job.OnPath {
 		for _, program := range shadowed {
-			s.file(dir+"/"+program, established)
+			s.file(dir + "/" + program)
 		}
 	}
 }
@@ -155,14 +155,14 @@ func (s *scan) trigger(path string) {
 		if dir, isTree := strings.CutSuffix(name, everything); isTree {
 			s.tree(filepath.Join(path, dir))
 		} else {
-			s.file(filepath.Join(path, name), established)
+			s.file(filepath.Join(path, name))
 		}
 	}
 }
 
 // tree guards all that is beneath path, but for the checkouts that Claude Code keeps there.
 func (s *scan) tree(path string) {
-	resolved := s.file(path, established)
+	resolved := s.file(path)
 	if !s.job.writable(resolved) || !s.next.stat(resolved).isDir() || !s.first("tree", resolved, established) {
 		return
 	}
@@ -174,8 +174,8 @@ func (s *scan) tree(path string) {
 }
 
 // file guards what path leads to, and returns where that is.
-func (s *scan) file(path string, a age) string {
-	return s.reach(path, func(resolved string) { s.judge(resolved, a) })
+func (s *scan) file(path string) string {
+	return s.reach(path, func(resolved string) { s.judge(resolved, established) })
 }
 
 // reach follows path and has judge look at its end, which may put back a symlink that leads further.

@@ -151,7 +151,7 @@ func TestGitFileCannotChooseWhatARunWrites(t *testing.T) {
 		t.Fatal("the .git file was left")
 	}
 	w.Shell(point + "; git log").OK().Says("First commit")
-	w.Run("git log || ls "+victim.Path(".git")).Fails().Says("does not name this workspace").Omits("First commit")
+	w.Run("git log || ls " + victim.Path(".git")).Fails().Says("does not name this workspace").Omits("First commit")
 }
 
 func TestGitRemotesOfARunNeedApproval(t *testing.T) {
