@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"porta/internal/gitrepo"
 	"porta/internal/hint"
 	"porta/internal/render"
 	"porta/internal/wire"
@@ -21,6 +22,12 @@ const (
 	LFSPath    = "/run/porta/porta-lfs"
 	SignPath   = "/run/porta/porta-sign"
 )
+
+// Include returns the setting by which file applies to the git folders that match dir, taken literally, and then glob.
+func Include(file, dir, glob string) gitrepo.Entry {
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(dir)
+	return gitrepo.Entry{Key: gitrepo.Key("includeif.gitdir:" + literal + glob + ".path"), Value: file}
+}
 
 // Program returns the program that porta is when started by the given name. It returns an exit code.
 func Program(name string) (program func() int, ok bool) {

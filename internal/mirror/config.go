@@ -71,7 +71,7 @@ func fixed() gitrepo.Config {
 		{Key: "core.hookspath", Value: os.DevNull},
 		{Key: "core.attributesfile", Value: os.DevNull},
 		{Key: "core.quotepath", Value: "false"},
-		{Key: "core.bigfilethreshold", Value: "1024g"}, // Or a larger file would slip past MaxFile.
+		{Key: "core.bigfilethreshold", Value: "1024g"}, // Or a larger file would slip past maxFile.
 		{Key: "credential.interactive", Value: "false"},
 		{Key: "fetch.unpacklimit", Value: "1"}, // A pack arrives whole or not at all.
 		{Key: "gc.autodetach", Value: "false"},

@@ -143,11 +143,8 @@ func (s *Stage) Upload(ctx context.Context, pointers []Pointer) error {
 
 // inScratch gives git-lfs the repository that it wants, and throws away what it leaves there.
 func (m *Mirror) inScratch(ctx context.Context, work func(*Mirror) error) (err error) {
-	if err := os.MkdirAll(m.dir, 0o700); err != nil {
-		return err
-	}
 	scratch := *m
-	if scratch.dir, err = os.MkdirTemp(m.dir, "lfs-"); err != nil {
+	if scratch.dir, err = m.newFolder("tmp"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch.dir)

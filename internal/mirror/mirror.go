@@ -51,7 +51,7 @@ func Open(stateDir string, reach outside.Reach, pins gitrepo.Pins, remote gitrep
 	public := gitrepo.Public(url.Real)
 	config, err := connection(reach, pins, remote, url)
 	sum := sha256.Sum256([]byte(public))
-	dir := filepath.Join(stateDir, "remotes", hex.EncodeToString(sum[:16]))
+	dir := filepath.Join(mirrors(stateDir), hex.EncodeToString(sum[:16]))
 	return &Mirror{URL: public, reach: reach, dir: dir, real: url.Real, config: config}, err
 }
 
@@ -167,6 +167,9 @@ func (m *Mirror) Fetch(ctx context.Context, ids []string) error {
 	if len(specs) == 0 {
 		return nil
 	}
+	if err := m.clearDebris(); err != nil {
+		return err
+	}
 	_, err = m.call(ctx, m.git("fetch", "--stdin", "--quiet", "--progress", "--no-tags", "--update-shallow", "--no-write-fetch-head", origin).lines(specs))
 	return err
 }
@@ -176,10 +179,7 @@ func (m *Mirror) create(ctx context.Context, format string) error {
 	if err := os.Chtimes(m.repo(), time.Time{}, time.Now()); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	if err := os.MkdirAll(m.dir, 0o700); err != nil {
-		return err
-	}
-	fresh, err := os.MkdirTemp(m.dir, "new-")
+	fresh, err := m.newFolder("tmp")
 	if err != nil {
 		return err
 	}

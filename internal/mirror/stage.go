@@ -5,20 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"porta/internal/durable"
 	"porta/internal/hint"
 )
 
-// MaxFile bounds each file of a push, outside LFS, and maxMemory the git that reads the agent's objects.
+// maxFile bounds each file of a push, outside LFS, and maxMemory the git that reads the agent's objects.
 const (
-	MaxFile   = 256 << 20
+	maxFile   = 256 << 20
 	maxMemory = 2 << 30
 )
 
@@ -34,10 +32,7 @@ func (m *Mirror) Receive(ctx context.Context, format string, pack io.Reader, lim
 	if err := m.create(ctx, format); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Join(m.dir, "staged"), 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(filepath.Join(m.dir, "staged"), "")
+	dir, err := m.newFolder("staged")
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +48,7 @@ func (m *Mirror) Receive(ctx context.Context, format string, pack io.Reader, lim
 	case strings.Contains(said, "exceeds maximum allowed size"):
 		err = hint.With(fmt.Errorf("this push is larger than the limit of %d MiB", limit>>20), "push fewer commits at a time")
 	case strings.Contains(said, "over limit"):
-		err = hint.With(fmt.Errorf("this push holds a file larger than the limit of %d MiB", MaxFile>>20), "keep large files in Git LFS")
+		err = hint.With(fmt.Errorf("this push holds a file larger than the limit of %d MiB", maxFile>>20), "keep large files in Git LFS")
 	default:
 		err = hint.With(fmt.Errorf("this push is not well formed: %w", err), "`git fsck --strict` finds the cause")
 	}
@@ -61,7 +56,7 @@ func (m *Mirror) Receive(ctx context.Context, format string, pack io.Reader, lim
 }
 
 func (s *Stage) git(args ...string) command {
-	c := s.unbounded(args...).with("GIT_ALLOC_LIMIT=" + strconv.Itoa(MaxFile+1))
+	c := s.unbounded(args...).with("GIT_ALLOC_LIMIT=" + strconv.Itoa(maxFile+1))
 	c.memory = maxMemory
 	return c
 }
@@ -92,59 +87,5 @@ func (s *Stage) Remove() error {
 	return errors.Join(os.RemoveAll(filepath.Join(s.dir, "claims")), os.RemoveAll(s.dir))
 }
 
-// unusedFor is how long a mirror outlasts its last use.
-const unusedFor = 30 * 24 * time.Hour
-
-// Sweep removes each stage none of whose claims is needed, and mirrors long
-// unused. It returns the size of the stages left. Nothing may be received meanwhile.
-func Sweep(stateDir string, needed func(claim string) (bool, error)) (size int64, err error) {
-	for _, mirror := range children(filepath.Join(stateDir, "remotes")) {
-		empty := true
-		for _, dir := range children(filepath.Join(mirror, "staged")) {
-			keep := false
-			for _, claim := range children(filepath.Join(dir, "claims")) {
-				if keep, err = needed(filepath.Base(claim)); err != nil {
-					return 0, err
-				} else if keep {
-					break
-				}
-			}
-			if keep {
-				empty, size = false, size+sizeOf(dir)
-			} else if err := (&Stage{dir: dir}).Remove(); err != nil {
-				return 0, err
-			}
-		}
-		if info, err := os.Stat(filepath.Join(mirror, "repo.git")); err == nil && empty && time.Since(info.ModTime()) > unusedFor {
-			if err := os.RemoveAll(mirror); err != nil {
-				return 0, err
-			}
-		}
-	}
-	return size, nil
-}
-
 // Size returns the bytes that the stage takes.
 func (s *Stage) Size() int64 { return sizeOf(s.dir) }
-
-func sizeOf(dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // What has vanished takes no room.
-		if err == nil {
-			if info, err := entry.Info(); err == nil {
-				size += info.Size()
-			}
-		}
-		return nil
-	})
-	return size
-}
-
-// children returns the path of everything in dir, which may not exist.
-func children(dir string) []string {
-	entries, _ := os.ReadDir(dir)
-	var found []string
-	for _, entry := range entries {
-		found = append(found, filepath.Join(dir, entry.Name()))
-	}
-	return found
-}

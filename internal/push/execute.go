@@ -79,7 +79,7 @@ func (s staged) moved(now string) error {
 
 // settle finds out what became of a push that git reported as failed. It returns nil if it happened after all.
 func (s staged) settle(ctx context.Context, cause error) error {
-	for _, certain := range []error{mirror.ErrMoved, mirror.ErrRejected, mirror.ErrCredential} {
+	for _, certain := range []error{mirror.ErrMoved, mirror.ErrRejected, mirror.ErrCredential, mirror.ErrUnreachable} {
 		if errors.Is(cause, certain) {
 			return fmt.Errorf("nothing was pushed: %w", cause)
 		}

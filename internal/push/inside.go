@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"porta/internal/githelper"
 	"porta/internal/gitrepo"
@@ -20,15 +19,12 @@ import (
 const standIn = ".bundle"
 
 // Inside returns what sends a run's git to porta's helpers. The settings belong
-// in its global configuration. They apply in the pinned repositories alone, along
-// with extra, and leave every URL as it is.
+// in its global configuration. They apply in the pinned repositories alone, and
+// leave every URL as it is.
 //
 // A remote that the agent can write is left to plain git, so its hooks run inside the walls.
-func (t *Tool) Inside(pins gitrepo.Pins, extra gitrepo.Config) (settings gitrepo.Config, mounts []sandbox.Mount) {
+func (t *Tool) Inside(pins gitrepo.Pins) (settings gitrepo.Config, mounts []sandbox.Mount) {
 	own := map[string]gitrepo.Config{}
-	if pins.Repo.Verified() && extra != nil {
-		own[pins.Repo.CommonDir] = nil
-	}
 	for _, remote := range pins.Remotes {
 		if t.writable(pins, remote.Fetch) && t.writable(pins, remote.Push[0]) {
 			continue
@@ -40,17 +36,10 @@ func (t *Tool) Inside(pins gitrepo.Pins, extra gitrepo.Config) (settings gitrepo
 	}
 
 	for _, gitDir := range slices.Sorted(maps.Keys(own)) {
-		config := own[gitDir]
-		if len(config) > 0 {
-			config = append(config, transport()...)
-		}
-		file := slices.Concat(config, extra).Encode()
-		path := "/run/porta/remotes-" + request.Digest(file)[:16] // Most submodules share one.
-		mounts = append(mounts, sandbox.File(path, file))
-		literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(gitDir)
-		for _, pattern := range []string{literal, literal + "/worktrees/*"} {
-			settings = append(settings, gitrepo.Entry{Key: gitrepo.Key("includeif.gitdir:" + pattern + ".path"), Value: path})
-		}
+		config := append(own[gitDir], transport()...).Encode()
+		file := "/run/porta/remotes-" + request.Digest(config)[:16] // Most submodules share one.
+		mounts = append(mounts, sandbox.File(file, config))
+		settings = append(settings, githelper.Include(file, gitDir, ""), githelper.Include(file, gitDir, "/worktrees/*"))
 	}
 	if len(settings) > 0 {
 		mounts = append(mounts, sandbox.Link(githelper.RemotePath, view.Porta), sandbox.Link(githelper.LFSPath, view.Porta))

@@ -44,16 +44,18 @@ type Server struct {
 	pushing atomic.Int32 // pushes under way
 }
 
-// Serve answers on the listener for wire.GitSocket until ctx is done. It also
-// removes the stages of requests whose content is no longer kept.
+// Serve answers on the listener for wire.GitSocket until ctx is done. Once a
+// day it also removes the stages of requests whose content is no longer kept.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	var sweeping sync.WaitGroup
 	defer sweeping.Wait()
-	sweeping.Go(func() {
-		s.staging.Lock()
-		defer s.staging.Unlock()
-		_, _ = s.sweep(ctx, kept) // The next push sweeps again, and reports a failure.
-	})
+	if mirror.SweepDue(s.Tool.workspace.Dir()) {
+		sweeping.Go(func() {
+			s.staging.Lock()
+			defer s.staging.Unlock()
+			_, _ = s.sweep(context.WithoutCancel(ctx), kept) // The next push sweeps again, and reports a failure.
+		})
+	}
 	wire.Serve(ctx, listener, s.handle)
 }
 

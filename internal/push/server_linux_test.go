@@ -128,6 +128,15 @@ func TestBadPushesAreRefusedAndLeaveNothing(t *testing.T) {
 	}
 }
 
+func TestFileThatUnpacksPastTheLimitIsRefused(t *testing.T) {
+	d := newDesk(t, push.DefaultLimits())
+	blob := d.sh("truncate -s 257M zeros; git -c core.bigFileThreshold=1m -c pack.compression=1 hash-object -w zeros")
+	pack := d.sh("echo " + blob + " | git pack-objects -q --stdout; echo")
+	if _, refusal := d.push(pack, wire.Update{Ref: "refs/heads/a", New: blob}); !strings.Contains(refusal, "file larger than the limit of 256 MiB") {
+		t.Errorf("refused with %q", refusal)
+	}
+}
+
 func TestStagesLastAsLongAsTheirRequestsContent(t *testing.T) {
 	d := newDesk(t, push.DefaultLimits())
 	first, _ := d.queue("a", "10")

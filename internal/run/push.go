@@ -5,28 +5,23 @@ import (
 	"slices"
 
 	"porta/internal/audit"
-	"porta/internal/githelper"
-	"porta/internal/gitrepo"
 	"porta/internal/policy"
 	"porta/internal/push"
 	"porta/internal/request"
 	"porta/internal/sandbox"
 	"porta/internal/sign"
-	"porta/internal/view"
 	"porta/internal/wire"
 )
 
 // addPush lets git reach the pinned remotes, and sign, through the supervisor.
 func (r *run) addPush(context.Context) error {
-	var signing gitrepo.Config
 	if r.Config.Git.Sign {
-		signing = sign.Settings()
 		if err := r.addSigner(); err != nil {
 			return err
 		}
 	}
 	tool := push.NewTool(r.Workspace, r.Config)
-	settings, mounts := tool.Inside(r.git.pins, signing)
+	settings, mounts := tool.Inside(r.git.pins)
 	if len(settings) == 0 {
 		return nil
 	}
@@ -45,9 +40,10 @@ func (r *run) addSigner() error {
 		return err
 	}
 	signer := &sign.Signer{Config: slices.Concat(global, r.git.pins.Local), Reach: r.Config, Record: r.recordSigning}
-	r.add(sandbox.Layer{Mounts: []sandbox.Mount{sandbox.Link(githelper.SignPath, view.Porta)}})
+	settings, mounts := sign.Inside(r.Workspace.Root, r.git.pins.Repo.CommonDir)
+	r.add(sandbox.Layer{Mounts: mounts})
 	r.serveUnix(wire.SignSocket, signer.Serve)
-	return nil
+	return r.git.view.Configure(settings)
 }
 
 // recordSigning does not go through note, which drops events past a limit: no signature may go unlogged.

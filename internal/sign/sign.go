@@ -20,19 +20,29 @@ import (
 	"porta/internal/gitrepo"
 	"porta/internal/hint"
 	"porta/internal/outside"
+	"porta/internal/sandbox"
+	"porta/internal/view"
 	"porta/internal/wire"
 )
 
 // patience is how long the owner's program may take, with nobody there to unlock a key.
 const patience = time.Minute
 
-// Settings returns the git configuration by which a run has its commits signed.
-func Settings() gitrepo.Config {
-	return gitrepo.Config{
+// Inside returns the global git settings, and the mounts, by which a run has its
+// commits signed in each repository whose git folder is at or beneath one of dirs.
+func Inside(dirs ...string) (settings gitrepo.Config, mounts []sandbox.Mount) {
+	const file = "/run/porta/signing"
+	config := gitrepo.Config{
 		{Key: "commit.gpgsign", Value: "true"},
 		{Key: "gpg.format", Value: "openpgp"},
 		{Key: "gpg.program", Value: githelper.SignPath},
 	}
+	for _, dir := range dirs {
+		if dir != "" {
+			settings = append(settings, githelper.Include(file, dir, ""), githelper.Include(file, dir, "/**"))
+		}
+	}
+	return settings, []sandbox.Mount{sandbox.File(file, config.Encode()), sandbox.Link(githelper.SignPath, view.Porta)}
 }
 
 // Signer signs with the owner's setup.

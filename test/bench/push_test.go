@@ -3,8 +3,9 @@
 package bench
 
 import (
+	"bufio"
 	"fmt"
-	"strings"
+	"io"
 	"syscall"
 	"testing"
 	"time"
@@ -22,21 +23,24 @@ func BenchmarkPush(b *testing.B) {
 		w := rig.New(b)
 		origin := remote.Local(w).AsOrigin()
 		fill := w.Command("git", "fast-import", "--quiet")
-		fill.Stdin = strings.NewReader(commitStream(10_000))
+		commits, writer := io.Pipe()
+		go func() { writer.CloseWithError(writeCommits(writer, 10_000)) }()
+		fill.Stdin = commits
 		w.Start(fill)().OK()
 		w.Shell("git reset -q --hard").OK()
 		w.Run("true").OK() // The first checkpoint is no part of a push.
 
-		measure := func(total *time.Duration, peak *int64, program string, args ...string) rig.Result {
-			cmd, start := w.Command(program, args...), time.Now()
+		measure := func(total *time.Duration, peak *int64, script string) rig.Result {
+			cmd, start := w.Command("sh", "-c", script), time.Now()
 			result := w.Start(cmd)()
 			*total += time.Since(start)
 			*peak = max(*peak, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
 			return result
 		}
-		measure(&queue, &queueMemory, "porta", "run", "--", "git", "push").Says("queued, not pushed")
-		measure(&show, &showMemory, "porta", "show", w.Waiting().ID).OK().Says("Push 10,000 commits", "Change 9999")
-		measure(&plain, &plainMemory, "git", "push", origin.URL, "main").OK()
+		measure(&queue, &queueMemory, "exec porta run -- git push").Says("queued, not pushed")
+		measure(&show, &showMemory, "exec porta show "+w.Waiting().ID+" > ../page").OK()
+		w.Shell("grep -c '^  | commit ' ../page").Says("10000\n")
+		measure(&plain, &plainMemory, "exec git push "+origin.URL+" main").OK()
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(queue.Seconds()/plain.Seconds(), "queue/git")
@@ -48,18 +52,19 @@ func BenchmarkPush(b *testing.B) {
 	}
 }
 
-// commitStream returns input for git fast-import: commits that each add a line to one of 500 files.
-func commitStream(commits int) string {
-	var stream strings.Builder
+// writeCommits writes input for git fast-import: commits that each add a line to one of 500 files.
+// It holds little in memory, since a child's peak starts at its parent's.
+func writeCommits(w io.Writer, commits int) error {
+	stream := bufio.NewWriter(w)
 	files := make([]string, 500)
 	for i := range commits {
 		n, message := i*7%len(files), fmt.Sprint("Change ", i)
 		files[n] += fmt.Sprintf("func step%d(n int) int { return n*%d + %d }\n", i, i%97, n)
-		fmt.Fprintf(&stream, "commit refs/heads/main\ncommitter Owner <owner@example.com> %d +0000\ndata %d\n%s\n", time.Now().Unix()+int64(i), len(message), message)
+		fmt.Fprintf(stream, "commit refs/heads/main\ncommitter Owner <owner@example.com> %d +0000\ndata %d\n%s\n", time.Now().Unix()+int64(i), len(message), message)
 		if i == 0 {
 			stream.WriteString("from refs/remotes/origin/main\n")
 		}
-		fmt.Fprintf(&stream, "M 100644 inline part%d/file%d.go\ndata %d\n%s\n", n%20, n, len(files[n]), files[n])
+		fmt.Fprintf(stream, "M 100644 inline part%d/file%d.go\ndata %d\n%s\n", n%20, n, len(files[n]), files[n])
 	}
-	return stream.String()
+	return stream.Flush()
 }

@@ -378,6 +378,16 @@ func TestPushFromALinkedWorktreeWithAnOddPath(t *testing.T) {
 	wantRef(linked, r, "two", revision(linked, "@{upstream}"))
 }
 
+func TestShallowAndPartialClonesFetchAndPush(t *testing.T) {
+	w, r := localOrigin(t)
+	w.Shell(commitFile("old") + " && git rm -q old && git commit -qm Remove && git push -q && git -C " + r.Dir + " config uploadpack.allowFilter true").OK()
+	w.Shell("git clone -q --depth 1 file://" + r.Dir + " ../shallow && git clone -q --filter=blob:none file://" + r.Dir + " ../partial").OK()
+	w.In("../partial").Run("git show HEAD~:old").OK().Says("content-of-old")
+	shallow := w.In("../shallow")
+	shallow.Approve(queuePush(shallow, commitFile("one")+" && git push").ID).OK().Says("Push 1 commit")
+	shallow.Run("git fetch -q --unshallow && git log").OK().Says("First commit")
+}
+
 func TestPushOfSHA256ObjectsToAnEmptyRemote(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
@@ -413,6 +423,19 @@ func TestLFSContentIsFrozenShownAndPushed(t *testing.T) {
 	}
 	wantRef(w, r, "main", revision(w, "HEAD"))
 	w.Run("rm -r .git/lfs/objects data.big && git lfs pull && cat data.big").OK().Says(content)
+}
+
+func TestLFSOverSSH(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "git-lfs")
+	w := rig.New(t)
+	web := remote.HTTPS(w)
+	web.WithHelper()
+	w.Write(filepath.Join(w.Dir, "sshd/bin/git-lfs-authenticate"), "#!/bin/sh\necho '{\"href\": \""+web.URL+"/info/lfs\"}'\n")
+	remote.SSH(w).AsOrigin()
+	w.Shell("git lfs install && git lfs track '*.big'").OK()
+	w.Approve(queuePush(w, commitFile("one.big")+" && git push").ID).OK()
+	w.Run("rm -r .git/lfs/objects one.big && git checkout one.big && cat one.big").OK().Says("content-of-one.big")
 }
 
 func TestLFSOnALocalPath(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"porta/test/rig"
 )
 
-// SSH serves a remote through sshd, to the key ~/.ssh/id.
+// SSH serves a remote through sshd, to the key ~/.ssh/id. Sessions also find the programs in sshd/bin of the World's folder.
 func SSH(w *rig.World) *Remote {
 	sshd := rig.Need(w, "sshd", "/usr/sbin/sshd")
 	account, err := user.Current()
@@ -26,7 +26,7 @@ func SSH(w *rig.World) *Remote {
 
 	r := Local(w)
 	server, client := filepath.Join(w.Dir, "sshd"), filepath.Join(w.Home, ".ssh")
-	w.Write(server+"/config", fmt.Sprintf("HostKey %[1]s/key\nAuthorizedKeysFile %[1]s/authorized\nStrictModes no\nAcceptEnv GIT_PROTOCOL\nSetEnv HOME=%[1]s\n", server))
+	w.Write(server+"/config", fmt.Sprintf("HostKey %[1]s/key\nAuthorizedKeysFile %[1]s/authorized\nStrictModes no\nAcceptEnv GIT_PROTOCOL\nSetEnv HOME=%[1]s PATH=%[1]s/bin:/usr/bin:/bin\n", server))
 	w.Write(client+"/config", fmt.Sprintf("IdentityFile %[1]s/id\nUserKnownHostsFile %[1]s/known_hosts\nKexAlgorithms curve25519-sha256\n", client))
 	for _, key := range []string{server + "/key", client + "/id"} {
 		w.Exec("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key).OK()
