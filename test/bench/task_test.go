@@ -1,8 +1,9 @@
-//go:build bench
+//go:build bench && linux
 
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -17,7 +18,7 @@ import (
 // every step passes the proxy, the meter, a checkpoint and the guard. A model
 // that answers at once is the worst case; a real one takes a second or more.
 func BenchmarkTask(b *testing.B) {
-	for _, thinking := range []time.Duration{0, 250 * time.Millisecond} {
+	for _, thinking := range []time.Duration{0, 500 * time.Millisecond} {
 		b.Run(fmt.Sprint("thinking=", thinking), func(b *testing.B) { benchmarkTask(b, thinking) })
 	}
 }
@@ -42,24 +43,26 @@ func benchmarkTask(b *testing.B, thinking time.Duration) {
 		analytics.enabled = false
 		features = { plugins = false, apps = false }`)
 
-	task := func(argv ...string) time.Duration {
+	task := func(argv ...string) cost {
 		m.Play(script)
-		start := time.Now()
-		w.Exec(argv[0], argv[1:]...).OK()
-		took := time.Since(start)
+		took := costOf(b, w.Command(argv[0], argv[1:]...))
 		if steps := len(m.Results()); steps != len(script.Commands) {
 			b.Fatalf("%d steps were taken", steps)
 		}
 		return took
 	}
-	var plain, confined []time.Duration
+	var plain, confined []cost
 	for b.Loop() {
 		plain = append(plain, task(codex.Command("work")...))
 		confined = append(confined, task(append([]string{"porta", "run", "--"}, codex.Command("work")...)...))
 	}
 	w.Shell("git rev-list --count HEAD").Says(fmt.Sprint(1 + 12*len(plain)))
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(slices.Min(plain).Seconds(), "unconfined-s")
-	b.ReportMetric(slices.Min(confined).Seconds(), "porta-s")
-	b.ReportMetric(slices.Min(confined).Seconds()/slices.Min(plain).Seconds(), "porta/unconfined")
+	byWall := func(a, b cost) int { return cmp.Compare(a.wall, b.wall) }
+	without, with := slices.MinFunc(plain, byWall), slices.MinFunc(confined, byWall)
+	b.ReportMetric(without.wall.Seconds(), "unconfined-s")
+	b.ReportMetric(with.wall.Seconds(), "porta-s")
+	b.ReportMetric(with.wall.Seconds()/without.wall.Seconds(), "porta/unconfined")
+	b.ReportMetric(without.cpu.Seconds(), "unconfined-cpu-s")
+	b.ReportMetric(with.cpu.Seconds(), "porta-cpu-s")
 }
