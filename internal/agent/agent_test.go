@@ -58,18 +58,18 @@ func (s *scene) prepare() (*Setup, string) {
 	s.Helper()
 	setup, err := Prepare(s.run, s.private, nil)
 	s.must(err)
-	inside := fmt.Sprintln(setup.Layer.Env)
+	inside := fmt.Appendln(nil, setup.Layer.Env)
 	for _, mount := range setup.Layer.Mounts {
-		inside += string(mount.Data)
+		inside = append(inside, mount.Data...)
 	}
 	s.must(fs.WalkDir(os.DirFS(s.private), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			data, _ := os.ReadFile(filepath.Join(s.private, name))
-			inside += name + ": " + string(data) + "\n"
+			inside = fmt.Appendf(inside, "%s: %s\n", name, data)
 		}
 		return err
 	}))
-	return setup, inside
+	return setup, string(inside)
 }
 
 func (s *scene) expect(text string, present, absent []string) {
@@ -244,6 +244,25 @@ func TestSettingsApplyLessTheirSecrets(t *testing.T) {
 			kept-rule kept-theme kept-command kept-linked memories core`),
 			[]string{"lost-", token, "plain-looking-words", "words-from-the-server", "hooks = false", "loop/"})
 		s.expect(fmt.Sprint(setup.LeftOut), strings.Fields("notify future mcp_servers env.X statusLine AGENTS.md id_rsa huge.txt planted"), []string{token})
+	}
+}
+
+func TestSecretsInCommandsAreRemoved(t *testing.T) {
+	for text, holdsOne := range map[string]bool{
+		"Bash(PGPASSWORD=hunter2 psql:*)":          true,
+		"psql postgres://app:hunter2@db.example/x": true,
+		`curl -H "Authorization: Bearer hunter2"`:  true,
+		"open http://localhost:3000/hunter2 now":   false,
+		`curl -H "Authorization: Bearer $hunter2"`: false,
+		`API_KEY=os.getenv("hunter2")`:             false,
+	} {
+		want := text
+		if holdsOne {
+			want = strings.Replace(text, "hunter2", removed, 1)
+		}
+		if got := newRedactor("").redact(text); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

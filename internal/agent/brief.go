@@ -56,22 +56,22 @@ func Brief(c *config.Config) string {
 }
 
 func describeTool(name string, tool config.Tool) string {
-	usage := "porta call " + name
+	usage := []string{"porta call", name}
 	for _, arg := range slices.Sorted(maps.Keys(tool.Args)) {
+		value := strings.ToUpper(string(tool.Args[arg]))
 		if tool.Args[arg] == config.File {
-			usage += " " + arg + "=@FILE"
-		} else {
-			usage += " " + arg + "=" + strings.ToUpper(string(tool.Args[arg]))
+			value = "@" + value
 		}
+		usage = append(usage, arg+"="+value)
 	}
-	line := fmt.Sprintf("`%s` (effect: %s)", usage, tool.Effect)
+	parts := []string{fmt.Sprintf("`%s` (effect: %s)", strings.Join(usage, " "), tool.Effect)}
 	if tool.Description != "" {
-		line += " " + tool.Description
+		parts = append(parts, tool.Description)
 	}
 	for _, condition := range tool.Require {
-		line += " Requires `" + condition + "`."
+		parts = append(parts, "Requires `"+condition+"`.")
 	}
-	return line
+	return strings.Join(parts, " ")
 }
 
 func appendList[T any](lines []string, label string, items []T) []string {

@@ -5,8 +5,10 @@ import (
 	"encoding/hex"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"porta/internal/durable"
@@ -85,9 +87,26 @@ func (r *redactor) scan(text string) []secrets.Match {
 	hash := hex.EncodeToString(sum[:])
 	found, scanned := r.earlier.Found[hash]
 	if !scanned && !strings.Contains(text, "\x00") { // A chance match would damage an image.
-		found = secrets.Find("", []byte(text))
+		found = findSecrets(text)
 	}
 	r.used.Found[hash] = found
+	return found
+}
+
+// spelledOut matches a secret of any shape by where it stands in a command, as
+// in a saved permission rule: in a URL, after Bearer, or given to a variable.
+var spelledOut = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:://[^/\s:@]*:|Bearer |(?:KEY|TOKEN|SECRET|PASSWORD)=["']?)([\w%+=~-][\w%+=~!./-]{5,})(?:[@\s"']|$)`)
+})
+
+func findSecrets(text string) []secrets.Match {
+	found := secrets.Find("", []byte(text))
+	for _, groups := range spelledOut().FindAllStringSubmatchIndex(text, -1) {
+		if inURL := text[groups[0]] == ':'; inURL == (text[groups[1]-1] == '@') { // A port is no password.
+			found = append(found, secrets.Match{Start: groups[2], End: groups[3]})
+		}
+	}
+	slices.SortFunc(found, func(a, b secrets.Match) int { return a.Start - b.Start })
 	return found
 }
 

@@ -220,7 +220,7 @@ func TestShortLivedTokenIsNotRefreshedAtOnce(t *testing.T) {
 	eachOwner(t, time.Minute, func(t *testing.T, o owner) {
 		o.lifetime = 120
 		l := o.open()
-		if o.secret(l) != o.secret(l) {
+		if first := o.secret(l); o.secret(l) != first {
 			t.Errorf("%d refreshes", o.calls)
 		}
 	})

@@ -24,6 +24,7 @@ func BenchmarkTask(b *testing.B) {
 }
 
 func benchmarkTask(b *testing.B, thinking time.Duration) {
+	b.Helper()
 	script := model.Script{BeforeReply: func(int) { time.Sleep(thinking) }}
 	for i := range 6 {
 		file := fmt.Sprintf("src/%d/0.txt", i)

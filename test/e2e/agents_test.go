@@ -61,7 +61,7 @@ func (w agentWorld) work(commands ...string) []string {
 }
 
 // workUnconfined is the control for work.
-func (w agentWorld) workUnconfined(commands ...string) []string {
+func (w agentWorld) workUnconfined(commands ...string) {
 	w.Helper()
 	w.model.Play(model.Script{Commands: commands})
 	argv := w.agent.Command("work")
@@ -71,7 +71,7 @@ func (w agentWorld) workUnconfined(commands ...string) []string {
 		cmd.Env = append(cmd.Env, "CODEX_API_KEY="+model.Key)
 	}
 	w.Start(cmd)().OK()
-	return w.results(len(commands))
+	w.results(len(commands))
 }
 
 func (w agentWorld) results(n int) []string {

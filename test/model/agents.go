@@ -21,6 +21,7 @@ type Agent struct {
 
 // Codex returns the pinned Codex.
 func Codex(tb testing.TB) Agent {
+	tb.Helper()
 	return Agent{
 		Name: "codex", Path: installed(tb, "@openai/codex-linux-*/vendor/*/bin/codex"),
 		KeyVar: "OPENAI_API_KEY", Meter: "openai", Route: "POST /v1/responses",
@@ -31,6 +32,7 @@ func Codex(tb testing.TB) Agent {
 
 // Claude returns the pinned Claude Code.
 func Claude(tb testing.TB) Agent {
+	tb.Helper()
 	return Agent{
 		Name: "claude", Path: installed(tb, "@anthropic-ai/claude-code-linux-*/claude"),
 		KeyVar: "ANTHROPIC_API_KEY", Meter: "anthropic", Route: "POST /v1/messages",
@@ -40,7 +42,10 @@ func Claude(tb testing.TB) Agent {
 }
 
 // CodexLauncher returns the script that npm puts on PATH as codex.
-func CodexLauncher(tb testing.TB) string { return installed(tb, "@openai/codex/bin/codex.js") }
+func CodexLauncher(tb testing.TB) string {
+	tb.Helper()
+	return installed(tb, "@openai/codex/bin/codex.js")
+}
 
 // Each runs test once for each agent, as subtests.
 func Each(t *testing.T, test func(*testing.T, Agent)) {
