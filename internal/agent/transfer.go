@@ -18,7 +18,7 @@ import (
 // Bounds on what is copied from the owner's folder for one agent, before each run.
 const (
 	maxFileSize = 4 << 20
-	maxBytes    = 64 << 20
+	maxBytes    = 16 << 20
 	maxEntries  = 10_000
 )
 
@@ -137,7 +137,7 @@ func (t *transfer) copy(name string) error {
 	t.entries++
 	switch {
 	case t.entries > maxEntries || t.bytes > maxBytes:
-		t.omit("", "instructions past the first 64 MiB or 10,000 files")
+		t.omit("", "instructions past the first 16 MiB or 10,000 files")
 	case t.planted(path):
 		t.omit(name, "all of it: the link leads into a folder that a run can write")
 	case info.IsDir():
