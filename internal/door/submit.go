@@ -40,6 +40,9 @@ func (d *Door) Submit(ctx context.Context, tool Tool, call request.Call) (r *req
 	if errors.Is(err, errRefused) {
 		return nil, errors.Join(j.refusal(), d.note(ctx, audit.CallRefused, &j))
 	}
+	if r != nil {
+		r.Rule = j.Rule
+	}
 	return r, err
 }
 

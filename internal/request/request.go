@@ -146,6 +146,8 @@ type Request struct {
 	State    State
 	Hash     string
 	Approver policy.Approver
+	// Rule is the key that decided the call. It is known only to the call that made or found the request.
+	Rule string
 	// Note is something porta knows beyond the content, such as an earlier attempt's fate.
 	Note string
 
