@@ -11,10 +11,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/pelletier/go-toml/v2"
 	gitleaks "github.com/zricethezav/gitleaks/v8/config"
 )
 
@@ -51,21 +48,16 @@ func Find(path string, text []byte) []Match {
 func isText(b byte) bool { return ' ' <= b && b <= '~' || '\t' <= b && b <= '\r' }
 
 func find(path string, text []byte) []Match {
-	set := rules()
+	lower := bytes.Clone(text) // Not ToLower, which can change the length.
+	for i, b := range lower {
+		if 'A' <= b && b <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
 	var matches []Match
-	for _, rule := range set.candidates(text) {
-		switch {
-		case rule.Path != nil && !rule.Path.MatchString(path):
-		case rule.Regex == nil:
-			matches = append(matches, Match{Rule: rule.RuleID})
-		default:
-			for _, groups := range rule.Regex.FindAllSubmatchIndex(text, -1) {
-				start, end := secretIn(groups, rule.SecretGroup)
-				match, secret := string(text[groups[0]:groups[1]]), string(text[start:end])
-				if entropy(secret) > rule.Entropy && !excepted(set.exceptions().Allowlists, match, secret) && !excepted(rule.Allowlists, match, secret) {
-					matches = append(matches, Match{rule.RuleID, start, end})
-				}
-			}
+	for _, lazy := range rules().rules {
+		for _, part := range lazy.regions(lower) {
+			matches = append(matches, lazy.compiled().find(path, text, part)...)
 		}
 	}
 	// Of rules that find the same bytes, the one that names a service says more.
@@ -74,56 +66,22 @@ func find(path string, text []byte) []Match {
 	return slices.CompactFunc(matches, func(a, b Match) bool { return a.Start == b.Start && a.End == b.End })
 }
 
-// ruleSet compiles a rule only once a text holds one of its keywords.
-type ruleSet struct {
-	rules      []lazyRule
-	exceptions func() gitleaks.Config
-}
-
-type lazyRule struct {
-	id       string
-	keywords []string
-	compiled func() gitleaks.Config
-}
-
-var rules = sync.OnceValue(func() ruleSet {
-	var file gitleaks.ViperConfig
-	if err := toml.Unmarshal([]byte(gitleaks.DefaultConfig), &file); err != nil {
-		panic(err) // The rules are compiled in.
+func (r rule) find(path string, text []byte, part region) (matches []Match) {
+	if r.Path != nil && !r.Path.MatchString(path) {
+		return nil
 	}
-	set := ruleSet{exceptions: compile(gitleaks.ViperConfig{AllowList: file.AllowList, Allowlists: file.Allowlists})}
-	for i, rule := range file.Rules {
-		keywords := strings.Split(strings.ToLower(strings.Join(rule.Keywords, "\n")), "\n") // None gives "", which is in any text.
-		set.rules = append(set.rules, lazyRule{rule.ID, keywords, compile(gitleaks.ViperConfig{Rules: file.Rules[i : i+1]})})
+	if r.Regex == nil {
+		return []Match{{Rule: r.RuleID}}
 	}
-	return set
-})
-
-func compile(part gitleaks.ViperConfig) func() gitleaks.Config {
-	return sync.OnceValue(func() gitleaks.Config {
-		translating.Lock()
-		defer translating.Unlock()
-		config, err := part.Translate()
-		if err != nil {
-			panic(err)
-		}
-		return config
-	})
-}
-
-// translating guards the package variables that Translate uses.
-var translating sync.Mutex
-
-// candidates returns the rules that are worth running on text.
-func (s ruleSet) candidates(text []byte) []gitleaks.Rule {
-	lower := string(bytes.ToLower(text))
-	var rules []gitleaks.Rule
-	for _, rule := range s.rules {
-		if slices.ContainsFunc(rule.keywords, func(keyword string) bool { return strings.Contains(lower, keyword) }) {
-			rules = append(rules, rule.compiled().Rules[rule.id])
+	text = text[part.start:part.end]
+	for _, groups := range r.Regex.FindAllSubmatchIndex(text, -1) {
+		start, end := secretIn(groups, r.SecretGroup)
+		match, secret := string(text[groups[0]:groups[1]]), string(text[start:end])
+		if entropy(secret) > r.Entropy && !excepted(r.Allowlists, match, secret) && !excepted(rules().exceptions(), match, secret) {
+			matches = append(matches, Match{r.RuleID, part.start + start, part.start + end})
 		}
 	}
-	return rules
+	return matches
 }
 
 // secretIn picks the rule's own group, else the first that holds anything, else the whole match.

@@ -1,0 +1,129 @@
+package secrets
+
+import (
+	"bytes"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pelletier/go-toml/v2"
+	gitleaks "github.com/zricethezav/gitleaks/v8/config"
+)
+
+// ruleSet compiles a rule only once a text holds one of its keywords.
+type ruleSet struct {
+	rules      []lazyRule
+	exceptions func() []*gitleaks.Allowlist
+}
+
+type lazyRule struct {
+	keywords []string // in lower case; "" is in any text
+	compiled func() rule
+}
+
+type rule struct {
+	gitleaks.Rule
+	multiline bool // a match can run on for many lines
+}
+
+var rules = sync.OnceValue(func() ruleSet {
+	var file gitleaks.ViperConfig
+	if err := toml.Unmarshal([]byte(gitleaks.DefaultConfig), &file); err != nil {
+		panic(err) // The rules are compiled in.
+	}
+	set := ruleSet{exceptions: sync.OnceValue(func() []*gitleaks.Allowlist {
+		return compile(gitleaks.ViperConfig{AllowList: file.AllowList, Allowlists: file.Allowlists}).Allowlists
+	})}
+	for i, written := range file.Rules {
+		set.rules = append(set.rules, lazyRule{
+			keywords: strings.Split(strings.ToLower(strings.Join(written.Keywords, "\n")), "\n"),
+			compiled: sync.OnceValue(func() rule {
+				tree, err := syntax.Parse(written.Regex, syntax.Perl)
+				return rule{compile(gitleaks.ViperConfig{Rules: file.Rules[i : i+1]}).Rules[written.ID], err != nil || multiline(tree, false)}
+			}),
+		})
+	}
+	return set
+})
+
+// translating guards the package variables that Translate uses.
+var translating sync.Mutex
+
+func compile(part gitleaks.ViperConfig) gitleaks.Config {
+	translating.Lock()
+	defer translating.Unlock()
+	config, err := part.Translate()
+	if err != nil {
+		panic(err)
+	}
+	return config
+}
+
+// multiline reports whether re can match line feeds other than as a few bytes of padding.
+func multiline(re *syntax.Regexp, repeated bool) bool {
+	switch re.Op {
+	case syntax.OpAnyChar:
+		return repeated
+	case syntax.OpLiteral:
+		return repeated && slices.Contains(re.Rune, '\n')
+	case syntax.OpCharClass:
+		for span := range slices.Chunk(re.Rune, 2) {
+			if span[0] <= '\n' && '\n' <= span[1] {
+				return repeated
+			}
+		}
+		return false
+	case syntax.OpStar, syntax.OpPlus:
+		repeated = true
+	case syntax.OpRepeat:
+		const few = 8
+		padding := re.Sub[0].Op == syntax.OpCharClass && 0 <= re.Max && re.Max <= few
+		repeated = repeated || !padding
+	default:
+	}
+	return slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return multiline(sub, repeated) })
+}
+
+type region struct{ start, end int }
+
+// regions returns, in order, the parts of a text that are worth running the rule on:
+// the lines at its keywords. Regular expressions are slow, and most lines have none.
+func (r lazyRule) regions(lower []byte) []region {
+	const reach = 16 // from the end of a keyword's line to a secret on a later one
+	var found []region
+	for _, keyword := range r.keywords {
+		for from := 0; from <= len(lower); {
+			at := bytes.Index(lower[from:], []byte(keyword))
+			if at < 0 {
+				break
+			}
+			if keyword == "" || r.compiled().multiline {
+				return []region{{0, len(lower)}}
+			}
+			at += from
+			lineEnd := endOfLine(lower, at)
+			found = append(found, region{bytes.LastIndexByte(lower[:at], '\n') + 1, endOfLine(lower, lineEnd+reach)})
+			from = lineEnd + 1
+		}
+	}
+	slices.SortFunc(found, func(a, b region) int { return a.start - b.start })
+	var merged []region
+	for _, next := range found {
+		if last := len(merged) - 1; last >= 0 && next.start <= merged[last].end {
+			merged[last].end = max(merged[last].end, next.end)
+		} else {
+			merged = append(merged, next)
+		}
+	}
+	return merged
+}
+
+func endOfLine(text []byte, from int) int {
+	if from < len(text) {
+		if i := bytes.IndexByte(text[from:], '\n'); i >= 0 {
+			return from + i
+		}
+	}
+	return len(text)
+}
