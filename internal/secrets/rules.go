@@ -33,7 +33,9 @@ var rules = sync.OnceValue(func() ruleSet {
 		panic(err) // The rules are compiled in.
 	}
 	set := ruleSet{exceptions: sync.OnceValue(func() []*gitleaks.Allowlist {
-		return compile(gitleaks.ViperConfig{AllowList: file.AllowList, Allowlists: file.Allowlists}).Allowlists
+		general := file
+		general.Rules, general.MinVersion = nil, "" // Checking the version would log.
+		return compile(general).Allowlists
 	})}
 	for i, written := range file.Rules {
 		set.rules = append(set.rules, lazyRule{

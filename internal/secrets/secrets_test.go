@@ -52,7 +52,7 @@ func TestScannerFindsEachSecretOnceWhereverAWindowEnds(t *testing.T) {
 		want = append(want, 5+i)
 	}
 	for piece := range slices.Chunk([]byte(strings.Repeat(token+"\n", count)), 100*line+7) {
-		scanner.Write(piece)
+		_, _ = scanner.Write(piece)
 	}
 	scanner.Flush()
 	if !slices.Equal(got, want) {

@@ -1,4 +1,4 @@
-//go:build bench
+//go:build bench && linux
 
 package bench
 
@@ -34,7 +34,7 @@ func BenchmarkPush(b *testing.B) {
 			cmd, start := w.Command("sh", "-c", script), time.Now()
 			result := w.Start(cmd)()
 			*total += time.Since(start)
-			*peak = max(*peak, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+			*peak = max(*peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 			return result
 		}
 		measure(&queue, &queueMemory, "exec porta run -- git push").Says("queued, not pushed")
@@ -62,7 +62,7 @@ func writeCommits(w io.Writer, commits int) error {
 		files[n] += fmt.Sprintf("func step%d(n int) int { return n*%d + %d }\n", i, i%97, n)
 		fmt.Fprintf(stream, "commit refs/heads/main\ncommitter Owner <owner@example.com> %d +0000\ndata %d\n%s\n", time.Now().Unix()+int64(i), len(message), message)
 		if i == 0 {
-			stream.WriteString("from refs/remotes/origin/main\n")
+			fmt.Fprintln(stream, "from refs/remotes/origin/main")
 		}
 		fmt.Fprintf(stream, "M 100644 inline part%d/file%d.go\ndata %d\n%s\n", n%20, n, len(files[n]), files[n])
 	}
