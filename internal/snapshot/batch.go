@@ -136,6 +136,7 @@ func (b *batch) publish() error {
 			return err
 		}
 		p.path = final
+		p.shareIndex()
 		b.store.packs, b.sealed = append(b.store.packs, p), b.sealed[1:]
 	}
 	return nil

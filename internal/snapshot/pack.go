@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
+	"sync"
+	"weak"
 )
 
 // A pack file is its objects, then an index of them sorted by ID, then a footer:
@@ -41,7 +43,17 @@ type pack struct {
 	path  string
 	file  *os.File
 	size  int64 // of the objects
-	index []byte
+	index *[]byte
+}
+
+// indexes lets the stores that one process opens on a folder hold each large index once. It maps
+// a pack's path, which is never used for another, to a weak pointer.
+var indexes sync.Map
+
+func (p *pack) shareIndex() {
+	if len(*p.index) >= 1<<20 {
+		indexes.Store(p.path, weak.Make(p.index))
+	}
 }
 
 func largestFirst(a, b *pack) int { return cmp.Compare(b.size, a.size) }
@@ -71,21 +83,29 @@ func (p *pack) readIndex() error {
 	if err != nil || string(footer[4:]) != packMagic || p.size < 0 {
 		return fmt.Errorf("%s is not a whole pack", p.path)
 	}
-	p.index = make([]byte, end-p.size)
-	_, err = p.file.ReadAt(p.index, p.size)
-	return err
+	if shared, ok := indexes.Load(p.path); ok {
+		if p.index = shared.(weak.Pointer[[]byte]).Value(); p.index != nil {
+			return nil
+		}
+	}
+	p.index = new(make([]byte, end-p.size))
+	if _, err := p.file.ReadAt(*p.index, p.size); err != nil {
+		return err
+	}
+	p.shareIndex()
+	return nil
 }
 
-func (p *pack) count() int { return len(p.index) / recordSize }
+func (p *pack) count() int { return len(*p.index) / recordSize }
 
 func (p *pack) record(i int) (ID, span) {
-	r := p.index[i*recordSize:]
+	r := (*p.index)[i*recordSize:]
 	return ID(r), span{int64(binary.BigEndian.Uint64(r[32:])), binary.BigEndian.Uint32(r[40:])}
 }
 
 func (p *pack) find(id ID) (int, bool) {
 	return sort.Find(p.count(), func(i int) int {
-		return bytes.Compare(id[:], p.index[i*recordSize:][:len(id)])
+		return bytes.Compare(id[:], (*p.index)[i*recordSize:][:len(id)])
 	})
 }
 
@@ -150,7 +170,7 @@ func (d *draft) seal() (*pack, error) {
 		tail = binary.BigEndian.AppendUint64(tail, uint64(at.offset))
 		tail = binary.BigEndian.AppendUint32(tail, at.length)
 	}
-	p.index = tail
+	p.index = new(tail)
 	tail = append(binary.BigEndian.AppendUint32(tail, uint32(len(ids))), packMagic...)
 	if _, err := d.out.Write(tail); err != nil {
 		return &p, err
