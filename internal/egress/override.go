@@ -64,6 +64,8 @@ type overrideWatch struct {
 	word []byte // the unfinished one from earlier reads
 }
 
+var punctuation = [256]bool{'&': true, ';': true, '=': true, '"': true, '\r': true, '\n': true}
+
 func (w *overrideWatch) Read(p []byte) (int, error) {
 	n, err := w.body.Read(p)
 	if w.finds(p[:n]) {
@@ -75,7 +77,7 @@ func (w *overrideWatch) Read(p []byte) (int, error) {
 func (w *overrideWatch) finds(text []byte) bool {
 	start := 0
 	for i, b := range text {
-		if b > '=' || b != '&' && b != ';' && b != '=' && b != '"' && b != '\r' && b != '\n' {
+		if !punctuation[b] {
 			continue
 		}
 		word := text[start:i]
