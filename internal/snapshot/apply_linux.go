@@ -103,7 +103,7 @@ func (a *applier) pass(changes []Change) error {
 
 // try takes one step for c. Only a full disk, which the owner can mend, stops the plan.
 func (a *applier) try(c Change, step func(c Change, dir int, now Entry) error) error {
-	if a.left[c.Path] != nil {
+	if _, givenUp := a.left[c.Path]; givenUp {
 		return nil
 	}
 	dir, name, err := a.at.seek(c.Path)
