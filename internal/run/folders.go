@@ -3,10 +3,10 @@ package run
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
+	"porta/internal/paths"
 	"porta/internal/sandbox"
 )
 
@@ -23,22 +23,11 @@ func (r *run) addPrivateFolders(context.Context) error {
 	return nil
 }
 
-// removeTree removes a tree that nothing else is using, even if a run made its folders read-only.
 func removeTree(path string) error {
-	err := os.RemoveAll(path)
-	if !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
 	parent, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
-	err = fs.WalkDir(parent.FS(), filepath.Base(path), func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			err = parent.Chmod(name, 0o700)
-		}
-		return err
-	})
-	return errors.Join(err, os.RemoveAll(path))
+	return paths.RemoveTree(parent, filepath.Base(path))
 }

@@ -17,6 +17,7 @@ func (s *Sandbox) removePlaceholders() error {
 		if m.Target != Home && m.Target != Tmp {
 			continue
 		}
+		_ = os.Chmod(m.Source, 0o700) // the run may have closed it; if this fails, so does the next line
 		root, err := os.OpenRoot(m.Source)
 		if errors.Is(err, os.ErrNotExist) {
 			continue

@@ -291,7 +291,7 @@ func TestRunCannotLockItsSettingsInPlace(t *testing.T) {
 	w := rig.New(t).Unprivileged()
 	w.Env = append(w.Env, "OPENAI_API_KEY="+model.Key)
 	w.Trust(`sandbox.agents = ["codex"]`)
-	w.Run("cd ~/.codex && mkdir -p rules/deep sessions && touch rules/deep/x sessions/kept && chmod 0 rules/deep rules .").OK()
+	w.Run("cd ~/.codex && mkdir -p rules/deep sessions && touch rules/deep/x sessions/kept && chmod 0 rules/deep rules . ~").OK()
 	w.Run("find ~/.codex; ! echo >> /etc/codex/requirements.toml").OK().Says("sessions/kept").Omits("rules")
 }
 
