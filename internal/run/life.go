@@ -16,13 +16,16 @@ import (
 // ErrStopped is the cause with which a run is ended on request.
 var ErrStopped = errors.New("stopped on request")
 
-// prepare gathers the parts, and records that the run has begun.
 func (r *run) prepare(ctx context.Context) error {
 	for _, part := range r.parts() {
 		if err := part(ctx); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (r *run) saveStart(ctx context.Context) error {
 	return r.Door.DB.Update(ctx, func(tx *store.Tx) error {
 		if err := tx.SaveRun(ctx, r.record); err != nil {
 			return err
@@ -35,7 +38,9 @@ func (r *run) prepare(ctx context.Context) error {
 func (r *run) supervise(ctx context.Context) error {
 	serveCtx, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
-	if err := r.buildAndServe(serveCtx); err != nil {
+	saved := make(chan error)
+	go func() { saved <- r.saveStart(ctx) }() // The disk is flushed while the walls go up.
+	if err := errors.Join(r.buildAndServe(serveCtx), <-saved); err != nil {
 		return err
 	}
 	if err := r.Box.Start(); err != nil {
