@@ -24,6 +24,7 @@ type Config struct {
 	MCP      map[string]Server  `toml:"mcp"`
 	Profiles map[string]Profile `toml:"profiles"`
 	Limits   Limits             `toml:"limits"`
+	Output   Output             `toml:"output"`
 
 	// Place is where the configuration applies.
 	Place    Place `toml:"-"`

@@ -63,6 +63,7 @@ func (c *Config) Grants() []Grant {
 		c.Profiles[name].grant(&g, "profile "+name)
 	}
 	c.grantServe(&g)
+	c.Output.grant(&g)
 	l := c.Ceilings
 	g.add("ceilings", "time %s, memory %s, processes %s, disk %s", l.Time, l.Memory, l.Processes, l.Disk)
 	g.add("ceilings", "tokens %s a run, %s a day", l.Tokens, l.TokensPerDay)
