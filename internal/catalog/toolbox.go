@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"porta/internal/config"
+	"porta/internal/library"
 	"porta/internal/store"
 	"porta/internal/toolbox"
 	"porta/internal/workspace"
@@ -11,5 +12,5 @@ import (
 // servers. None is opened or started until a tool needs it.
 func Toolbox(db *store.DB, w workspace.Workspace, cfg *config.Config) (box *toolbox.Box, done func()) {
 	servers, done := mcpServers(db, w, cfg)
-	return toolbox.New(cfg, toolbox.Sources{Servers: servers, HTTP: httpTools(cfg)}), done
+	return toolbox.New(cfg, toolbox.Sources{Servers: servers, HTTP: httpTools(cfg), Search: library.New(db, cfg)}), done
 }

@@ -4,6 +4,7 @@ package config
 import (
 	"time"
 
+	"porta/internal/canary"
 	"porta/internal/route"
 )
 
@@ -25,6 +26,9 @@ type Config struct {
 	Profiles map[string]Profile `toml:"profiles"`
 	Limits   Limits             `toml:"limits"`
 	Output   Output             `toml:"output"`
+
+	Collections map[string]Collection `toml:"collections"`
+	Canaries    canary.Set            `toml:"-"` // Those of all collections.
 
 	// Place is where the configuration applies.
 	Place    Place `toml:"-"`

@@ -62,6 +62,9 @@ func (c *Config) Grants() []Grant {
 	for _, name := range slices.Sorted(maps.Keys(c.Profiles)) {
 		c.Profiles[name].grant(&g, "profile "+name)
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.Collections)) {
+		c.Collections[name].grant(&g, "collection "+name)
+	}
 	c.grantServe(&g)
 	c.Output.grant(&g)
 	l := c.Ceilings

@@ -34,6 +34,7 @@ func Parse(data []byte, place Place) (*Config, error) {
 		func() error { return checkEach(c.APIs, c.checkAPI) },
 		func() error { return checkEach(c.MCP, c.checkServer) },
 		func() error { return checkEach(c.Tools, c.checkTool) },
+		func() error { return checkEach(c.Collections, c.checkCollection) },
 		func() error { return checkEach(c.Profiles, c.checkProfile) },
 		c.checkTests,
 	} {

@@ -47,6 +47,8 @@ type Sources struct {
 	Servers Servers
 	// HTTP returns the backend of an http tool.
 	HTTP func(config.Tool) Backend
+	// Search is the backend of the built-in tool of that name.
+	Search Backend
 }
 
 // Box holds the tools of one configuration. It is safe for many goroutines.
@@ -72,14 +74,26 @@ func New(cfg *config.Config, sources Sources) *Box {
 		}
 		b.tools[name] = tool
 	}
-	b.profiles = map[string]map[string]*Tool{"": b.tools}
+	b.profiles = map[string]map[string]*Tool{"": maps.Clone(b.tools)}
+	if len(cfg.Collections) > 0 {
+		b.offer("", config.SearchTool)
+	}
 	for name, profile := range cfg.Profiles {
 		b.profiles[name] = map[string]*Tool{}
 		for _, tool := range profile.Tools {
-			b.profiles[name][tool] = b.tools[tool]
+			b.offer(name, tool)
 		}
 	}
 	return b
+}
+
+// offer gives a profile a configured tool or else the built-in one, which differs by profile.
+func (b *Box) offer(profile, name string) {
+	tool := b.tools[name]
+	if tool == nil {
+		tool = &Tool{Name: name, Def: b.Config.Search(profile), box: b, backend: b.sources.Search}
+	}
+	b.profiles[profile][name] = tool
 }
 
 // Find returns one of a profile's tools, or door.ErrNoTool: to the caller, a tool
@@ -100,7 +114,7 @@ func (b *Box) Find(profile, name string) (*Tool, error) {
 func (b *Box) List(profile string) []*Tool {
 	var tools []*Tool
 	for _, name := range slices.Sorted(maps.Keys(b.profiles[profile])) {
-		tools = append(tools, b.tools[name])
+		tools = append(tools, b.profiles[profile][name])
 	}
 	return tools
 }
