@@ -14,16 +14,16 @@ type Call struct {
 	Conversation string `json:"conversation,omitempty"`
 	Tainted      bool   `json:"tainted,omitempty"`
 
-	// Size, Digest and Excerpt are of the arguments. The digest is keyed, so it cannot confirm a guess.
+	// Size, Digest and Excerpt are of the arguments. The digest is keyed, so it cannot
+	// confirm a guess, and the excerpt is masked.
 	Size    int    `json:"size"`
 	Digest  string `json:"digest"`
 	Excerpt string `json:"excerpt"`
 
-	Approver policy.Approver `json:"approver,omitempty"`
-	Checks   []policy.Check  `json:"checks,omitempty"`
+	Checks []policy.Check `json:"checks,omitempty"`
 }
 
-// Encoded is a Call as JSON, in the bytes that the chain covers.
+// Encoded is a part of an event as JSON, in the bytes that the chain covers.
 type Encoded string
 
 // Encode returns c as the log stores it.

@@ -1,4 +1,5 @@
-// Package audit defines the log: events, each sealed into its writer's hash chain.
+// Package audit defines the log: events, each sealed into a hash chain, and the
+// alerts and notices that follow from them.
 package audit
 
 import (
@@ -7,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"porta/internal/mask"
 	"porta/internal/policy"
 )
 
@@ -27,14 +29,19 @@ const (
 	NetworkRefused Kind = "network.refused" // Subject is the host.
 	FileHidden     Kind = "file.hidden"     // Subject is the path.
 	FileSetAside   Kind = "file.set_aside"  // Subject is the path.
+
+	TurnStarted  Kind = "conversation.turn"  // Detail is the person's message, if text is logged.
+	ReplyShown   Kind = "conversation.reply" // Detail is the model's reply, if text is logged.
+	AlertFired   Kind = "alert"              // Rule is the AlertKind.
+	NotifyFailed Kind = "notify.failed"      // Subject is the receiver.
+	LogExpired   Kind = "log.expired"
+	LogForgotten Kind = "log.forgotten"
 )
 
 // Routine is the Rule of a RunNotice that belongs in a run's report, but not in its closing words.
 const Routine = "routine"
 
 // Event is one line of the log.
-//
-// Its hash covers its JSON encoding, so a field added later must be omitted when empty.
 type Event struct {
 	// The log fills in Writer and Seq, and the next two if they are not set.
 	Writer  string    `json:"writer"`
@@ -50,14 +57,20 @@ type Event struct {
 	Request   string         `json:"request,omitempty"`
 	Decision  policy.Verdict `json:"decision,omitempty"`
 	Rule      string         `json:"rule,omitempty"`
+	// Approver is whom the request was put to, and By who answered.
+	Approver policy.Approver `json:"approver,omitempty"`
+	By       string          `json:"by,omitempty"`
 	// Subject is what the event concerns: a host, a path, or a request's hash.
 	Subject string `json:"subject,omitempty"`
-	Detail  string `json:"detail,omitempty"`
+	// Detail is free text. The log masks it by pattern; a writer that knows personal values masks those first.
+	Detail string `json:"detail,omitempty"`
 	// Hint is what the owner could do about it, such as the line that would allow a host.
 	Hint string `json:"hint,omitempty"`
 
 	// Call is set on the line of a decision.
 	Call Encoded `json:"call,omitempty"`
+	// Gaps is set on the line of an erasure.
+	Gaps Encoded `json:"gaps,omitempty"`
 
 	Hash string `json:"hash,omitempty"`
 }
@@ -69,18 +82,28 @@ func NewTraceID() string {
 	return hex.EncodeToString(id[:])
 }
 
-// maxText bounds each text of an event, so that an agent cannot choose the size of the log's lines.
-const maxText = 1024
+// An agent cannot choose the size of the log's lines.
+const (
+	// MaxText bounds each text of an event.
+	MaxText = 1024
+	// MaxMessage bounds a message of a conversation.
+	MaxMessage = 16 << 10
+)
 
-// normalise makes e survive any database unchanged.
+// normalise makes e fit to be kept, and survive any database unchanged.
 func (e *Event) normalise() {
 	e.Time = e.Time.UTC().Truncate(time.Microsecond)
 	if e.TraceID == "" {
 		e.TraceID = NewTraceID()
 	}
-	for _, text := range []*string{&e.Tool, &e.Subject, &e.Detail, &e.Hint} {
-		if len(*text) > maxText {
-			*text = strings.ToValidUTF8((*text)[:maxText], "") + "…"
+	longest := MaxText
+	if e.Kind == TurnStarted || e.Kind == ReplyShown {
+		longest = MaxMessage
+	}
+	e.Detail = mask.Excerpt(e.Detail, longest)
+	for _, text := range [...]*string{&e.Tool, &e.By, &e.Subject, &e.Detail, &e.Hint} {
+		if len(*text) > longest {
+			*text = strings.ToValidUTF8((*text)[:longest], "") + "…"
 		}
 		*text = strings.ReplaceAll(strings.ToValidUTF8(*text, "\ufffd"), "\x00", "\ufffd")
 	}

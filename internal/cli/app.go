@@ -150,7 +150,7 @@ func (a *app) trust(ctx context.Context, w workspace.Workspace, source workspace
 	if err != nil {
 		return err
 	}
-	event := audit.Event{Kind: audit.ConfigTrusted, Workspace: w.Root, Subject: w.File(), Detail: "SHA-256 " + request.Digest(source.Text) + ", by " + owner()}
+	event := audit.Event{Kind: audit.ConfigTrusted, Workspace: w.Root, Subject: w.File(), Detail: "SHA-256 " + request.Digest(source.Text), By: owner()}
 	if err := d.DB.Record(ctx, event); err != nil {
 		return err
 	}

@@ -96,7 +96,7 @@ func (a *app) explainLogged(ctx context.Context, id string) (found []explanation
 		if err != nil {
 			return nil, err
 		}
-		if event.Call == "" {
+		if event.Call == "" || event.Decision == "" {
 			continue
 		}
 		call, err := event.Call.Decode()
@@ -105,7 +105,7 @@ func (a *app) explainLogged(ctx context.Context, id string) (found []explanation
 		}
 		found = append(found, explanation{
 			Time: event.Time, TraceID: event.TraceID, Request: event.Request, Tool: event.Tool, Account: event.Account,
-			Profile: call.Profile, Excerpt: call.Excerpt, Checks: call.Checks, Verdict: event.Decision, Approver: call.Approver,
+			Profile: call.Profile, Excerpt: call.Excerpt, Checks: call.Checks, Verdict: event.Decision, Approver: event.Approver,
 			Rule: event.Rule, Reason: event.Detail, Observed: event.Kind == audit.CallObserved,
 		})
 	}

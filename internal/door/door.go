@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"porta/internal/audit"
 	"porta/internal/hint"
 	"porta/internal/request"
 	"porta/internal/store"
@@ -154,10 +155,9 @@ func (d *Door) moveIn(ctx context.Context, tx *store.Tx, r *request.Request, c c
 		return err
 	}
 	event := stateEvent(r)
-	if c.by != "" {
-		event.Detail = "by " + c.by
-	} else if c.to != request.Failed && c.to != request.Unknown { // A tool's errors may quote its arguments.
-		event.Detail = c.reason
+	event.By = c.by
+	if c.by == "" && c.to != request.Failed && c.to != request.Unknown { // A tool's errors may quote its arguments.
+		event.Detail = r.Personal.Excerpt(c.reason, audit.MaxText)
 	}
 	return tx.Record(ctx, event)
 }

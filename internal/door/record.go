@@ -5,14 +5,21 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
+	"strconv"
 	"strings"
 
 	"porta/internal/audit"
+	"porta/internal/mask"
+	"porta/internal/policy"
 	"porta/internal/request"
 )
 
-// excerptBytes is how much of a call's arguments the log keeps.
-const excerptBytes = 120
+// How many bytes the log keeps of a call's arguments, and of each value that a rule saw.
+const (
+	excerptBytes = 120
+	valueBytes   = 48
+)
 
 func callEvent(kind audit.Kind, call request.Call) audit.Event {
 	return audit.Event{
@@ -23,11 +30,11 @@ func callEvent(kind audit.Kind, call request.Call) audit.Event {
 
 func stateEvent(r *request.Request) audit.Event {
 	event := callEvent(audit.Kind("request."+r.State), r.Call)
-	event.Request, event.Subject = r.ID, r.Hash
+	event.Request, event.Subject, event.Approver = r.ID, r.Hash, r.Approver
 	return event
 }
 
-// describe returns what the log keeps of a call, less its decision.
+// describe returns what the log keeps of a call, less its text and its decision.
 func (d *Door) describe(ctx context.Context, call request.Call) (audit.Call, error) {
 	key, err := d.DB.Key(ctx, "log")
 	if err != nil {
@@ -38,23 +45,76 @@ func (d *Door) describe(ctx context.Context, call request.Call) (audit.Call, err
 	return audit.Call{
 		Profile: call.Caller.Profile, Actor: call.Caller.Actor, Conversation: call.Caller.Conversation, Tainted: call.Caller.Tainted,
 		Size: len(call.Args), Digest: hex.EncodeToString(digest.Sum(nil)[:16]),
-		Excerpt: strings.ToValidUTF8(string(call.Args[:min(len(call.Args), excerptBytes)]), ""),
 	}, nil
 }
 
-// explain adds the decision to an event about the call.
+// explain adds the decision to an event about the call, with every text masked.
 func (j *judgement) explain(event audit.Event) audit.Event {
+	known := j.content.Personal.Learn(j.content.Facts)
 	call := j.logged
-	call.Approver, call.Checks = j.Approver, j.Checks
-	event.Decision, event.Rule, event.Detail, event.Call = j.Verdict, j.Rule, j.Reason, call.Encode()
+	call.Excerpt = known.ExcerptBytes(j.content.Args, excerptBytes)
+	call.Checks = j.maskedChecks(known)
+	event.Decision, event.Approver, event.Rule, event.Detail, event.Call = j.Verdict, j.Approver, j.Rule, j.Reason, call.Encode()
+	if j.Verdict == policy.Refuse { // Only then can the reason quote the call, and the tool's name be the model's invention.
+		event.Detail, event.Tool = known.Excerpt(j.Reason, audit.MaxText), j.content.Personal.Excerpt(event.Tool, excerptBytes)
+	}
 	return event
+}
+
+func (j *judgement) maskedChecks(known *mask.Known) []policy.Check {
+	in := policy.Input{Caller: j.content.Caller, Args: j.content.Values, Facts: j.content.Facts}
+	checks := slices.Clone(j.Checks)
+	for i := range checks {
+		check := &checks[i]
+		if strings.HasPrefix(check.Result, "error") {
+			check.Result = known.Excerpt(check.Result, audit.MaxText)
+		}
+		check.Values = slices.Clone(check.Values)
+		for i, value := range check.Values {
+			check.Values[i] = maskedValue(known, &in, value)
+		}
+	}
+	return checks
+}
+
+// maskedValue masks a check's `path = value`. One that was cut short is read again, since half a number shows no checksum.
+func maskedValue(known *mask.Known, in *policy.Input, described string) string {
+	path, _, _ := strings.Cut(described, " = ")
+	if strings.HasPrefix(path, "caller.") { // The line names its caller anyway.
+		return described
+	}
+	if strings.HasSuffix(described, "…") {
+		value, _ := in.Lookup(path)
+		if whole, isText := value.(string); isText {
+			described = path + " = " + strconv.Quote(whole[:min(len(whole), audit.MaxText)])
+		}
+	}
+	return path + known.ExcerptFrom(described, len(path), len(` = ""`)+valueBytes)
 }
 
 // note logs a decision that changes nothing, and so may share a flush.
 func (d *Door) note(ctx context.Context, kind audit.Kind, j *judgement) error {
-	event := j.explain(callEvent(kind, j.content.Call))
+	return d.record(ctx, j.explain(callEvent(kind, j.content.Call)))
+}
+
+func (d *Door) record(ctx context.Context, event audit.Event) error {
 	if d.Journal != nil {
 		return d.Journal.Record(ctx, event)
 	}
 	return d.DB.Record(ctx, event)
+}
+
+// LogText logs that a message passed in the conversation of a call: its size, a keyed digest and, if keep is set, its text, masked.
+func (d *Door) LogText(ctx context.Context, kind audit.Kind, call request.Call, text string, keep bool) error {
+	call.Args = []byte(text)
+	described, err := d.describe(ctx, call)
+	if err != nil {
+		return err
+	}
+	event := callEvent(kind, call)
+	event.Call = described.Encode()
+	if keep {
+		event.Detail = call.Personal.Excerpt(text, audit.MaxMessage)
+	}
+	return d.record(ctx, event)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"porta/internal/mask"
 	"porta/internal/policy"
 )
 
@@ -28,6 +29,8 @@ type Call struct {
 	Run string `json:"-"`
 	// TraceID joins the call's lines in the log to the caller's own records.
 	TraceID string `json:"-"`
+	// Personal is what the log must not show of the conversation's person.
+	Personal *mask.Known `json:"-"`
 	// Values is Args, parsed by strictjson. The door fills it in if the source has not.
 	Values map[string]any `json:"-"`
 }

@@ -4,56 +4,83 @@ import (
 	"context"
 	"database/sql"
 	"iter"
+	"slices"
 	"time"
 
 	"porta/internal/audit"
+	"porta/internal/policy"
 )
 
-// localWriter is the chain of every porta process on one machine. They take turns at its head.
-const localWriter = "local"
-
-const eventColumns = `writer, seq, at, trace_id, kind, workspace, run, account, tool, request, decision, rule, subject, detail, hint, call, hash`
+const (
+	eventColumns = `writer, seq, at, trace_id, kind, workspace, run, account, tool, request,
+		decision, rule, approver, answerer, subject, detail, hint, call, gaps, hash`
+	selectEvents = `SELECT ` + eventColumns + ` FROM events`
+)
 
 // Record appends events to the log, durably.
 func (db *DB) Record(ctx context.Context, events ...audit.Event) error {
 	return db.Update(ctx, func(tx *Tx) error { return tx.Record(ctx, events...) })
 }
 
-// Record appends events to the log, so that they stand or fall with the transaction.
+// Record appends events to the log. They, the alerts that they raise and the
+// notices that are queued for them all stand or fall with the transaction.
 func (tx *Tx) Record(ctx context.Context, events ...audit.Event) error {
-	head := audit.Head{Writer: localWriter}
-	// The upsert locks the head until the transaction ends.
-	err := tx.one(ctx, []any{&head.Seq, &head.Hash}, `INSERT INTO chains VALUES ($1, 0, '')
-		ON CONFLICT (writer) DO UPDATE SET seq = chains.seq RETURNING seq, hash`, head.Writer)
-	if err != nil {
-		return err
+	var workspaces []string
+	for i := range events {
+		if !slices.Contains(workspaces, events[i].Workspace) {
+			workspaces = append(workspaces, events[i].Workspace)
+		}
 	}
+	slices.Sort(workspaces) // Chains are always locked in one order.
+	for _, workspace := range workspaces {
+		if err := tx.extend(ctx, workspace, func(c *chain) error { return c.record(ctx, events) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record adds those of the events that are the chain's.
+func (c *chain) record(ctx context.Context, events []audit.Event) error {
+	var refusals []audit.Event
 	for _, e := range events {
-		if e.Time.IsZero() {
-			e.Time = time.Now()
+		if e.Workspace != c.head.Workspace {
+			continue
 		}
-		if err := head.Seal(&e); err != nil {
+		if err := c.add(ctx, &e); err != nil {
 			return err
 		}
-		_, err := tx.exec(ctx, `INSERT INTO events (`+eventColumns+`)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
-			e.Writer, e.Seq, e.Time.UnixMicro(), e.TraceID, e.Kind, e.Workspace, e.Run, e.Account,
-			e.Tool, e.Request, e.Decision, e.Rule, e.Subject, e.Detail, e.Hint, string(e.Call), e.Hash)
-		if err != nil {
-			return err
+		if e.Kind == audit.CallRefused && e.Account != "" {
+			refusals = append(refusals, e)
 		}
 	}
-	_, err = tx.exec(ctx, `UPDATE chains SET seq = $2, hash = $3 WHERE writer = $1`, head.Writer, head.Seq, head.Hash)
+	return c.watch(ctx, refusals)
+}
+
+func (tx *Tx) insertEvent(ctx context.Context, e *audit.Event) error {
+	// Plain strings spare the driver a conversion by reflection.
+	_, err := tx.sql.ExecContext(ctx, `INSERT INTO events (`+eventColumns+`)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)`,
+		e.Writer, e.Seq, e.Time.UnixMicro(), e.TraceID, string(e.Kind), e.Workspace, e.Run, e.Account, e.Tool, e.Request,
+		string(e.Decision), e.Rule, string(e.Approver), e.By, e.Subject, e.Detail, e.Hint, string(e.Call), string(e.Gaps), e.Hash)
 	return err
+}
+
+func scanEvent(rows *sql.Rows) (e audit.Event, err error) {
+	err = rows.Scan(&e.Writer, &e.Seq, instant{&e.Time}, &e.TraceID, &e.Kind, &e.Workspace, &e.Run, &e.Account, &e.Tool, &e.Request,
+		&e.Decision, &e.Rule, &e.Approver, &e.By, &e.Subject, &e.Detail, &e.Hint, &e.Call, &e.Gaps, &e.Hash)
+	return e, err
 }
 
 // EventFilter selects events. What is left unset selects all.
 type EventFilter struct {
-	Workspace, Run, Request, TraceID string
-	Kind                             audit.Kind
+	Workspace, Run, Request, TraceID, Account, Tool string
+	Kind                                            audit.Kind
+	Decision                                        policy.Verdict
+	// Since is inclusive, and Until is not.
+	Since, Until time.Time
 	// Last keeps only so many of the newest.
-	Last  int
-	Since time.Time
+	Last int
 }
 
 // Events streams the log, oldest first.
@@ -63,34 +90,17 @@ func (q Queries) Events(ctx context.Context, f EventFilter) iter.Seq2[audit.Even
 	w.equal("run", f.Run)
 	w.equal("request", f.Request)
 	w.equal("trace_id", f.TraceID)
+	w.equal("account", f.Account)
+	w.equal("tool", f.Tool)
 	w.equal("kind", string(f.Kind))
+	w.equal("decision", string(f.Decision))
 	w.since("at", f.Since)
-	query := `SELECT ` + eventColumns + ` FROM events` + w.String()
+	if !f.Until.IsZero() {
+		w.terms = append(w.terms, "at < "+w.param(f.Until.UnixMicro()))
+	}
+	query := selectEvents + w.String()
 	if f.Last > 0 {
 		query = `SELECT * FROM (` + query + ` ORDER BY at DESC, writer DESC, seq DESC LIMIT ` + w.param(f.Last) + `) AS newest`
 	}
 	return each(ctx, q, scanEvent, query+` ORDER BY at, writer, seq`, w.args...)
-}
-
-func scanEvent(rows *sql.Rows) (e audit.Event, err error) {
-	var call string
-	err = rows.Scan(&e.Writer, &e.Seq, instant{&e.Time}, &e.TraceID, &e.Kind, &e.Workspace, &e.Run, &e.Account,
-		&e.Tool, &e.Request, &e.Decision, &e.Rule, &e.Subject, &e.Detail, &e.Hint, &call, &e.Hash)
-	if call != "" {
-		e.Call = audit.Encoded(call)
-	}
-	return e, err
-}
-
-// VerifyLog checks every chain of the log, also while others write to it. See audit.Verify.
-func (q Queries) VerifyLog(ctx context.Context) (events int64, heads []audit.Head, err error) {
-	heads, err = Collect(each(ctx, q, func(rows *sql.Rows) (h audit.Head, err error) {
-		err = rows.Scan(&h.Writer, &h.Seq, &h.Hash)
-		return h, err
-	}, `SELECT writer, seq, hash FROM chains ORDER BY writer`))
-	if err != nil {
-		return 0, nil, err
-	}
-	events, err = audit.Verify(each(ctx, q, scanEvent, `SELECT `+eventColumns+` FROM events ORDER BY writer, seq`), heads)
-	return events, heads, err
 }

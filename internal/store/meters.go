@@ -3,8 +3,12 @@ package store
 import (
 	"context"
 	"database/sql"
+	"strconv"
 	"time"
 )
+
+// OfAccount names a meter or a spender of tokens that is one account's, and is forgotten with it.
+func OfAccount(name, account string) string { return name + " account " + strconv.Quote(account) }
 
 // Used returns how much of a meter is spent at a time, and locks the meter until
 // the transaction ends. Its cost does not grow with the number of charges.

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"embed"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
@@ -18,6 +20,15 @@ import (
 //
 //go:embed migrations/*.sql
 var migrations embed.FS
+
+// created reports whether a table is one that the migrations make.
+func created(table string) bool {
+	files, _ := fs.Glob(migrations, "migrations/*.sql") // They are compiled in.
+	return slices.ContainsFunc(files, func(file string) bool {
+		statements, _ := migrations.ReadFile(file)
+		return bytes.Contains(statements, []byte("CREATE TABLE "+table+" "))
+	})
+}
 
 // upgrade calls migrate unless the database is current, which costs one query.
 func upgrade(ctx context.Context, pool *sql.DB, migrate func(*sql.DB) error) error {

@@ -16,6 +16,8 @@ import (
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers "pgx".
 	_ "modernc.org/sqlite"             // Registers "sqlite".
+
+	"porta/internal/audit"
 )
 
 const maxConnections = 8
@@ -26,14 +28,23 @@ var ErrNotFound = errors.New("not found")
 // DB is an open database. It is safe for many goroutines and many processes.
 type DB struct {
 	Queries
-	pool *sql.DB
+	// Settings tells what a workspace asks of the log. Set it before the first use. Until
+	// then every line is kept, no count of refusals raises an alert, and nobody is told.
+	Settings func(workspace string) audit.Settings
+
+	pool   *sql.DB
+	queued chan struct{}
 	// writers is set for SQLite, which has one writer at a time.
 	writers *queue
 	keys    sync.Map // By name.
 }
 
 // Tx is a transaction. Whatever changes something is one of its methods.
-type Tx struct{ Queries }
+type Tx struct {
+	Queries
+	db     *DB
+	queued bool // Something has joined the outbox.
+}
 
 // Queries holds the reads, which work inside a transaction and outside.
 type Queries struct {
@@ -72,8 +83,12 @@ func open(ctx context.Context, driver, dsn string, migrate func(*sql.DB) error) 
 	if err := upgrade(ctx, pool, migrate); err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
-	return &DB{Queries: Queries{pool}, pool: pool}, nil
+	unset := func(string) audit.Settings { return audit.Settings{Window: time.Hour} }
+	return &DB{Queries: Queries{pool}, Settings: unset, pool: pool, queued: make(chan struct{}, 1)}, nil
 }
+
+// Shared reports whether other machines may be using the database.
+func (db *DB) Shared() bool { return db.writers == nil }
 
 // Close closes the database.
 func (db *DB) Close() error { return db.pool.Close() }

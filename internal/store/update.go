@@ -105,8 +105,12 @@ func (db *DB) transact(ctx context.Context, change func(*Tx) error) error {
 	if db.writers != nil {
 		queries.sql = &shared{tx, map[string]*sql.Stmt{}}
 	}
-	if err := change(&Tx{queries}); err != nil {
+	changes := &Tx{Queries: queries, db: db}
+	if err := change(changes); err != nil {
 		return err
+	}
+	if changes.queued {
+		defer db.announceQueued()
 	}
 	return tx.Commit()
 }

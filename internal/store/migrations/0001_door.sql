@@ -1,4 +1,5 @@
 -- Every statement is read by both SQLite and PostgreSQL. Times are microseconds since 1970.
+-- Forgetting an account deletes its rows from every table that has a column named account.
 
 -- +goose Up
 CREATE TABLE requests (
@@ -34,16 +35,18 @@ CREATE INDEX requests_kept ON requests (ended) WHERE size > 0;
 CREATE INDEX requests_asked ON requests (workspace, account, ended, size) WHERE size > 0 AND approver <> '';
 
 CREATE TABLE request_files (
-    request TEXT NOT NULL REFERENCES requests (id),
+    request TEXT NOT NULL REFERENCES requests (id) ON DELETE CASCADE,
     name    TEXT NOT NULL,
     data    BYTEA,
     PRIMARY KEY (request, name)
 );
 
 CREATE TABLE chains (
-    writer TEXT PRIMARY KEY,
-    seq    BIGINT NOT NULL,
-    hash   TEXT NOT NULL
+    writer    TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    seq       BIGINT NOT NULL DEFAULT 0,
+    hash      TEXT NOT NULL DEFAULT '',
+    review    BIGINT NOT NULL DEFAULT 0 -- when to look for lines that have expired
 );
 
 CREATE TABLE events (
@@ -59,16 +62,42 @@ CREATE TABLE events (
     request   TEXT NOT NULL,
     decision  TEXT NOT NULL,
     rule      TEXT NOT NULL,
+    approver  TEXT NOT NULL,
+    answerer  TEXT NOT NULL,
     subject   TEXT NOT NULL,
     detail    TEXT NOT NULL,
     hint      TEXT NOT NULL,
     call      TEXT NOT NULL, -- JSON, or empty
+    gaps      TEXT NOT NULL, -- JSON, or empty
     hash      TEXT NOT NULL,
     PRIMARY KEY (writer, seq)
 );
+-- Every index is paid for by every call, and one on random keys most: account, tool and trace id have none.
 CREATE INDEX events_by_time ON events (at);
 CREATE INDEX events_by_run ON events (run) WHERE run <> '';
 CREATE INDEX events_by_request ON events (request) WHERE request <> '';
+
+-- The alerts that have fired, and stay quiet until their window ends.
+CREATE TABLE alerts (
+    workspace   TEXT NOT NULL,
+    account     TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    subject     TEXT NOT NULL,
+    quiet_until BIGINT NOT NULL,
+    PRIMARY KEY (workspace, account, kind, subject)
+);
+
+CREATE TABLE outbox (
+    id        TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    receiver  TEXT NOT NULL,
+    account   TEXT NOT NULL,
+    notice    TEXT NOT NULL, -- JSON
+    due       BIGINT NOT NULL,
+    attempts  BIGINT NOT NULL DEFAULT 0,
+    failure   TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX outbox_by_receiver ON outbox (workspace, receiver, due);
 
 CREATE TABLE runs (
     id        TEXT PRIMARY KEY,

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"time"
+
+	"porta/internal/audit"
+)
+
+// Queue is what waits in the outbox for one receiver of one workspace.
+type Queue struct {
+	Workspace string    `json:"workspace"`
+	Receiver  string    `json:"receiver"`
+	Waiting   int64     `json:"waiting"`
+	Due       time.Time `json:"next_attempt"`
+	Failure   string    `json:"failure,omitempty"`
+}
+
+// Message is one notice on its way to one receiver.
+type Message struct {
+	// ID is the same in every attempt, so that a receiver can tell a repeat.
+	ID     string
+	Notice audit.Notice
+	// Attempts counts this one too.
+	Attempts int
+}
+
+func (tx *Tx) enqueue(ctx context.Context, notice audit.Notice, receivers []string) error {
+	for _, receiver := range receivers {
+		encoded, err := json.Marshal(notice)
+		if err != nil {
+			return err
+		}
+		_, err = tx.exec(ctx, `INSERT INTO outbox (id, workspace, receiver, account, notice, due) VALUES ($1, $2, $3, $4, $5, $6)`,
+			"msg_"+rand.Text(), notice.Workspace, receiver, notice.Account, string(encoded), notice.Time.UnixMicro())
+		if err != nil {
+			return err
+		}
+		tx.queued = true
+	}
+	return nil
+}
+
+// Queued has a value once this process has added to the outbox.
+func (db *DB) Queued() <-chan struct{} { return db.queued }
+
+func (db *DB) announceQueued() {
+	select {
+	case db.queued <- struct{}{}:
+	default:
+	}
+}
+
+// Queues returns the queues that are not empty.
+func (q Queries) Queues(ctx context.Context) ([]Queue, error) {
+	return Collect(each(ctx, q, func(rows *sql.Rows) (queue Queue, err error) {
+		err = rows.Scan(&queue.Workspace, &queue.Receiver, &queue.Waiting, instant{&queue.Due}, &queue.Failure)
+		return queue, err
+	}, `SELECT workspace, receiver, COUNT(*), MIN(due), MAX(failure) FROM outbox GROUP BY workspace, receiver ORDER BY workspace, receiver`))
+}
+
+// Claim returns the message of a queue that has been due longest, or ErrNotFound.
+// Nobody else gets it during the lease; after that it is due again, so a crash loses nothing.
+func (db *DB) Claim(ctx context.Context, queue Queue, lease time.Duration) (m Message, err error) {
+	var notice []byte
+	err = db.Update(ctx, func(tx *Tx) error {
+		now := time.Now()
+		return tx.one(ctx, []any{&m.ID, &notice, &m.Attempts}, `UPDATE outbox SET due = $4, attempts = attempts + 1
+			WHERE due <= $3 AND id = (SELECT id FROM outbox WHERE workspace = $1 AND receiver = $2 ORDER BY due LIMIT 1)
+			RETURNING id, notice, attempts`, queue.Workspace, queue.Receiver, now.UnixMicro(), now.Add(lease).UnixMicro())
+	})
+	if err != nil {
+		return m, err
+	}
+	return m, json.Unmarshal(notice, &m.Notice)
+}
+
+// Dequeue takes a message out of the outbox.
+func (tx *Tx) Dequeue(ctx context.Context, id string) error {
+	_, err := tx.exec(ctx, `DELETE FROM outbox WHERE id = $1`, id)
+	return err
+}
+
+// Postpone notes why a message was not delivered, and when to try again.
+func (tx *Tx) Postpone(ctx context.Context, id, failure string, until time.Time) error {
+	_, err := tx.exec(ctx, `UPDATE outbox SET due = $2, failure = $3 WHERE id = $1`, id, until.UnixMicro(), failure)
+	return err
+}
