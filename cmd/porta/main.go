@@ -6,13 +6,12 @@ import (
 
 	"porta/internal/cli"
 	"porta/internal/githelper"
-	"porta/internal/sandbox"
+	"porta/internal/sandbox/early"
 )
 
 func main() {
-	sandbox.Init()
 	if program, ok := githelper.Program(os.Args[0]); ok {
 		os.Exit(program())
 	}
-	os.Exit(cli.Main(os.Args[1:]))
+	os.Exit(cli.Main(os.Args[1:], early.Sandbox))
 }

@@ -13,6 +13,7 @@ import (
 	"porta/internal/door"
 	"porta/internal/request"
 	"porta/internal/run"
+	"porta/internal/sandbox"
 	"porta/internal/state"
 	"porta/internal/store"
 	"porta/internal/toolbox"
@@ -26,6 +27,7 @@ type app struct {
 	inside         bool // Behind the walls of a run.
 	parsed         bool // The command line was well formed.
 
+	box     *sandbox.Sandbox
 	state   state.Dir
 	opened  *door.Door
 	closers []func()

@@ -15,11 +15,12 @@ import (
 
 	"porta/internal/control"
 	"porta/internal/hint"
+	"porta/internal/sandbox"
 )
 
-// Main runs one porta command and returns its exit code.
-func Main(args []string) int {
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, inside: control.InsideRun()}
+// Main runs one porta command and returns its exit code. Box, if set, is a sandbox already launched for porta run.
+func Main(args []string, box *sandbox.Sandbox) int {
+	a := &app{box: box, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, inside: control.InsideRun()}
 	defer a.close()
 	root := a.root()
 	root.SetArgs(args)
@@ -74,7 +75,7 @@ func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {
 		return hint.With(fmt.Errorf("`%s` does not exist inside a run: only the owner can, from outside", cmd.CommandPath()),
 			"here there are call, ask, inbox, show and wait; queue what you need, and go on with other work")
 	case a.inside || slices.Contains([]string{"run", "guard", "demo"}, cmd.Name()):
-		return nil // run opens the door itself, while its sandbox starts.
+		return nil // run opens the door itself, once its flags are read.
 	}
 	// Opening the door finishes what a crash cut short, and every command does that first.
 	dir, err := a.stateDir()

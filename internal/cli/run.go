@@ -12,7 +12,6 @@ import (
 	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/run"
-	"porta/internal/sandbox"
 	"porta/internal/store"
 )
 
@@ -31,16 +30,11 @@ could not start it, 126 if it cannot be run, and 127 if it was not found.`,
 	cmd.Flags().SetInterspersed(false)
 	applyFlags := ceilingFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		box, err := sandbox.Launch() // First, so that it starts while the rest is read.
-		if err != nil {
-			return err
-		}
-		defer box.Close()
 		options, err := a.runOptions(cmd.Context(), args, applyFlags)
 		if err != nil {
 			return err
 		}
-		options.Box = box
+		options.Box = a.box
 		record, err := a.runOnce(cmd.Context(), options)
 		if record == nil {
 			return err

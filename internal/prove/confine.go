@@ -14,6 +14,7 @@ import (
 	"porta/internal/egress"
 	"porta/internal/paths"
 	"porta/internal/sandbox"
+	"porta/internal/sandbox/hostside"
 	"porta/internal/state"
 	"porta/internal/view"
 )
@@ -107,7 +108,8 @@ func runConfined(ctx context.Context, spec sandbox.Spec, entrances ...egress.Ent
 		return sandbox.Result{}, err
 	}
 	defer box.Close()
-	listeners, err := box.Build(spec)
+	listeners, err := hostside.Build(box, spec)
+	defer listeners.Close()
 	if err != nil {
 		return sandbox.Result{}, err
 	}

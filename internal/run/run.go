@@ -14,6 +14,7 @@ import (
 	"porta/internal/door"
 	"porta/internal/egress"
 	"porta/internal/sandbox"
+	"porta/internal/sandbox/hostside"
 	"porta/internal/state"
 	"porta/internal/stop"
 	"porta/internal/store"
@@ -47,9 +48,10 @@ type run struct {
 	Options
 	record *store.Run
 
-	spec    sandbox.Spec
-	servers []server
-	apis    []egress.API // The configured ones, then those of presets.
+	spec      sandbox.Spec
+	servers   []server
+	listeners hostside.Listeners
+	apis      []egress.API // The configured ones, then those of presets.
 
 	git         gitPart
 	view        viewPart
@@ -156,6 +158,7 @@ func (r *run) atEnd(ending func(context.Context) error) { r.endings = append(r.e
 
 func (r *run) end(ctx context.Context) error {
 	errs := []error{r.Box.Close()}
+	r.listeners.Close()
 	r.serving.Wait()
 	for _, ending := range slices.Backward(r.endings) {
 		errs = append(errs, ending(ctx))

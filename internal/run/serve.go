@@ -6,6 +6,7 @@ import (
 
 	"porta/internal/catalog"
 	"porta/internal/control"
+	"porta/internal/sandbox/hostside"
 )
 
 // server answers, from outside the walls, on a listener inside them. It returns
@@ -28,7 +29,8 @@ func (r *run) serveUnix(path string, serve func(context.Context, net.Listener)) 
 }
 
 func (r *run) buildAndServe(ctx context.Context) error {
-	listeners, err := r.Box.Build(r.spec)
+	listeners, err := hostside.Build(r.Box, r.spec)
+	r.listeners = listeners
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,6 @@
 package sandbox
 
 import (
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -10,10 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	systemd "github.com/coreos/go-systemd/v22/dbus"
-	"github.com/godbus/dbus/v5"
 
 	"porta/internal/hint"
 )
@@ -65,15 +59,20 @@ func (c Ceilings) modesWith(memoryLimit, taskLimit bool) Modes {
 
 func (m Modes) anyWatched() bool { return m.Memory == Watched || m.Processes == Watched }
 
-// impose has the kernel keep what it can of c for the process pid and its
+// impose has the kernel keep what it can of the ceilings for the process pid and its
 // children. It only asks systemd: porta never writes to a cgroup itself.
-func impose(c Ceilings, pid int) (limits, error) {
+func impose(spec Spec, pid int) (limits, error) {
+	c := spec.Ceilings
 	dir := cgroupOf(strconv.Itoa(pid))
 	l := limits{modes: c.modesIn(dir)}
 	why := errors.New("there is no systemd with cgroup v2 to make a scope")
 	if l.modes.anyWatched() {
-		if manager, ok := findManager(); ok {
-			why = startScope(manager, c, pid)
+		if manager, ok := findManager(); ok && spec.StartScope != nil {
+			var tasks int64
+			if c.Processes > 0 {
+				tasks = int64(c.Processes) + taskOverhead
+			}
+			why = spec.StartScope(manager, pid, c.Memory, tasks)
 			dir = cgroupOf(strconv.Itoa(pid))
 			l.modes = c.modesIn(dir)
 		}
@@ -116,49 +115,4 @@ func findManager() (socket string, ok bool) {
 	}
 	controllers := strings.Fields(readText(dir + "/cgroup.controllers"))
 	return socket, slices.Contains(controllers, "memory") && slices.Contains(controllers, "pids")
-}
-
-// startScope moves pid into a transient scope, which goes away with it.
-func startScope(socket string, c Ceilings, pid int) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	manager, err := systemd.NewConnection(func() (*dbus.Conn, error) {
-		conn, err := dbus.Dial("unix:path="+socket, dbus.WithContext(ctx))
-		if err != nil {
-			return nil, err
-		}
-		return conn, conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))})
-	})
-	if err != nil {
-		return fmt.Errorf("reach systemd: %w", err)
-	}
-	defer manager.Close()
-
-	number := func(name string, n int64) systemd.Property {
-		return systemd.Property{Name: name, Value: dbus.MakeVariant(uint64(n))}
-	}
-	properties := []systemd.Property{
-		systemd.PropDescription("porta run"),
-		systemd.PropPids(uint32(pid)),
-		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
-	}
-	if c.Memory > 0 {
-		properties = append(properties, number("MemoryMax", c.Memory), number("MemorySwapMax", 0))
-	}
-	if c.Processes > 0 {
-		properties = append(properties, number("TasksMax", int64(c.Processes)+taskOverhead))
-	}
-	job := make(chan string, 1)
-	if _, err := manager.StartTransientUnitContext(ctx, "porta-run-"+rand.Text()+".scope", "fail", properties, job); err != nil {
-		return fmt.Errorf("start a scope: %w", err)
-	}
-	select {
-	case result := <-job:
-		if result != "done" {
-			return fmt.Errorf("start a scope: %s", result)
-		}
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("start a scope: %w", ctx.Err())
-	}
 }

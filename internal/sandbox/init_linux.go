@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"os/signal"
 	"runtime"
@@ -19,14 +18,14 @@ import (
 
 const hostname = "porta"
 
-// Init must be called first in main, and in TestMain of tests that launch a
+// Init must be called before all else: by package early, and in TestMain of tests that launch a
 // sandbox. In a process that Launch started it becomes PID 1 and never returns.
 func Init() {
 	if len(os.Args) != 1 || os.Args[0] != initName || os.Getpid() != 1 {
 		return
 	}
 	runtime.LockOSThread() // keeps the thread that holds the parent-death signal out of onSpareThread
-	w, err := newWire(os.NewFile(wireFD, "wire"))
+	w, err := newWire(wireFD)
 	if err != nil {
 		os.Exit(1)
 	}
@@ -184,15 +183,17 @@ func borrow(w *wire, trees []*os.File) error {
 	return nil
 }
 
+// listenTCP reads a loopback address without net/netip, for package early's sake.
 func listenTCP(address string) (*os.File, error) {
-	at, err := netip.ParseAddrPort(strings.Replace(address, "localhost:", "127.0.0.1:", 1))
-	switch {
-	case err != nil:
-		return nil, err
-	case at.Addr().Unmap().Is4():
-		return listen(unix.AF_INET, &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())})
+	v4, v6 := new(unix.SockaddrInet4), &unix.SockaddrInet6{Addr: [16]byte{15: 1}}
+	if _, err := fmt.Sscanf(address, "[::1]:%d", &v6.Port); err == nil {
+		return listen(unix.AF_INET6, v6)
 	}
-	return listen(unix.AF_INET6, &unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())})
+	address = strings.Replace(address, "localhost:", "127.0.0.1:", 1)
+	if _, err := fmt.Sscanf(address, "%d.%d.%d.%d:%d", &v4.Addr[0], &v4.Addr[1], &v4.Addr[2], &v4.Addr[3], &v4.Port); err != nil {
+		return nil, errors.New("it is not a loopback address")
+	}
+	return listen(unix.AF_INET, v4)
 }
 
 func listen(family int, address unix.Sockaddr) (*os.File, error) {

@@ -41,7 +41,7 @@ func launchInit(id identity) (*initProcess, error) {
 	theirs := os.NewFile(uintptr(pair[1]), "wire")
 	defer theirs.Close()
 	p := &initProcess{gone: make(chan struct{})}
-	if p.wire, err = newWire(os.NewFile(uintptr(pair[0]), "wire")); err != nil {
+	if p.wire, err = newWire(pair[0]); err != nil {
 		return nil, err
 	}
 	var stderr *os.File

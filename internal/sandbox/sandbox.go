@@ -6,7 +6,7 @@
 // dies with the supervisor, taking everything inside with it. The command is its
 // child, with no capabilities and under a seccomp filter.
 //
-//	sandbox.Init()                    // first in main
+//	sandbox.Init()                    // before all else
 //	box, err := sandbox.Launch()      // early: PID 1 starts while the caller prepares
 //	defer box.Close()
 //	listeners, err := box.Build(spec) // the walls stand; nothing runs yet
@@ -18,7 +18,7 @@ package sandbox
 
 import (
 	"io"
-	"net"
+	"os"
 	"syscall"
 	"time"
 )
@@ -34,6 +34,8 @@ type Spec struct {
 	TCP, Unix []string
 
 	Ceilings Ceilings
+	// StartScope hands the ceilings to systemd. Package hostside sets it.
+	StartScope func(manager string, pid int, memory, tasks int64) error
 
 	// A nil stream is /dev/null. A terminal is replaced by one of the run's own.
 	Stdin          io.Reader
@@ -44,10 +46,10 @@ type Spec struct {
 	Remasked func(target string)
 }
 
-// Listeners are bound inside the run, in the order of [Spec]'s TCP and Unix.
-// They are closed with the sandbox.
+// Listeners are sockets that listen inside the run, in the order of [Spec]'s TCP
+// and Unix. They are the caller's to close; package hostside makes net.Listeners of them.
 type Listeners struct {
-	TCP, Unix []net.Listener
+	TCP, Unix []*os.File
 }
 
 // Ceilings bound a run. Zero lifts one.

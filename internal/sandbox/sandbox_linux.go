@@ -2,10 +2,8 @@ package sandbox
 
 import (
 	"errors"
-	"net"
 	"os"
 	"os/signal"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -28,7 +26,6 @@ type Sandbox struct {
 	plan         *plan
 	limits       limits
 	stdio        *stdio
-	listeners    []net.Listener
 	placeholders []string
 
 	running   atomic.Bool
@@ -88,23 +85,15 @@ func (s *Sandbox) Build(spec Spec) (Listeners, error) {
 	}
 	s.placeholders = reply.Paths
 
-	sockets := reply.files[:len(spec.TCP)+len(spec.Unix)]
-	defer closeAll(sockets)
-	if len(reply.files) > len(sockets) {
-		s.stdio.terminal.master = reply.files[len(sockets)]
+	tcp, sockets := len(spec.TCP), len(spec.TCP)+len(spec.Unix)
+	if len(reply.files) > sockets {
+		s.stdio.terminal.master = reply.files[sockets]
 	}
-	for _, socket := range sockets {
-		listener, err := net.FileListener(socket)
-		if err != nil {
-			return Listeners{}, err
-		}
-		s.listeners = append(s.listeners, listener)
-	}
-	if s.limits, err = impose(spec.Ceilings, s.init.process.Pid); err != nil {
+	if s.limits, err = impose(spec, s.init.process.Pid); err != nil {
+		closeAll(reply.files[:sockets])
 		return Listeners{}, err
 	}
-	all := slices.Clone(s.listeners)
-	return Listeners{TCP: slices.Clip(all[:len(spec.TCP)]), Unix: all[len(spec.TCP):]}, nil
+	return Listeners{TCP: reply.files[:tcp:tcp], Unix: reply.files[tcp:sockets:sockets]}, nil
 }
 
 func (s *Sandbox) build() (message, error) {
@@ -278,7 +267,6 @@ func (s *Sandbox) Close() error {
 		s.stdio.close()
 	}
 	s.init.release()
-	closeAll(s.listeners)
 	s.lender.close()
 	return s.removePlaceholders()
 }

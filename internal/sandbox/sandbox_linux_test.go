@@ -97,7 +97,9 @@ func TestOnlyListedAddressesAnswer(t *testing.T) {
 	tr := newTrial(t)
 	tr.spec.TCP, tr.spec.Unix = []string{"127.0.0.1:443"}, []string{"/run/porta/test.sock"}
 	tr.start(actor + ` dial unix /run/porta/test.sock; ` + actor + ` dial tcp ` + host.Addr().String() + ` | grep -o refused; cat </dev/tcp/127.0.0.1/443`)
-	for _, listener := range []net.Listener{tr.listeners.Unix[0], tr.listeners.TCP[0]} {
+	for _, socket := range []*os.File{tr.listeners.Unix[0], tr.listeners.TCP[0]} {
+		listener, err := net.FileListener(socket)
+		check(t, err)
 		conn, err := listener.Accept()
 		check(t, err)
 		_, _ = io.WriteString(conn, "answered") // the first caller has hung up

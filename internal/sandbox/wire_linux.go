@@ -1,12 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,18 +20,28 @@ const headerSize = 4
 
 // A wire carries messages and open files. Any goroutine may send; one receives.
 type wire struct {
-	conn    *net.UnixConn
+	conn    *os.File
+	raw     syscall.RawConn
 	sending sync.Mutex
 }
 
 // newWire takes over the socket.
-func newWire(socket *os.File) (*wire, error) {
-	defer socket.Close()
-	conn, err := net.FileConn(socket)
-	if err != nil {
+func newWire(socket int) (w *wire, err error) {
+	if err := unix.SetNonblock(socket, true); err != nil { // so that closing it ends a read
 		return nil, err
 	}
-	return &wire{conn: conn.(*net.UnixConn)}, nil
+	w = &wire{conn: os.NewFile(uintptr(socket), "wire")}
+	w.raw, err = w.conn.SyscallConn()
+	return w, err
+}
+
+// whenReady repeats call each time the socket is ready, until it does not have to wait.
+func whenReady(wait func(func(uintptr) bool) error, call func(fd int) error) (err error) {
+	waitErr := wait(func(fd uintptr) bool {
+		err = call(int(fd))
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	return cmp.Or(waitErr, err)
 }
 
 func (w *wire) send(m message, files ...*os.File) error {
@@ -47,7 +58,11 @@ func (w *wire) send(m message, files ...*os.File) error {
 	}
 	w.sending.Lock()
 	defer w.sending.Unlock()
-	n, _, err := w.conn.WriteMsgUnix(c.data, rights, nil)
+	var n int
+	err := whenReady(w.raw.Write, func(fd int) (err error) {
+		n, err = unix.SendmsgN(fd, c.data, rights, nil, unix.MSG_NOSIGNAL)
+		return err
+	})
 	if err == nil && n < len(c.data) {
 		_, err = w.conn.Write(c.data[n:])
 	}
@@ -56,7 +71,11 @@ func (w *wire) send(m message, files ...*os.File) error {
 
 func (w *wire) receive() (m message, err error) {
 	header, rights := make([]byte, headerSize), make([]byte, unix.CmsgSpace(4*maxFiles))
-	n, size, flags, _, err := w.conn.ReadMsgUnix(header, rights)
+	var n, size, flags int
+	err = whenReady(w.raw.Read, func(fd int) (err error) {
+		n, size, flags, _, err = unix.Recvmsg(fd, header, rights, unix.MSG_CMSG_CLOEXEC)
+		return err
+	})
 	switch {
 	case err != nil:
 		return m, err

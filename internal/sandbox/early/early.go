@@ -1,0 +1,24 @@
+// Package early starts the sandbox before the binary's libraries are initialised,
+// which takes longer than putting up the walls. PID 1 never initialises them, and
+// porta run does so while PID 1 starts.
+//
+// Go initialises a package as soon as its imports are, so this works only while
+// package sandbox imports little, and not net. A test holds the order.
+package early
+
+import (
+	"os"
+
+	"porta/internal/sandbox"
+)
+
+// Sandbox is already launched if this process is porta run, and is otherwise nil.
+// Left unused, it dies with the process.
+var Sandbox = func() *sandbox.Sandbox {
+	sandbox.Init()
+	if len(os.Args) < 2 || os.Args[1] != "run" {
+		return nil
+	}
+	box, _ := sandbox.Launch() // The run tries again, and says why it cannot.
+	return box
+}()
