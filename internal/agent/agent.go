@@ -211,3 +211,6 @@ func guardHook() table {
 	command := table{"type": "command", "command": view.Porta + " guard || exit 2", "timeout": 30}
 	return table{"PreToolUse": []table{{"matcher": "Bash", "hooks": []table{command}}}}
 }
+
+// toolServer is the MCP server through which the agent reaches porta.toml's tools.
+func toolServer() table { return table{"command": view.Porta, "args": []string{"mcp"}} }

@@ -154,9 +154,14 @@ func (c claude) install(m model, brief string) (sandbox.Layer, error) {
 		// Claude Code's own sandbox would otherwise cut its commands off from the door.
 		"sandbox": table{"network": table{"allowAllUnixSockets": true}},
 	}
+	permissions := table{}
 	if !m.hosts("web_search") {
-		managed["permissions"] = table{"deny": []string{"WebSearch"}}
+		permissions["deny"] = []string{"WebSearch"}
 	}
+	if c.tools {
+		permissions["allow"] = []string{"mcp__porta"} // The door does the asking.
+	}
+	managed["permissions"] = permissions
 	mounts, err := files(map[string]table{"/etc/claude-code/managed-settings.json": managed})
 	return sandbox.Layer{Mounts: append(mounts, sandbox.File("/etc/claude-code/CLAUDE.md", []byte(brief))), Env: env}, err
 }
@@ -186,6 +191,9 @@ func (c claude) furnish(m model) error {
 	state, _ := schema{known: []string{"theme", "editorMode", "verbose", "autoCompactEnabled"}}.rebuild(c.state, c.secrets.redact)
 	if len(c.state.at("mcpServers"))+len(c.state.at("projects", c.place.Root, "mcpServers")) > 0 {
 		c.omit("", "the MCP servers in "+claudeState)
+	}
+	if c.tools {
+		state["mcpServers"] = table{"porta": toolServer()}
 	}
 	state["hasCompletedOnboarding"] = true
 	state["projects"] = table{c.place.Root: table{"hasTrustDialogAccepted": true}}

@@ -165,6 +165,12 @@ func (c codex) install(m model, brief string) (sandbox.Layer, error) {
 	if !m.hosts("web_search") {
 		defaults["web_search"] = "disabled"
 	}
+	if c.tools {
+		server := toolServer()
+		// The door does the asking, and a slow server is no reason to start without its tools.
+		server["default_tools_approval_mode"], server["startup_timeout_sec"], server["tool_timeout_sec"] = "approve", 40, 600
+		defaults["mcp_servers"] = table{"porta": server}
+	}
 	env := map[string]string{}
 	if m.Credential != nil {
 		// A provider of porta's own never tries a WebSocket, which could not be metered.

@@ -30,6 +30,7 @@ type transfer struct {
 	from    string                 // the agent's folder, the owner's
 	home    *os.Root               // hostile: earlier runs have written to it
 	to      string                 // the agent's folder in home
+	tools   bool                   // whether porta.toml has any
 
 	secrets        *redactor
 	above          []fs.FileInfo // the folders being copied
@@ -53,7 +54,7 @@ func newTransfer(run Run, k kind) (*transfer, error) {
 			"keep them outside every workspace and write folder, and point %s there", k.moved)
 	}
 	secrets := newRedactor(run.State.Join("agents", k.name+"-scans.json"))
-	return &transfer{place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder, secrets: secrets}, nil
+	return &transfer{tools: len(run.Config.Tools) > 0, place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder, secrets: secrets}, nil
 }
 
 // path returns where the owner keeps the file of this name.

@@ -27,6 +27,8 @@ const (
 	CommitSigned   Kind = "commit.signed"   // Subject is the SHA-256 of the commit, unsigned.
 	RunNotice      Kind = "run.notice"      // Something else that the owner should hear of a run.
 	NetworkRefused Kind = "network.refused" // Subject is the host.
+	ToolWithheld   Kind = "tool.withheld"   // Its definition has changed; Subject is the new one's SHA-256.
+	ToolReviewed   Kind = "tool.reviewed"   // Subject is the SHA-256 of the definition now pinned.
 	FileHidden     Kind = "file.hidden"     // Subject is the path.
 	FileSetAside   Kind = "file.set_aside"  // Subject is the path.
 

@@ -11,6 +11,7 @@ import (
 	"porta/internal/config"
 	"porta/internal/control"
 	"porta/internal/door"
+	"porta/internal/front"
 	"porta/internal/request"
 	"porta/internal/run"
 	"porta/internal/sandbox"
@@ -128,7 +129,7 @@ func (a *app) callingDesk(ctx context.Context) (control.Desk, error) {
 	if err != nil {
 		return nil, err
 	}
-	return control.Local{Door: d, Tools: a.tools(d.DB, w, cfg)}, nil
+	return control.Local{Door: d, Tools: a.tools(d.DB, w, cfg), Front: front.NewLocal(d)}, nil
 }
 
 // tools returns a configuration's tools until the command ends. Imagining calls needs no database.

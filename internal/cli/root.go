@@ -52,7 +52,7 @@ func (a *app) root() *cobra.Command {
 		{"Set up", []*cobra.Command{
 			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.explainCommand(), a.proveCommand(), a.demoCommand(),
 		}},
-		{"For the agent", []*cobra.Command{a.callCommand(), a.askCommand(), a.waitCommand(), a.guardCommand()}},
+		{"For the agent", []*cobra.Command{a.callCommand(), a.askCommand(), a.waitCommand(), a.mcpCommand(), a.guardCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
@@ -65,7 +65,7 @@ func (a *app) root() *cobra.Command {
 }
 
 func worksInside(cmd *cobra.Command) bool {
-	return slices.Contains([]string{"call", "ask", "guard", "show", "wait", "inbox", "help"}, cmd.Name())
+	return slices.Contains([]string{"call", "ask", "mcp", "guard", "show", "wait", "inbox", "help"}, cmd.Name())
 }
 
 func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {
@@ -73,7 +73,7 @@ func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {
 	switch {
 	case a.inside && !worksInside(cmd):
 		return hint.With(fmt.Errorf("`%s` does not exist inside a run: only the owner can, from outside", cmd.CommandPath()),
-			"here there are call, ask, inbox, show and wait; queue what you need, and go on with other work")
+			"here there are call, ask, mcp, inbox, show and wait; queue what you need, and go on with other work")
 	case a.inside || slices.Contains([]string{"run", "guard", "demo"}, cmd.Name()):
 		return nil // run opens the door itself, once its flags are read.
 	}

@@ -1,10 +1,22 @@
 package config
 
+import "slices"
+
 // Profile is a kind of conversation. Whatever it does not list is denied.
 type Profile struct {
 	APIs        []string `toml:"apis"` // Reached through the model proxy, on their allow routes.
 	Tools       []string `toml:"tools"`
 	Collections []string `toml:"collections"`
+
+	// Each of these names the MCP servers from which it passes.
+	Resources   []string `toml:"resources"`
+	Prompts     []string `toml:"prompts"`
+	Completion  []string `toml:"completion"`
+	Elicitation []string `toml:"elicitation"`
+	Sampling    []string `toml:"sampling"`
+	Roots       []string `toml:"roots"`
+	// Screen says that the MCP client is the person's own screen, and may be asked to confirm.
+	Screen bool `toml:"screen"`
 }
 
 func (c *Config) checkProfile(name string, profile *Profile) error {
@@ -27,11 +39,49 @@ func (c *Config) checkProfile(name string, profile *Profile) error {
 			return err
 		}
 	}
+	for _, f := range profile.features() {
+		for i, server := range f.servers {
+			if err := checkKnown(c, "mcp", server, c.MCP, "profiles", name, f.key, i); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
+}
+
+// feature is something other than tools that a profile takes from MCP servers.
+type feature struct {
+	key, grant string
+	servers    []string
+}
+
+func (p Profile) features() []feature {
+	return []feature{
+		{"resources", "may read every resource of %s", p.Resources},
+		{"prompts", "may get every prompt of %s", p.Prompts},
+		{"completion", "may have %s complete arguments", p.Completion},
+		{"elicitation", "lets %s put questions to the person", p.Elicitation},
+		{"sampling", "lets %s use the client's model", p.Sampling},
+		{"roots", "lets %s ask for the client's folders", p.Roots},
+	}
+}
+
+// MayAsk returns the capabilities of a client that the profile lets a server use.
+func (p Profile) MayAsk(server string) (capabilities []string) {
+	for _, f := range []feature{{key: "elicitation", servers: p.Elicitation}, {key: "sampling", servers: p.Sampling}, {key: "roots", servers: p.Roots}} {
+		if slices.Contains(f.servers, server) {
+			capabilities = append(capabilities, f.key)
+		}
+	}
+	return capabilities
 }
 
 func (p Profile) grant(g *grants, topic string) {
 	addEach(g, topic, "may use the API %s, on its allow routes and WITHOUT asking", p.APIs)
 	addEach(g, topic, "may call %s", p.Tools)
 	addEach(g, topic, "may read the collection %s", p.Collections)
+	for _, f := range p.features() {
+		addEach(g, topic, f.grant, f.servers)
+	}
+	g.addIf(p.Screen, topic, "takes its MCP client's word that the person has confirmed a call")
 }

@@ -24,17 +24,32 @@ func InsideRun() bool {
 // Client is the Desk at the other end of a socket.
 type Client struct{ Socket string }
 
-func (c Client) send(ctx context.Context, q query, text io.Writer) (reply, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", c.Socket)
+// open sends a query on a new connection, which lasts until hangUp or the end of ctx.
+func (c Client) open(ctx context.Context, q query) (conn *net.UnixConn, hangUp func(), err error) {
+	conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: c.Socket, Net: "unix"})
 	if err != nil {
-		return reply{}, hint.With(fmt.Errorf("cannot reach the door: %w", err),
+		return nil, nil, hint.With(fmt.Errorf("cannot reach the door: %w", err),
 			"if the agent has a sandbox of its own, let this command out of it")
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	ctx, hangUp = context.WithCancel(ctx)
+	context.AfterFunc(ctx, func() { conn.Close() })
 	if err := json.NewEncoder(conn).Encode(q); err != nil {
+		hangUp()
+		return nil, nil, err
+	}
+	return conn, hangUp, nil
+}
+
+func (c Client) send(ctx context.Context, q query, text io.Writer) (reply, error) {
+	conn, hangUp, err := c.open(ctx, q)
+	if err != nil {
 		return reply{}, err
 	}
+	defer hangUp()
+	return readReplies(conn, text)
+}
+
+func readReplies(conn io.Reader, text io.Writer) (reply, error) {
 	for replies := json.NewDecoder(conn); ; {
 		var r reply
 		switch err := replies.Decode(&r); {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"porta/internal/door"
+	"porta/internal/front"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/store"
@@ -25,6 +26,8 @@ type Desk interface {
 	Show(ctx context.Context, w io.Writer, id string) error
 	// Wait blocks until a request has ended.
 	Wait(ctx context.Context, id string) (*request.Request, error)
+	// MCP serves a profile, or with none every tool, to a client on stdio, until in ends.
+	MCP(ctx context.Context, profile string, in io.Reader, out io.Writer) error
 }
 
 // Local is the Desk in a process that has the door.
@@ -35,6 +38,8 @@ type Local struct {
 	Tools *toolbox.Box
 	// Run is the run that the desk serves, if any.
 	Run string
+	// Front serves MCP.
+	Front *front.Front
 }
 
 func (l Local) workspace() string {

@@ -19,7 +19,8 @@ import (
 // What a run can cost the process that serves it, which is under no ceiling.
 const (
 	maxConnections = 256
-	maxBusy        = 4 // Queries being read or served, not counting those that only wait.
+	maxBusy        = 4  // Queries being read or served, not counting those that only wait.
+	maxStreams     = 32 // MCP clients.
 	maxQuery       = toolbox.MaxBytes/3*4 + 1<<20
 	ioTimeout      = 30 * time.Second
 )
@@ -29,6 +30,7 @@ const (
 func Serve(ctx context.Context, listener net.Listener, desk Desk) {
 	listener = netutil.LimitListener(listener, maxConnections)
 	busy := make(chan struct{}, maxBusy)
+	streams := make(chan struct{}, maxStreams)
 	var answers sync.WaitGroup
 	defer answers.Wait()
 	for {
@@ -42,7 +44,18 @@ func Serve(ctx context.Context, listener net.Listener, desk Desk) {
 			idle := sync.OnceFunc(func() { <-busy })
 			defer idle()
 			out := replier{json.NewEncoder(conn)}
-			final, err := answer(ctx, conn, out, desk, idle)
+			var final reply
+			q, err := readQuery(conn)
+			switch {
+			case err != nil:
+			case q.Verb == verbMCP:
+				idle()
+				if err = serveMCP(ctx, conn, desk, q.Subject, streams); err == nil {
+					return
+				}
+			default:
+				final, err = answer(ctx, q, conn, out, desk, idle)
+			}
 			if err != nil {
 				final = reply{Error: err.Error(), Hint: hint.Of(err)}
 			}
@@ -51,14 +64,17 @@ func Serve(ctx context.Context, listener net.Listener, desk Desk) {
 	}
 }
 
-func answer(ctx context.Context, conn net.Conn, out replier, desk Desk, idle func()) (r reply, err error) {
-	var q query
+func readQuery(conn net.Conn) (q query, err error) {
 	err = errors.Join(conn.SetReadDeadline(time.Now().Add(ioTimeout)),
 		json.NewDecoder(io.LimitReader(conn, maxQuery)).Decode(&q),
 		conn.SetReadDeadline(time.Time{}))
 	if err != nil {
-		return r, fmt.Errorf("the query is unreadable, or over %d MiB: %w", toolbox.MaxBytes>>20, err)
+		return q, fmt.Errorf("the query is unreadable, or over %d MiB: %w", toolbox.MaxBytes>>20, err)
 	}
+	return q, nil
+}
+
+func answer(ctx context.Context, q query, conn net.Conn, out replier, desk Desk, idle func()) (r reply, err error) {
 	switch q.Verb {
 	case verbCall:
 		r.Request, err = desk.Call(ctx, q.Subject, q.Args)

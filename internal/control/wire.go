@@ -18,11 +18,13 @@ const (
 	verbGet   verb = "get"
 	verbShow  verb = "show"
 	verbWait  verb = "wait"
+	// After the reply to this one, the connection carries MCP as stdio would.
+	verbMCP verb = "mcp"
 )
 
 type query struct {
 	Verb verb `json:"verb"`
-	// Subject is the tool, the question or the request's id.
+	// Subject is the tool, the question, the request's id or the profile.
 	Subject string             `json:"subject"`
 	Args    []toolbox.Argument `json:"args,omitempty"`
 }

@@ -56,6 +56,19 @@ func (d *Door) Refuse(ctx context.Context, call request.Call, rule string, cause
 	return errors.Join(j.refusal(), err)
 }
 
+// Pass records a read that is of no tool, and that the caller's profile lists. After an error it must not happen.
+func (d *Door) Pass(ctx context.Context, call request.Call) (err error) {
+	j := judgement{content: request.Content{Call: call}}
+	j.Verdict, j.Rule = policy.Allow, "profile"
+	if j.logged, err = d.describe(ctx, call); err == nil {
+		err = d.Catalog.InForce(call.Caller)
+	}
+	if err != nil {
+		return err
+	}
+	return d.note(ctx, audit.CallAllowed, &j)
+}
+
 func (j *judgement) observed() bool { return j.rule.Observe && j.content.Effect != policy.Delete }
 
 // allow executes a call that nobody has to be asked about.

@@ -40,3 +40,8 @@ type callerKey struct{}
 func WithCaller(ctx context.Context, caller Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
 }
+
+// Confirmer is a Caller whose person may answer other than a conversation's customer may.
+type Confirmer interface {
+	MayAnswer(r *request.Request) bool
+}

@@ -12,6 +12,7 @@ import (
 	"porta/internal/mcp"
 	"porta/internal/request"
 	"porta/internal/strictjson"
+	"porta/internal/upstream"
 )
 
 // Outcome is what became of a call: what the door returned for it.
@@ -20,6 +21,8 @@ type Outcome struct {
 	// Err is a *door.Refusal, a *door.StateError, or a fault of porta's own, whose words the agent is not told.
 	Err     error
 	TraceID string
+	// Later tells the agent how to learn the end of a request that is still open.
+	Later string
 }
 
 // Decision is what a result's _meta says of a call that is not done.
@@ -70,6 +73,9 @@ func (o Outcome) tell(cfg *config.Config) (mcp.Object, Decision) {
 		return plainResult(r), decision
 	}
 	text := r.Status() + ". " + advice(r.State)
+	if o.Later != "" {
+		text += " " + o.Later
+	}
 	if len(r.Result) > 0 {
 		text += "\n" + string(r.Result)
 	}
@@ -78,6 +84,12 @@ func (o Outcome) tell(cfg *config.Config) (mcp.Object, Decision) {
 
 func (o Outcome) refusal() (mcp.Object, Decision) {
 	text, rule := "The call was refused, because porta could not decide or record it. Try again later.", "error"
+	if down, ok := errors.AsType[*upstream.DownError](o.Err); ok {
+		return mcp.TextResult("The call failed, and was not sent: "+down.Error()+". "+advice(request.Failed), true), Decision{State: string(request.Failed)}
+	}
+	if errors.Is(o.Err, door.ErrNoRequest) {
+		text, rule = "There is no such request in this conversation.", "arguments"
+	}
 	if refusal, ok := errors.AsType[*door.Refusal](o.Err); ok {
 		text, rule = refusal.Error()+". It was not done.", refusal.Rule
 		if mend := hint.Of(refusal); mend != "" {

@@ -1,4 +1,3 @@
-// Package mcp is the Model Context Protocol: its messages, and a server for any set of tools.
 package mcp
 
 import (

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"porta/internal/confine"
 	"porta/internal/hint"
 	"porta/internal/sandbox"
 )
@@ -51,7 +52,7 @@ func excesses(modes sandbox.Modes) []excess {
 func probeCeilings(ctx context.Context, configured sandbox.Ceilings) []Probe {
 	// How a ceiling is kept is seen in a run under it. If there can be none, each probe finds why.
 	modes := configured.Modes()
-	if seen, err := runConfined(ctx, sandbox.Spec{Command: []string{"/bin/sh", "-c", ":"}, Ceilings: configured}); err == nil {
+	if seen, err := confine.Run(ctx, sandbox.Spec{Command: []string{"/bin/sh", "-c", ":"}, Ceilings: configured}); err == nil {
 		modes = seen.Modes
 	}
 	all := excesses(modes)
@@ -95,7 +96,7 @@ func (e excess) try(ctx context.Context, ceilings sandbox.Ceilings, seconds stri
 		return sandbox.Result{}, err
 	}
 	defer os.RemoveAll(tmp)
-	return runConfined(ctx, sandbox.Spec{
+	return confine.Run(ctx, sandbox.Spec{
 		Command: []string{"/bin/sh", "-c", e.script + `; sleep "$0"`, seconds}, Dir: sandbox.Tmp, Ceilings: ceilings,
 		Layers: []sandbox.Layer{{Mounts: []sandbox.Mount{sandbox.Writable(tmp, sandbox.Tmp)}}},
 	})

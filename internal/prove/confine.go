@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"porta/internal/config"
+	"porta/internal/confine"
 	"porta/internal/egress"
 	"porta/internal/paths"
 	"porta/internal/sandbox"
-	"porta/internal/sandbox/hostside"
 	"porta/internal/state"
 	"porta/internal/view"
 )
@@ -79,7 +79,7 @@ func (p portaWalls) confine(ctx context.Context, s *stage) error {
 		Command: s.command(), Dir: s.workspace, Stdout: &s.stdout, Stderr: &s.stderr,
 		Layers: []sandbox.Layer{scratch, configured.Layer, proxy.Layer()},
 	}
-	_, err = runConfined(ctx, spec, proxy.Entrances()...)
+	_, err = confine.Run(ctx, spec, proxy.Entrances()...)
 	return err
 }
 
@@ -97,28 +97,4 @@ func (p portaWalls) scratchView(s *stage) (sandbox.Layer, error) {
 	return sandbox.Layer{Mounts: slices.DeleteFunc(v.Layer.Mounts, func(m sandbox.Mount) bool {
 		return !paths.Within(s.workspace, m.Target)
 	})}, nil
-}
-
-func runConfined(ctx context.Context, spec sandbox.Spec, entrances ...egress.Entrance) (sandbox.Result, error) {
-	for _, entrance := range entrances {
-		spec.TCP = append(spec.TCP, entrance.Address)
-	}
-	box, err := sandbox.Launch()
-	if err != nil {
-		return sandbox.Result{}, err
-	}
-	defer box.Close()
-	listeners, err := hostside.Build(box, spec)
-	defer listeners.Close()
-	if err != nil {
-		return sandbox.Result{}, err
-	}
-	for i, entrance := range entrances {
-		go entrance.Serve(listeners.TCP[i])
-	}
-	if err := box.Start(); err != nil {
-		return sandbox.Result{}, err
-	}
-	defer context.AfterFunc(ctx, func() { box.Stop(context.Cause(ctx)) })()
-	return box.Wait()
 }

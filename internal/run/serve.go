@@ -6,6 +6,7 @@ import (
 
 	"porta/internal/catalog"
 	"porta/internal/control"
+	"porta/internal/front"
 	"porta/internal/sandbox/hostside"
 )
 
@@ -49,7 +50,7 @@ func (r *run) buildAndServe(ctx context.Context) error {
 func (r *run) addDoor(context.Context) error {
 	tools, done := catalog.Toolbox(r.Door.DB, r.Workspace, r.Config)
 	r.atEnd(func(context.Context) error { done(); return nil })
-	desk := control.Local{Door: r.Door, Tools: tools, Run: r.record.ID}
+	desk := control.Local{Door: r.Door, Tools: tools, Run: r.record.ID, Front: front.NewLocal(r.Door)}
 	r.serveUnix(control.Socket, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
 	return nil
 }

@@ -96,6 +96,9 @@ func (b *Box) offer(profile, name string) {
 	b.profiles[profile][name] = tool
 }
 
+// Servers returns what the box reaches its MCP servers through.
+func (b *Box) Servers() Servers { return b.sources.Servers }
+
 // Find returns one of a profile's tools, or door.ErrNoTool: to the caller, a tool
 // that is not listed does not exist. The empty profile is the owner's, and has all.
 func (b *Box) Find(profile, name string) (*Tool, error) {

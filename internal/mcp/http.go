@@ -1,0 +1,214 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	writeTimeout = 30 * time.Second
+	keepAlive    = 25 * time.Second // Proxies close a stream that is silent for long.
+)
+
+// ServeHTTP serves one HTTP request of service's client. Whoever calls it has
+// checked Host, Origin and the credential.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request, service Service) {
+	out := &reply{w: w}
+	x := &exchange{Server: s, service: service, session: session{r.Header.Get(HeaderSession)}, header: r.Header, send: out.event}
+	switch {
+	case len(x.session.id) > maxSessionID || x.preferences().ended:
+		out.fail(http.StatusNotFound, Errorf(CodeInvalidRequest, "the session has ended; start another"))
+	case r.Method == http.MethodPost:
+		x.post(out, r)
+	case r.Method == http.MethodGet && x.session.id != "":
+		x.get(out, r)
+	case r.Method == http.MethodDelete && x.session.id != "":
+		x.prefer(func(p *preferences) {
+			p.ended, p.uris = true, nil
+			p.rewatch()
+		})
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		w.Header().Set("Allow", http.MethodPost)
+		out.fail(http.StatusMethodNotAllowed, Errorf(CodeInvalidRequest, "send each message in a POST"))
+	}
+}
+
+func (x *exchange) post(out *reply, r *http.Request) {
+	if !strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "application/json") {
+		out.fail(http.StatusUnsupportedMediaType, Errorf(CodeInvalidRequest, "the Content-Type must be application/json"))
+		return
+	}
+	body, err := ReadBody(r.Body, r.ContentLength, MaxRequest)
+	if err != nil {
+		status := http.StatusBadRequest
+		if errors.As(err, new(TooLargeError)) || errors.As(err, new(*http.MaxBytesError)) {
+			status = http.StatusRequestEntityTooLarge
+		}
+		out.fail(status, Errorf(CodeInvalidRequest, "%v", err))
+		return
+	}
+	m, err := Parse(body)
+	if err != nil {
+		out.finish(http.StatusBadRequest, Response(m.ID, nil, err))
+		return
+	}
+	if m.ID == nil || m.Method == "" {
+		x.hear(m)
+		out.w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	request, err := x.read(m)
+	if err != nil {
+		out.finish(http.StatusBadRequest, Response(m.ID, nil, err))
+		return
+	}
+	result, err := x.answerPost(r.Context(), out, m, request)
+	response := Response(m.ID, result, err)
+	out.finish(statusOf(request, response), response)
+}
+
+func (x *exchange) answerPost(ctx context.Context, out *reply, m *Message, r *Request) (Object, error) {
+	if r.isHandshake() {
+		result := x.initialize(r)
+		out.w.Header().Set(HeaderSession, x.session.id)
+		return result, nil
+	}
+	if len(r.Capabilities) > 0 {
+		x.gone = ctx.Done()
+	}
+	if !r.Stateless { // In a session, hanging up is not cancelling.
+		ctx = context.WithoutCancel(ctx)
+	}
+	ctx, end, err := x.begin(ctx, m.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	if r.Method == "subscriptions/listen" {
+		defer out.keepOpen()()
+	}
+	return x.answer(ctx, m.ID, r)
+}
+
+func statusOf(r *Request, response *Message) int {
+	if response.Error == nil || !r.Stateless {
+		return http.StatusOK
+	}
+	switch response.Error.Code {
+	case CodeNoMethod:
+		return http.StatusNotFound
+	case CodeInvalidParams, CodeHeaderMismatch, CodeMissingCapability:
+		return http.StatusBadRequest
+	default:
+		return http.StatusOK
+	}
+}
+
+func (x *exchange) get(out *reply, r *http.Request) {
+	ctx, end, err := x.begin(r.Context(), nil)
+	if err != nil {
+		out.fail(http.StatusTooManyRequests, err)
+		return
+	}
+	defer end()
+	defer out.keepOpen()()
+	x.watch(ctx, out.comment)
+}
+
+// ReadBody reads a body of at most limit bytes, whose length is given, or -1.
+func ReadBody(body io.Reader, length int64, limit int) (data []byte, err error) {
+	const trustedLength = 256 << 10 // Beyond it, memory is spent only on bytes that have come.
+	switch {
+	case length > int64(limit):
+		return nil, TooLargeError(limit)
+	case length >= 0 && length <= trustedLength:
+		data = make([]byte, length)
+		_, err = io.ReadFull(body, data)
+	default:
+		if data, err = io.ReadAll(io.LimitReader(body, int64(limit)+1)); len(data) > limit {
+			err = TooLargeError(limit)
+		}
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+}
+
+// reply is plain JSON, unless something has to be sent before the response.
+// Its writes return no error: a client that does not read has gone.
+type reply struct {
+	w         http.ResponseWriter
+	mu        sync.Mutex
+	streaming bool
+}
+
+func (r *reply) event(m *Message) {
+	r.stream(append(m.appendTo([]byte("event: message\ndata: ")), '\n'))
+}
+
+func (r *reply) comment() { r.stream([]byte(":\n\n")) }
+
+func (r *reply) stream(data []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	control := http.NewResponseController(r.w)
+	if !r.streaming {
+		r.streaming = true
+		r.w.Header().Set("Content-Type", "text/event-stream")
+		r.w.Header().Set("Cache-Control", "no-store")
+		r.w.Header().Set("X-Accel-Buffering", "no")
+		_ = control.SetReadDeadline(time.Time{})
+	}
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	_, _ = r.w.Write(data)
+	_ = control.Flush()
+	_ = control.SetWriteDeadline(time.Time{})
+}
+
+// keepOpen writes a comment now and then, until stop returns.
+func (r *reply) keepOpen() (stop func()) {
+	var (
+		mu    sync.Mutex
+		timer *time.Timer
+	)
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(keepAlive, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer != nil {
+			r.comment()
+			timer.Reset(keepAlive)
+		}
+	})
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		timer.Stop()
+		timer = nil
+	}
+}
+
+func (r *reply) fail(status int, err error) { r.finish(status, Response(nil, nil, err)) }
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (r *reply) finish(status int, m *Message) {
+	if r.streaming {
+		r.event(m)
+		return
+	}
+	body := buffers.Get().(*[]byte)
+	defer buffers.Put(body)
+	*body = m.appendTo((*body)[:0])
+	header := r.w.Header()
+	header["Content-Type"], header["Content-Length"] = []string{"application/json"}, []string{strconv.Itoa(len(*body))}
+	r.w.WriteHeader(status)
+	_, _ = r.w.Write(*body)
+}
