@@ -20,14 +20,22 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a porta.toml for this project",
 		Long: `Write a short porta.toml, with the presets for the toolchains and forges that the
-project uses. It never overwrites one, and counts only after "porta trust".`,
+project uses. It never overwrites one, and counts only after "porta trust".
+
+With --from, add the MCP servers of Claude, Codex or Cursor to porta.toml instead.
+Each is started, as its client would start it, to learn its tools.`,
 		Args: cobra.NoArgs,
 	}
 	agentsMD := cmd.Flags().Bool("agents-md", false, "also list the irreversible actions, and how each is handled, in AGENTS.md")
-	cmd.RunE = func(*cobra.Command, []string) error {
+	from := cmd.Flags().String("from", "", "import the MCP servers in a client's `FILE`, such as .mcp.json")
+	cmd.MarkFlagsMutuallyExclusive("from", "agents-md")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		w, err := a.workspaceToSetUp()
 		if err != nil {
 			return err
+		}
+		if *from != "" {
+			return a.adoptServers(cmd.Context(), w, *from)
 		}
 		if _, err := os.Lstat(w.File()); err != nil {
 			if err := a.writeStarter(w); err != nil {

@@ -37,6 +37,15 @@ func endParagraph(text []byte, newline string) []byte {
 	return text
 }
 
+// Append returns text with tables after it, in its own line endings.
+func Append(text []byte, tables string) []byte {
+	if tables == "" {
+		return text
+	}
+	newline := newlineOf(text)
+	return append(endParagraph(text, newline), strings.ReplaceAll(tables, "\n", newline)...)
+}
+
 type editor struct {
 	text           []byte
 	entry, newline string
