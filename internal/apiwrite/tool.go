@@ -117,7 +117,15 @@ func (t Tool) Execute(ctx context.Context, r *request.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := held.Send(ctx)
+	body, err := Conclude(held.Send(ctx))
+	if err == nil && held.API.Check != nil {
+		err = held.API.Check(body)
+	}
+	return body, err
+}
+
+// Conclude turns what came of sending a request into what door.Tool's Execute returns.
+func Conclude(reply egress.Reply, err error) ([]byte, error) {
 	if errors.Is(err, egress.ErrLost) {
 		return nil, fmt.Errorf("%w: %w", door.ErrUnknown, err)
 	} else if err != nil {
@@ -126,10 +134,7 @@ func (t Tool) Execute(ctx context.Context, r *request.Request) ([]byte, error) {
 	if reply.Cut != nil {
 		reply.Body = fmt.Appendf(reply.Body, "\n[porta did not get the whole reply: %v]\n", reply.Cut)
 	}
-	if err = outcome(reply); err == nil && held.API.Check != nil {
-		err = held.API.Check(reply.Body)
-	}
-	return reply.Body, err
+	return reply.Body, outcome(reply)
 }
 
 func outcome(reply egress.Reply) error {

@@ -40,6 +40,15 @@ const (
 	LogForgotten Kind = "log.forgotten"
 )
 
+// The kinds of the gateway. Subject is the token's name, or the conversation.
+const (
+	TokenCreated       Kind = "token.created"
+	TokenRevoked       Kind = "token.revoked"
+	ConversationOpened Kind = "conversation.opened"
+	ConversationEnded  Kind = "conversation.ended"
+	TurnRefused        Kind = "turn.refused"
+)
+
 // Routine is the Rule of a RunNotice that belongs in a run's report, but not in its closing words.
 const Routine = "routine"
 

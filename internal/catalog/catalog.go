@@ -4,12 +4,14 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 
 	"porta/internal/apiwrite"
 	"porta/internal/config"
 	"porta/internal/door"
+	"porta/internal/hint"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/state"
@@ -24,7 +26,20 @@ func OpenDoor(ctx context.Context, dir state.Dir) (*door.Door, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &door.Door{DB: db, Catalog: &catalog{state: dir, db: db}, Locks: dir.Join("executing")}, nil
+	return doorOn(db, dir), nil
+}
+
+// OpenSharedDoor is OpenDoor for a gateway that keeps its requests in PostgreSQL.
+func OpenSharedDoor(ctx context.Context, dir state.Dir, address config.Database) (*door.Door, error) {
+	db, err := store.OpenPostgres(ctx, string(address))
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("cannot open %s: %w", address, err), "check [serve] database in porta.toml, and that the server is up")
+	}
+	return doorOn(db, dir), nil
+}
+
+func doorOn(db *store.DB, dir state.Dir) *door.Door {
+	return &door.Door{DB: db, Catalog: &catalog{state: dir, db: db}, Locks: dir.Join("executing")}
 }
 
 type catalog struct {

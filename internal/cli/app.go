@@ -27,6 +27,7 @@ type app struct {
 	stdout, stderr io.Writer
 	inside         bool // Behind the walls of a run.
 	parsed         bool // The command line was well formed.
+	followsGateway bool // The command uses the database of the workspace's gateway.
 
 	box     *sandbox.Sandbox
 	state   state.Dir
@@ -50,6 +51,10 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 	if err != nil {
 		return nil, err
 	}
+	if address := a.sharedDatabase(); address != "" {
+		a.opened, err = catalog.OpenSharedDoor(ctx, dir, address)
+		return a.opened, err
+	}
 	if a.opened, err = catalog.OpenDoor(ctx, dir); err != nil {
 		return nil, err
 	}
@@ -57,6 +62,22 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 		a.complain(err) // It blocks runs in that workspace, and need not block the rest.
 	}
 	return a.opened, nil
+}
+
+// sharedDatabase returns the database that the workspace's gateway uses, if it names one and the command is for it.
+func (a *app) sharedDatabase() config.Database {
+	if !a.followsGateway {
+		return ""
+	}
+	w, err := a.workspace()
+	if err != nil {
+		return ""
+	}
+	cfg, err := w.Trusted()
+	if err != nil { // Which is reported by whatever needs the configuration.
+		return ""
+	}
+	return cfg.Serve.Database
 }
 
 func (a *app) close() {

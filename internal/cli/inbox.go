@@ -26,7 +26,7 @@ func (a *app) inboxCommand() *cobra.Command {
 			a.printInbox(waiting)
 			return nil
 		}
-		all := make([]requestJSON, len(waiting))
+		all := make([]request.JSON, len(waiting))
 		for i, r := range waiting {
 			if all[i], err = toJSON(cmd.Context(), desk, r); err != nil {
 				return err

@@ -2,39 +2,17 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"porta/internal/config"
 	"porta/internal/control"
 	"porta/internal/hint"
-	"porta/internal/policy"
 	"porta/internal/request"
 )
 
-// requestJSON is a request as --json prints it.
-type requestJSON struct {
-	ID        string          `json:"id"`
-	State     request.State   `json:"state"`
-	Tool      string          `json:"tool"`
-	Args      json.RawMessage `json:"args"`
-	Text      string          `json:"text"`
-	Hash      string          `json:"hash"`
-	Approver  policy.Approver `json:"approver"`
-	Created   time.Time       `json:"created"`
-	Expires   time.Time       `json:"expires"`
-	Result    string          `json:"result"`
-	Reason    string          `json:"reason,omitempty"`
-	Effect    policy.Effect   `json:"effect"`
-	Workspace string          `json:"workspace"`
-	Run       string          `json:"run,omitempty"`
-	Ended     time.Time       `json:"ended,omitzero"`
-}
-
-func toJSON(ctx context.Context, desk control.Desk, r *request.Request) (requestJSON, error) {
+func toJSON(ctx context.Context, desk control.Desk, r *request.Request) (request.JSON, error) {
 	var text strings.Builder
 	var err error
 	if r.ID == "" { // A read leaves no request to show.
@@ -42,11 +20,7 @@ func toJSON(ctx context.Context, desk control.Desk, r *request.Request) (request
 	} else {
 		err = desk.Show(ctx, &text, r.ID)
 	}
-	return requestJSON{
-		ID: r.ID, State: r.State, Tool: r.Tool, Args: r.Args, Text: text.String(), Hash: r.Hash, Approver: r.Approver,
-		Created: r.Created, Expires: r.Expires, Result: string(r.Result), Reason: r.Reason,
-		Effect: r.Effect, Workspace: r.Caller.Workspace, Run: r.Run, Ended: r.Ended,
-	}, err
+	return r.JSON(text.String()), err
 }
 
 func (a *app) printRequestJSON(ctx context.Context, desk control.Desk, r *request.Request) error {

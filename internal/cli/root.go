@@ -52,6 +52,7 @@ func (a *app) root() *cobra.Command {
 		{"Set up", []*cobra.Command{
 			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.explainCommand(), a.proveCommand(), a.demoCommand(),
 		}},
+		{"Serve an assistant", []*cobra.Command{a.serveCommand(), a.tokenCommand()}},
 		{"For the agent", []*cobra.Command{a.callCommand(), a.askCommand(), a.waitCommand(), a.mcpCommand(), a.guardCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
@@ -68,8 +69,16 @@ func worksInside(cmd *cobra.Command) bool {
 	return slices.Contains([]string{"call", "ask", "mcp", "guard", "show", "wait", "inbox", "help"}, cmd.Name())
 }
 
+// followsGateway is false for runs, whose records stay on their machine, and for trust, which must be able to mend an address.
+func followsGateway(cmd *cobra.Command) bool {
+	for cmd.HasParent() && cmd.Parent().HasParent() {
+		cmd = cmd.Parent()
+	}
+	return slices.Contains([]string{"serve", "token", "call", "inbox", "show", "wait", "approve", "deny", "exec", "retry", "log", "explain"}, cmd.Name())
+}
+
 func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {
-	a.parsed = true
+	a.parsed, a.followsGateway = true, followsGateway(cmd)
 	switch {
 	case a.inside && !worksInside(cmd):
 		return hint.With(fmt.Errorf("`%s` does not exist inside a run: only the owner can, from outside", cmd.CommandPath()),

@@ -83,6 +83,8 @@ func fieldsOf(target reflect.Value) map[string]reflect.Value {
 		for field, value := range target.Fields() {
 			if name := field.Tag.Get("toml"); name != "" && name != "-" {
 				fields[name] = value
+			} else if field.Anonymous {
+				maps.Copy(fields, fieldsOf(value))
 			}
 		}
 	}

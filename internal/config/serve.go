@@ -1,10 +1,45 @@
 package config
 
-import "time"
+import (
+	"errors"
+	"net/url"
+	"time"
+
+	"porta/internal/hint"
+)
 
 // Serve configures porta serve.
 type Serve struct {
-	Listen string `toml:"listen"`
+	Site
+	// Database replaces the SQLite file in porta's state.
+	Database Database `toml:"database"`
+	// Expires is how long a conversation outlives its start, or its latest turn.
+	Expires Duration `toml:"expires"`
+	// Owners names the staff tokens that may also answer the owner's requests.
+	Owners []string `toml:"owners"`
+}
+
+// Database is the address of a PostgreSQL database, which may hold a password.
+type Database string
+
+// UnmarshalText implements encoding.TextUnmarshaler. Its error never repeats the text.
+func (d *Database) UnmarshalText(text []byte) error {
+	if u, err := url.Parse(string(text)); err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" {
+		return hint.With(errors.New("not the address of a PostgreSQL database"),
+			`write it as "postgres://porta@db.example.com/porta", with the password in PGPASSWORD or ~/.pgpass`)
+	}
+	*d = Database(text)
+	return nil
+}
+
+// String returns the address without its password.
+func (d Database) String() string {
+	u, _ := url.Parse(string(d)) // It has been parsed before.
+	query := u.Query()
+	query.Del("password")
+	query.Del("sslpassword")
+	u.RawQuery = query.Encode()
+	return u.Redacted()
 }
 
 // Limits bound each account of the gateway. A zero value is "none".
@@ -16,12 +51,27 @@ type Limits struct {
 	TokensPerDay Count `toml:"tokens_per_day"`
 }
 
-func defaultServe() Serve { return Serve{Listen: "127.0.0.1:8420"} }
+func defaultServe() Serve { return Serve{Site: Site{Listen: "127.0.0.1:8420"}, Expires: Duration(day)} }
 
 func defaultLimits() Limits {
 	return Limits{Rate: Rate{2, Span(time.Second)}, Burst: 10, Message: 8 << 10, CallsPerTurn: 3, TokensPerDay: 200_000}
 }
 
-func (c *Config) checkServe() error { return nil }
+func (c *Config) checkServe() error {
+	if c.Serve.Expires == 0 {
+		return c.fault(errors.New("a conversation's tokens must expire"), `write a duration, such as "30d"`, "serve", "expires")
+	}
+	return c.checkSite(&c.Serve.Site, "serve")
+}
 
-func (c *Config) grantServe(*grants) {}
+func (c *Config) grantServe(g *grants) {
+	if c.document["serve"] == nil && len(c.Profiles) == 0 {
+		return
+	}
+	s, l := c.Serve, c.Limits
+	s.grant(g, "serve")
+	g.addIf(s.Database != "", "serve", "keeps its requests, tokens and log in %s", s.Database)
+	g.add("serve", "a conversation lasts %s after its latest turn", s.Expires)
+	addEach(g, "serve", "the staff token %s may answer the owner's requests", s.Owners)
+	g.add("limits", "rate %s, burst %s, message %s, calls per turn %s, tokens per day %s", l.Rate, l.Burst, l.Message, l.CallsPerTurn, l.TokensPerDay)
+}

@@ -127,22 +127,29 @@ type Reply struct {
 func (h *Held) Send(ctx context.Context) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	n, w := h.network, h.Write
+	return h.network.send(ctx, h.network.oneShot(), h.service, h.Write)
+}
+
+func (n *Network) oneShot() transport {
+	t := n.newTransport()
+	t.DisableKeepAlives = true
+	return t
+}
+
+func (n *Network) send(ctx context.Context, transport transport, s *service, w Write) (Reply, error) {
 	header := make(http.Header)
 	maps.Copy(header, w.Header)
-	out := newRequest(w.Method, h.service.origin, w.Path, w.Query, header).WithContext(ctx)
+	out := newRequest(w.Method, s.origin, w.Path, w.Query, header).WithContext(ctx)
 	setBody(out, w.Body)
 	askForReadable(out.Header)
-	if h.API.Credential != nil {
-		secret, err := h.API.Credential.Secret(ctx)
+	if s.Credential != nil {
+		secret, err := s.Credential.Secret(ctx)
 		if err != nil {
 			return Reply{}, err
 		}
 		n.sign(out.Header, w.Carriers, secret)
 	}
 
-	transport := n.newTransport()
-	transport.DisableKeepAlives = true
 	var connected atomic.Bool
 	reply, err := transport.RoundTrip(notingConnection(out, &connected))
 	if err != nil {

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"porta/internal/gateway"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Stand in front of an assistant's tools, over HTTP",
+		Long: `Serve MCP and the application's API under the trusted porta.toml. The access log goes
+to stdout. porta trust and SIGHUP reload; SIGTERM lets the calls in flight finish.`,
+		Args: cobra.NoArgs,
+	}
+	listen := cmd.Flags().String("listen", "", "listen at this `ADDRESS:PORT`, in place of the one in porta.toml")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		w, cfg, err := a.config()
+		if err != nil {
+			return err
+		}
+		if site := cfg.Serve.Site; *listen != "" {
+			site.Listen = *listen
+			if err := site.CheckListen(); err != nil {
+				return usageError(err)
+			}
+		}
+		d, err := a.door(cmd.Context())
+		if err != nil {
+			return err
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // A second signal does not wait.
+		reload := make(chan os.Signal, 1)
+		signal.Notify(reload, syscall.SIGHUP)
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A log's reader may go away.
+
+		var speaking sync.Mutex
+		return gateway.Serve(ctx, gateway.Options{
+			Door: d, Workspace: w, Listen: *listen, Reload: reload, AccessLog: a.stdout, Say: a.say,
+			Complain: func(err error) {
+				speaking.Lock()
+				defer speaking.Unlock()
+				a.complain(err)
+			},
+		})
+	}
+	return cmd
+}

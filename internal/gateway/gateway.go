@@ -1,0 +1,175 @@
+// Package gateway is porta serve: conversations, their tokens and limits, and the
+// HTTP routes by which an application, its agent and its people reach the door.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"porta/internal/door"
+	"porta/internal/front"
+	"porta/internal/hint"
+	"porta/internal/httpguard"
+	"porta/internal/store"
+	"porta/internal/workspace"
+)
+
+// Options say what to serve, and whom to tell.
+type Options struct {
+	// Door is taken over by the gateway. The caller closes it afterwards.
+	Door      *door.Door
+	Workspace workspace.Workspace
+	// Listen, if set, replaces the configuration's address.
+	Listen string
+	// Reload asks for the configuration, its secrets and its certificate to be read again.
+	Reload <-chan os.Signal
+
+	AccessLog io.Writer
+	Say       func(format string, args ...any)
+	Complain  func(error)
+}
+
+type gateway struct {
+	Options
+	db      *store.DB
+	guard   *httpguard.Guard
+	front   *front.Front
+	configs configs
+	cache   conversationCache
+	metrics *metrics
+}
+
+// routes is the whole API. Each file lists its own, and the OpenAPI document is made from them.
+func (g *gateway) routes() []route {
+	return slices.Concat(
+		g.conversationRoutes(),
+		g.turnRoutes(),
+		g.mcpRoutes(),
+		g.callRoutes(),
+		g.requestRoutes(),
+		g.metricsRoutes(),
+		g.openAPIRoutes(),
+	)
+}
+
+// A job is work that recurs while the gateway serves. Every replica does it.
+type job struct {
+	what  string
+	every time.Duration
+	do    func(context.Context) error
+}
+
+func (g *gateway) jobs() []job {
+	return []job{
+		{"reading the configuration", time.Second, func(ctx context.Context) error { g.refresh(ctx, false); return nil }},
+		{"expiring requests", 5 * time.Second, g.Door.Settle},
+		{"expiring conversations", time.Minute, g.expireConversations},
+	}
+}
+
+// Serve runs the gateway of a workspace until ctx ends, and then lets the calls in flight finish.
+func Serve(ctx context.Context, options Options) error {
+	g := &gateway{Options: options, db: options.Door.DB, front: front.New(options.Door), metrics: newMetrics()}
+	g.Door.Catalog, g.Door.Journal = servedCatalog{g.Door.Catalog, g}, store.NewJournal(g.db)
+	unlock, err := g.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := g.loadFirst(ctx); err != nil {
+		return err
+	}
+	defer g.configs.close()
+
+	served := g.configs.current.Load().Config.Serve
+	served.Listen = cmp.Or(g.Listen, served.Listen)
+	g.guard, err = httpguard.New(served.Site, httpguard.Options{AccessLog: g.AccessLog, Observe: g.metrics.served, Fault: g.Complain})
+	if err != nil {
+		return err
+	}
+	for _, route := range g.routes() {
+		g.mount(route)
+	}
+	listener, url, err := g.guard.Listen(ctx)
+	if err != nil {
+		return err
+	}
+	g.Say("serving %s", url)
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for _, job := range g.jobs() {
+		background.Go(func() { g.repeat(ctx, job) })
+	}
+	background.Go(func() { g.reloadWhenAsked(ctx) })
+	return g.guard.Serve(ctx, listener, g.configs.drain)
+}
+
+// lock keeps a second server off a workspace's conversations in SQLite, which the first remembers.
+func (g *gateway) lock() (unlock func(), err error) {
+	if g.db.Shared() {
+		return func() {}, nil
+	}
+	if err := os.MkdirAll(g.Workspace.Dir(), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(g.Workspace.Dir(), "serve.lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, cmp.Or(err, hint.With(errors.New("this workspace is already being served"),
+			`stop the other porta serve; several at once need [serve] database = "postgres://…"`))
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// scope returns the workspace whose conversations and requests are this gateway's, or "" for all in the database.
+func (g *gateway) scope() string {
+	if g.db.Shared() { // Replicas need not keep their porta.toml at one path.
+		return ""
+	}
+	return g.Workspace.Root
+}
+
+func (g *gateway) inScope(workspace string) bool { return g.scope() == "" || workspace == g.scope() }
+
+func (g *gateway) repeat(ctx context.Context, j job) {
+	for {
+		if err := j.do(ctx); err != nil && ctx.Err() == nil {
+			g.Complain(fmt.Errorf("%s: %w", j.what, err))
+		}
+		if sleep(ctx, j.every) != nil {
+			return
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// meanwhile calls step at every interval until ctx ends or stop is called.
+func meanwhile(ctx context.Context, interval time.Duration, step func(context.Context)) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for sleep(ctx, interval) == nil {
+			step(ctx)
+		}
+	}()
+	return stop
+}

@@ -1,0 +1,142 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"porta/internal/door"
+	"porta/internal/front"
+	"porta/internal/httpguard"
+	"porta/internal/request"
+	"porta/internal/store"
+	"porta/internal/token"
+)
+
+const metricsType = "text/plain; version=0.0.4"
+
+func (g *gateway) metricsRoutes() []route {
+	return []route{{
+		pattern: "GET /metrics", name: "getMetrics", roles: []token.Role{token.Staff}, mediaType: metricsType,
+		summary: "This process's counters, for Prometheus.", serve: g.serveMetrics,
+	}}
+}
+
+// latencyBounds are the upper bounds of the histogram's buckets, in seconds.
+var latencyBounds = [...]float64{0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10}
+
+// metrics has no label whose values a client can choose.
+type metrics struct {
+	mu      sync.Mutex
+	replies map[replyLabels]int64
+	latency map[string]histogram // By route.
+	calls   map[callLabels]int64
+}
+
+type replyLabels struct {
+	route  string
+	status int
+}
+
+type callLabels struct{ tool, state, rule string }
+
+type histogram struct {
+	within [len(latencyBounds)]int64
+	count  int64
+	sum    float64
+}
+
+func newMetrics() *metrics {
+	return &metrics{replies: map[replyLabels]int64{}, latency: map[string]histogram{}, calls: map[callLabels]int64{}}
+}
+
+func (m *metrics) served(route string, status int, took time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.replies[replyLabels{route, status}]++
+	h, seconds := m.latency[route], took.Seconds()
+	h.count, h.sum = h.count+1, h.sum+seconds
+	for i, bound := range latencyBounds {
+		if seconds <= bound {
+			h.within[i]++
+		}
+	}
+	m.latency[route] = h
+}
+
+func (m *metrics) called(tool string, o front.Outcome) {
+	labels := callLabels{tool, "refused", "error"}
+	if o.Request != nil {
+		labels.state, labels.rule = string(o.Request.State), ""
+	} else if refusal, ok := errors.AsType[*door.Refusal](o.Err); ok {
+		labels.rule = refusal.Rule
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.calls[labels]++
+}
+
+// exposition is Prometheus's text format.
+type exposition []byte
+
+func (e *exposition) family(name, kind, help string) {
+	*e = fmt.Appendf(*e, "# HELP porta_%s %s\n# TYPE porta_%[1]s %[3]s\n", name, help, kind)
+}
+
+func (e *exposition) sample(format string, args ...any) {
+	*e = fmt.Appendf(*e, "porta_"+format+"\n", args...)
+}
+
+func (e *exposition) gauge(name, help string, value int64) {
+	e.family(name, "gauge", help)
+	e.sample("%s %d", name, value)
+}
+
+func (m *metrics) expose(e *exposition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e.family("calls_total", "counter", "Tool calls, by their state when answered and the rule that refused them.")
+	for labels, n := range m.calls {
+		e.sample("calls_total{tool=%q,state=%q,rule=%q} %d", labels.tool, labels.state, labels.rule, n)
+	}
+	e.family("http_requests_total", "counter", "HTTP requests.")
+	for labels, n := range m.replies {
+		e.sample(`http_requests_total{route=%q,status="%d"} %d`, labels.route, labels.status, n)
+	}
+	e.family("http_request_duration_seconds", "histogram", "Time to the end of the reply.")
+	for _, route := range slices.Sorted(maps.Keys(m.latency)) {
+		h := m.latency[route]
+		for i, bound := range latencyBounds {
+			e.sample(`http_request_duration_seconds_bucket{route=%q,le="%g"} %d`, route, bound, h.within[i])
+		}
+		e.sample(`http_request_duration_seconds_bucket{route=%q,le="+Inf"} %d`, route, h.count)
+		e.sample("http_request_duration_seconds_sum{route=%q} %g", route, h.sum)
+		e.sample("http_request_duration_seconds_count{route=%q} %d", route, h.count)
+	}
+}
+
+func (g *gateway) serveMetrics(x *exchange) error {
+	open, err := g.db.OpenConversations(x.ctx)
+	if err != nil {
+		return err
+	}
+	waiting, err := g.Door.List(x.ctx, store.RequestFilter{Workspace: g.scope(), States: []request.State{request.Waiting}})
+	if err != nil {
+		return err
+	}
+	var untrusted int64
+	if g.configs.examined.Load().paused() {
+		untrusted = 1
+	}
+	var e exposition
+	g.metrics.expose(&e)
+	e.gauge("conversations_open", "Conversations in the database that have not ended.", open)
+	e.gauge("requests_waiting", "Requests that wait for a person.", int64(len(waiting)))
+	e.gauge("config_untrusted", "1 while porta.toml awaits trust, and calls are refused.", untrusted)
+	httpguard.Write(x.w, http.StatusOK, metricsType, e)
+	return nil
+}

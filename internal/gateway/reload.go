@@ -1,0 +1,183 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"porta/internal/catalog"
+	"porta/internal/config"
+	"porta/internal/hint"
+	"porta/internal/workspace"
+)
+
+// trustGrace is how long calls wait for a changed porta.toml to be trusted, so that writing it and trusting it drops none.
+const trustGrace = 3 * time.Second
+
+var errPaused = hint.With(errors.New("the gateway's configuration has changed, and is not trusted yet"),
+	"try again once its owner has run `porta trust`")
+
+// An examination is what was last found of porta.toml.
+type examination struct {
+	path            string
+	stamp           fs.FileInfo // Nil if there was no file.
+	onDisk, trusted workspace.Source
+	// untrustedSince is set while the file awaits trust, and nothing may start or execute.
+	untrustedSince time.Time
+}
+
+func (e *examination) paused() bool { return !e.untrustedSince.IsZero() }
+
+// stands costs one system call, so that every call can ask.
+func (e *examination) stands() bool {
+	now, err := os.Stat(e.path)
+	if err != nil || e.stamp == nil {
+		return err != nil && e.stamp == nil
+	}
+	return os.SameFile(now, e.stamp) && now.Size() == e.stamp.Size() && now.ModTime().Equal(e.stamp.ModTime())
+}
+
+// holdInForce is hold for whatever starts or executes something. It fails with errPaused while porta.toml awaits trust.
+func (g *gateway) holdInForce(ctx context.Context) (*generation, error) {
+	for e := g.configs.examined.Load(); e.paused() || !e.stands(); {
+		if e = g.refresh(ctx, false); !e.paused() {
+			break
+		}
+		if time.Since(e.untrustedSince) > trustGrace || sleep(ctx, 25*time.Millisecond) != nil {
+			return nil, errPaused
+		}
+	}
+	return g.configs.hold(), nil
+}
+
+func (g *gateway) loadFirst(ctx context.Context) error {
+	e := g.look()
+	if err := g.Workspace.InForce(); err != nil {
+		return err
+	}
+	gen, err := g.load(ctx)
+	if err != nil {
+		return err
+	}
+	g.configs.current.Store(gen)
+	g.configs.examined.Store(e)
+	return nil
+}
+
+// look leaves a file that cannot be read for InForce to report.
+func (g *gateway) look() *examination {
+	e := &examination{path: g.Workspace.File()}
+	e.stamp, _ = os.Stat(e.path)
+	e.onDisk, _ = g.Workspace.OnDisk()
+	e.trusted, _ = g.Workspace.TrustedSource()
+	return e
+}
+
+func (g *gateway) reloadWhenAsked(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-g.Reload:
+			g.refresh(ctx, true)
+		}
+	}
+}
+
+// refresh loads the trusted configuration if it has changed, or if forced, and finds whether it is in force.
+func (g *gateway) refresh(ctx context.Context, force bool) *examination {
+	ctx = context.WithoutCancel(ctx)
+	g.configs.examining.Lock()
+	defer g.configs.examining.Unlock()
+	last, e := g.configs.examined.Load(), g.look()
+	defer g.configs.examined.Store(e)
+	if !force && e.onDisk.Equal(last.onDisk) && e.trusted.Equal(last.trusted) {
+		e.untrustedSince = last.untrustedSince
+		return e
+	}
+	if err := g.Workspace.InForce(); err != nil {
+		if fault := g.faultIn(ctx, e.onDisk, err); fault != nil {
+			g.refuseConfig(fault)
+		} else {
+			e.untrustedSince = cmp.Or(last.untrustedSince, time.Now())
+			g.Complain(fmt.Errorf("nothing starts or executes for now: %w", err))
+		}
+	}
+	if trusted, err := g.Workspace.TrustedSource(); force || err != nil || !trusted.Equal(g.configs.current.Load().source) {
+		if err := g.reload(ctx); err != nil {
+			g.refuseConfig(err)
+		}
+	} else if last.paused() && !e.paused() {
+		g.Say("the trusted configuration is in force again")
+	}
+	return e
+}
+
+// faultIn returns what would keep the file on disk from ever being trusted, given why it is not in force.
+func (g *gateway) faultIn(ctx context.Context, onDisk workspace.Source, notInForce error) error {
+	if _, broken := errors.AsType[*config.Error](notInForce); broken {
+		return notInForce
+	}
+	cfg, err := g.Workspace.Parse(onDisk)
+	if err != nil {
+		return err
+	}
+	box, done := catalog.Toolbox(nil, g.Workspace, cfg)
+	defer done()
+	return box.RunTests(ctx)
+}
+
+func (g *gateway) refuseConfig(fault error) {
+	g.Complain(fmt.Errorf("the new configuration is refused, and the old one stays: %w", fault))
+}
+
+func (g *gateway) load(ctx context.Context) (*generation, error) {
+	source, err := g.Workspace.TrustedSource()
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := g.Workspace.Trusted()
+	if err != nil {
+		return nil, err
+	}
+	box, done := catalog.Toolbox(g.db, g.Workspace, cfg)
+	if err := box.RunTests(ctx); err != nil {
+		done()
+		return nil, err
+	}
+	checked := map[string]bool{"": true}
+	for _, tool := range box.List("") {
+		if api := tool.Def.HTTP.API; !checked[api] {
+			checked[api] = true
+			if err := tool.Prepare(ctx, nil); err != nil {
+				g.Complain(fmt.Errorf("the tools of the API %s will fail: %w", api, err))
+			}
+		}
+	}
+	return &generation{Box: box, source: source, replaced: make(chan struct{}), close: done}, nil
+}
+
+// reload applies new rules even if [serve] cannot follow: the old ones may be the very thing to stop.
+func (g *gateway) reload(ctx context.Context) error {
+	next, err := g.load(ctx)
+	if err != nil {
+		return err
+	}
+	old, served := g.configs.current.Load().Config.Serve, &next.Config.Serve
+	if served.Listen != old.Listen || served.Database != old.Database || (served.TLS.Cert == "") != (old.TLS.Cert == "") {
+		served.Site, served.Database = old.Site, old.Database
+		g.Say("the address, the database and the use of TLS change only at a restart; until then, [serve] stays as it was")
+	}
+	site := served.Site
+	site.Listen = cmp.Or(g.Listen, site.Listen)
+	if err := g.guard.Configure(site); err != nil {
+		g.Complain(fmt.Errorf("[serve] stays as it was: %w", err))
+	}
+	g.configs.replace(next)
+	g.Say("reloaded the trusted configuration")
+	return nil
+}

@@ -1,0 +1,176 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"porta/internal/config"
+	"porta/internal/httpguard"
+	"porta/internal/store"
+	"porta/internal/token"
+)
+
+const (
+	defaultMaxBody = 1 << 20
+	// maxCallBody bounds a call with its arguments, and a turn with its message.
+	maxCallBody = 8 << 20
+)
+
+// A route is one operation of the API: who may call it, what serves it, and its entry in the OpenAPI document.
+type route struct {
+	pattern string // As for http.ServeMux.
+	name    string // Its operationId.
+	summary string
+	roles   []token.Role // With none, anyone may call it.
+	query   map[string]string
+	maxBody int64 // defaultMaxBody if zero.
+
+	status    int    // Of success; 200 if zero.
+	mediaType string // Of success; JSON if empty.
+	// problems are the statuses that its handler can fail with.
+	problems map[int]string
+	// body and reply are set by takes and gives.
+	body, reply reflect.Type
+
+	// lasts reports whether a request is a stream, which ends with its token or the server and holds no generation.
+	lasts func(*http.Request) bool
+	serve func(*exchange) error
+}
+
+// gives completes a route whose handler returns the reply, as JSON.
+func gives[Reply any](r route, handle func(*exchange) (Reply, error)) route {
+	r.reply = reflect.TypeFor[Reply]()
+	r.serve = func(x *exchange) error {
+		reply, err := handle(x)
+		if err != nil {
+			return err
+		}
+		return httpguard.WriteJSON(x.w, cmp.Or(r.status, http.StatusOK), reply)
+	}
+	return r
+}
+
+// takes is gives for a route that also has a JSON body.
+func takes[Body, Reply any](r route, handle func(*exchange, Body) (Reply, error)) route {
+	r.body = reflect.TypeFor[Body]()
+	return gives(r, func(x *exchange) (none Reply, err error) {
+		var body Body
+		if err := httpguard.ReadJSON(x.r, &body); err != nil {
+			return none, err
+		}
+		return handle(x, body)
+	})
+}
+
+// An exchange is one HTTP request whose token has been checked.
+type exchange struct {
+	w     http.ResponseWriter
+	r     *http.Request
+	ctx   context.Context
+	trace string
+	// gen was in force when the request came.
+	gen *generation
+
+	role token.Role
+	hash token.Hash
+	// token is set for an app or staff token, and conversation for an agent or confirm token.
+	token        store.AccessToken
+	conversation *store.Conversation
+}
+
+func (g *gateway) mount(rt route) {
+	g.guard.Handle(rt.pattern, cmp.Or(rt.maxBody, defaultMaxBody), func(w http.ResponseWriter, r *http.Request) error {
+		x := &exchange{w: w, r: r, ctx: r.Context(), trace: httpguard.TraceID(w), gen: g.configs.hold()}
+		lasts := rt.lasts != nil && rt.lasts(r)
+		if lasts {
+			x.gen.release()
+		} else {
+			defer x.gen.release()
+		}
+		if err := g.signIn(x, rt.roles); err != nil {
+			return err
+		}
+		if lasts {
+			defer g.endWithToken(x)()
+		}
+		err := rt.serve(x)
+		if errors.Is(err, errPaused) {
+			return fmt.Errorf("%w: %w", httpguard.Refuse(http.StatusServiceUnavailable, "%v", err), err)
+		}
+		return err
+	})
+}
+
+// A conversation's tokens may make this many requests more than its account's rate allows
+// calls, so that a handshake, a list or a polling screen costs the account nothing.
+const (
+	chatterPerSecond = 100
+	chatterBurst     = 500
+)
+
+func (g *gateway) signIn(x *exchange, roles []token.Role) error {
+	if roles == nil {
+		return nil
+	}
+	x.role, x.hash = token.Parse(httpguard.Bearer(x.r))
+	if err := g.identify(x.ctx, x); err != nil {
+		return err
+	}
+	if !slices.Contains(roles, x.role) {
+		return httpguard.Refuse(http.StatusForbidden, "this route is for %s tokens, and not for %s tokens", joinRoles(roles, " and "), x.role)
+	}
+	if limits := x.gen.Config.Limits; x.conversation != nil && limits.Rate.Count > 0 && limits.Burst > 0 {
+		perSecond := float64(limits.Rate.Count) / time.Duration(limits.Rate.Per).Seconds()
+		rate := config.Rate{Count: int64(min(perSecond, 1e9)) + chatterPerSecond, Per: config.Span(time.Second)}
+		if wait := x.gen.tokens.Take(string(x.hash[:]), rate, min(limits.Burst, 1e9)+chatterBurst); wait > 0 {
+			return httpguard.TooSoon(wait, "this token is over the rate limit of %d requests a second", rate.Count)
+		}
+	}
+	return nil
+}
+
+func (g *gateway) identify(ctx context.Context, x *exchange) (err error) {
+	switch x.role {
+	case token.Agent, token.Confirm:
+		x.conversation, err = g.conversationOf(ctx, x.hash)
+	case token.App, token.Staff, token.Worker:
+		x.token, err = g.db.AccessToken(ctx, x.hash)
+	default:
+		err = store.ErrNotFound
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return httpguard.Refuse(http.StatusUnauthorized, "the bearer token is missing, unknown, revoked or expired")
+	}
+	return err
+}
+
+// endWithToken has the exchange's context end soon after its token stops being good.
+func (g *gateway) endWithToken(x *exchange) (done func()) {
+	ctx, end := context.WithCancel(x.ctx)
+	x.ctx = ctx
+	meanwhile(ctx, time.Second, func(ctx context.Context) {
+		if g.identify(ctx, &exchange{role: x.role, hash: x.hash}) != nil {
+			end()
+		}
+	})
+	return end
+}
+
+func joinRoles(roles []token.Role, separator string) string {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = string(role)
+	}
+	return strings.Join(names, separator)
+}
+
+func badRequest(format string, args ...any) error {
+	return httpguard.Refuse(http.StatusBadRequest, format, args...)
+}

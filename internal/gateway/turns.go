@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"porta/internal/audit"
+	"porta/internal/httpguard"
+	"porta/internal/policy"
+	"porta/internal/store"
+	"porta/internal/token"
+)
+
+func (g *gateway) turnRoutes() []route {
+	return []route{takes(route{
+		pattern: "POST /v1/conversations/{id}/turns", name: "startTurn", roles: []token.Role{token.App}, status: http.StatusCreated, maxBody: maxCallBody,
+		summary: "Start a turn with the person's message. Give the message to the model only if this succeeds.",
+		problems: map[int]string{
+			http.StatusNotFound:              noConversation,
+			http.StatusRequestEntityTooLarge: "The message is over its limit.",
+			http.StatusTooManyRequests:       "The account is over its rate.",
+		},
+	}, g.startTurn)}
+}
+
+type newTurn struct {
+	Message   string `json:"message"`
+	Untrusted bool   `json:"untrusted,omitempty" jsonschema:"The turn holds text that someone else wrote, such as a mail or an attachment. It taints the conversation for good."`
+}
+
+type startedTurn struct {
+	Turn    int64     `json:"turn" jsonschema:"Its number, from 1."`
+	Expires time.Time `json:"expires" jsonschema:"When the conversation ends, if no other turn follows."`
+	TraceID string    `json:"trace_id"`
+}
+
+// startTurn keeps nothing of the message but its size.
+func (g *gateway) startTurn(x *exchange, turn newTurn) (started startedTurn, err error) {
+	c, err := g.ownConversation(x)
+	if err != nil {
+		return started, err
+	}
+	gen := x.gen
+	if inForce, err := g.holdInForce(x.ctx); err == nil { // A turn executes nothing, so it need not wait for trust.
+		defer inForce.release()
+		gen = inForce
+	}
+	if problem := gen.admitTurn(c, turn); problem != nil {
+		event := x.event(audit.TurnRefused, c)
+		event.Decision, event.Rule, event.Detail = policy.Refuse, problem.Rule, problem.Detail
+		return started, cmp.Or(g.Door.Journal.Record(x.ctx, event), error(problem))
+	}
+	started = startedTurn{Expires: gen.expiry(), TraceID: x.trace}
+	event := x.event(audit.TurnStarted, c)
+	event.Detail = fmt.Sprintf("%d bytes", len(turn.Message))
+	err = g.change(x.ctx, c, func(ctx context.Context, tx *store.Tx) (err error) {
+		if started.Turn, err = tx.StartTurn(ctx, c.Conversation, started.Expires); err == nil && turn.Untrusted {
+			event.Detail += ", untrusted"
+			err = tx.Taint(ctx, c.Conversation)
+		}
+		if err != nil {
+			return err
+		}
+		return tx.Record(ctx, event)
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		err = notOwnConversation()
+	}
+	return started, err
+}
+
+func (gen *generation) admitTurn(c *store.Conversation, turn newTurn) *httpguard.Problem {
+	if limit := gen.Config.Limits.Message; limit > 0 && int64(len(turn.Message)) > int64(limit) {
+		problem := httpguard.Refuse(http.StatusRequestEntityTooLarge, "the message is over the limit of %s", limit)
+		problem.Rule = "message"
+		return problem
+	}
+	return gen.takeRate(c.Account)
+}
+
+// takeRate counts one turn or call against an account's rate, and returns nil if it fits.
+func (gen *generation) takeRate(account string) *httpguard.Problem {
+	limits := &gen.Config.Limits
+	if wait := gen.accounts.Take(account, limits.Rate, limits.Burst); wait > 0 {
+		return httpguard.TooSoon(wait, "the account is over its rate limit of %s, with a burst of %s", limits.Rate, limits.Burst)
+	}
+	return nil
+}
