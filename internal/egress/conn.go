@@ -15,6 +15,11 @@ import (
 	"porta/internal/route"
 )
 
+const (
+	httpsPort   = 443
+	established = "HTTP/1.1 200 Connection established\r\n\r\n"
+)
+
 // A client is a connection from inside the run.
 type client struct {
 	net.Conn
@@ -54,8 +59,7 @@ func (p *Proxy) accept(listener net.Listener, serve func(*client)) {
 	}
 }
 
-// writeStatus puts the message in the status line too, which is all that most
-// clients show of a failed CONNECT.
+// writeStatus puts the message in the status line too, which is all that some clients show.
 func writeStatus(conn net.Conn, status int, message string) {
 	fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n",
 		status, message, len(message)+1)
@@ -105,12 +109,10 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, previous *client
 	c := &client{Conn: withUnread(previous.Conn, buffered.Reader), release: previous.release}
 	addr, server, err := p.tunnelTo(r.Host)
 	if err != nil {
-		defer c.Close()
-		status, message := p.explain(err, "a connection to "+r.Host, addr)
-		writeStatus(c, status, message)
+		p.refuseTunnel(c, r.Host, addr, err)
 		return
 	}
-	fmt.Fprint(c, "HTTP/1.1 200 Connection established\r\n\r\n")
+	fmt.Fprint(c, established)
 	if server == nil {
 		p.intercept(c, addr)
 		return
@@ -119,11 +121,30 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, previous *client
 	p.splice(c.Conn, server)
 }
 
+// refuseTunnel says why, and closes c. Of a failed CONNECT, curl, git and Node show only
+// the number, so for an unlisted HTTPS host the answer goes to the first request inside.
+func (p *Proxy) refuseTunnel(c *client, target string, addr route.Addr, why error) {
+	defer c.Close()
+	status, message := p.explain(why, "a connection to "+target, addr)
+	if addr.Port != httpsPort || p.isListed(addr) {
+		writeStatus(c, status, message)
+		return
+	}
+	fmt.Fprint(c, established)
+	if p.greet(c, addr) != nil {
+		return
+	}
+	if _, err := c.Read(make([]byte, 1)); err == nil {
+		writeStatus(c, status, message)
+		_, _ = io.Copy(io.Discard, c) // or the rest of the request would reset the connection
+	}
+}
+
 // tunnelTo checks the target of a CONNECT, and connects to it if it is open.
 func (p *Proxy) tunnelTo(target string) (addr route.Addr, server net.Conn, err error) {
-	switch addr, err = route.ParseAddr(target, 443); {
+	switch addr, err = route.ParseAddr(target, httpsPort); {
 	case err != nil:
-		err = refuse("%v", err)
+		return route.Addr{}, nil, refuse("%v", err)
 	case p.isOpen(addr):
 		server, err = p.dialOpen(p.ctx, addr)
 	case !p.isListed(addr):
@@ -132,29 +153,39 @@ func (p *Proxy) tunnelTo(target string) (addr route.Addr, server net.Conn, err e
 	return addr, server, err
 }
 
-// intercept has the HTTP server speak for addr, through TLS if the client begins with it.
+// intercept has the HTTP server speak for addr.
 func (p *Proxy) intercept(c *client, addr route.Addr) {
-	const tlsHandshake = 0x16
-	first := bufio.NewReaderSize(c.Conn, 16)
-	err := c.SetDeadline(time.Now().Add(time.Minute))
-	start, _ := first.Peek(1)
-	c.Conn = withUnread(c.Conn, first)
-	c.target = &origin{addr, len(start) == 1 && start[0] == tlsHandshake}
-	if err == nil && c.target.secure {
-		secured := tls.Server(c.Conn, &tls.Config{
-			NextProtos:             []string{"http/1.1"},
-			SessionTicketsDisabled: true,
-			// Hybrid key exchange guards nothing on loopback, and costs every connection.
-			CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256},
-			GetCertificate:   func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return p.certificate(addr, hello) },
-		})
-		c.Conn, err = secured, secured.Handshake()
-	}
-	if err != nil || len(start) == 0 || c.SetDeadline(time.Time{}) != nil {
+	if p.greet(c, addr) != nil || c.SetDeadline(time.Time{}) != nil {
 		c.Close()
 		return
 	}
 	p.enqueue(c)
+}
+
+// greet poses as addr, through TLS if the client begins with it. It leaves c with a deadline.
+func (p *Proxy) greet(c *client, addr route.Addr) error {
+	const tlsHandshake = 0x16
+	if err := c.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+		return err
+	}
+	first := bufio.NewReaderSize(c.Conn, 16)
+	start, err := first.Peek(1)
+	if err != nil {
+		return err
+	}
+	c.Conn, c.target = withUnread(c.Conn, first), &origin{addr, start[0] == tlsHandshake}
+	if !c.target.secure {
+		return nil
+	}
+	secured := tls.Server(c.Conn, &tls.Config{
+		NextProtos:             []string{"http/1.1"},
+		SessionTicketsDisabled: true,
+		// Hybrid key exchange guards nothing on loopback, and costs every connection.
+		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256},
+		GetCertificate:   func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return p.certificate(addr, hello) },
+	})
+	c.Conn = secured
+	return secured.Handshake()
 }
 
 func (p *Proxy) certificate(addr route.Addr, hello *tls.ClientHelloInfo) (*tls.Certificate, error) {

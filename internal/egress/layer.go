@@ -23,29 +23,17 @@ func (p *Proxy) Layer() sandbox.Layer {
 		env[name] = "http://" + Address
 	}
 	maps.Copy(env, p.variables)
-	if p.authority == nil {
-		return sandbox.Layer{Env: env}
-	}
 	for _, name := range []string{
 		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "DENO_CERT",
 		"REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "CODEX_CA_CERTIFICATE",
 	} {
 		env[name] = BundlePath
 	}
-	bundle := p.Authority()
+	bundle := p.authority.pem
 	if len(p.open) > 0 { // only there does a client meet a server's own certificate
 		bundle = slices.Concat(bundle, ownersRoots())
 	}
 	return sandbox.Layer{Env: env, Mounts: []sandbox.Mount{sandbox.File(BundlePath, bundle)}}
-}
-
-// Authority returns the certificate, in PEM, of the run's own authority. A run
-// that can reach nothing has none.
-func (p *Proxy) Authority() []byte {
-	if p.authority == nil {
-		return nil
-	}
-	return p.authority.pem
 }
 
 // ownersRoots returns the authorities that the owner trusts.

@@ -40,7 +40,7 @@ type Run struct {
 type Proxy struct {
 	*Network
 	run       Run
-	authority *authority // nil if nothing is listed
+	authority *authority
 
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
@@ -68,11 +68,9 @@ func NewProxy(n *Network, run Run) (*Proxy, error) {
 			return nil, hint.With(fmt.Errorf("%s is the address of porta's proxy inside a run", Address), "have that service listen on another port")
 		}
 	}
-	if len(n.read)+len(n.open)+len(n.services) > 0 {
-		var err error
-		if p.authority, err = newAuthority(); err != nil {
-			return nil, fmt.Errorf("cannot make the run's certificate authority: %w", err)
-		}
+	var err error
+	if p.authority, err = newAuthority(); err != nil {
+		return nil, fmt.Errorf("cannot make the run's certificate authority: %w", err)
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.server = &http.Server{

@@ -2,6 +2,7 @@ package egress
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -24,6 +25,18 @@ func TestOnlyListedHostsAnswer(t *testing.T) {
 		if want := `[network] read = ["` + other.host + `"]`; r.Line != want || r.Host != other.host {
 			t.Errorf("the owner is told %q, want %q", r.Line, want)
 		}
+	}
+}
+
+func TestAnUnlistedHTTPSHostIsRefusedInWords(t *testing.T) {
+	dialled := false
+	a := newAgent(t, Config{Upstream: func(*http.Request) (*url.URL, error) { dialled = true; return nil, errors.ErrUnsupported }})
+	got, refusals := a.send("GET https://docs.example/page", ""), a.refusals.take()
+	if got.status != http.StatusForbidden || !strings.Contains(got.body, "refused a connection to docs.example") || dialled {
+		t.Errorf("the agent gets %d %s; dialled: %v", got.status, got.body, dialled)
+	}
+	if len(refusals) != 1 || refusals[0].Line != `[network] read = ["docs.example"]` {
+		t.Errorf("the owner is told %v", refusals)
 	}
 }
 

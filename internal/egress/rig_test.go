@@ -127,7 +127,7 @@ func newAgent(t *testing.T, c Config, trusted ...*server) *agent {
 	t.Cleanup(a.proxy.Close)
 
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(a.proxy.Authority())
+	roots.AppendCertsFromPEM(a.proxy.authority.pem)
 	a.transport = &http.Transport{
 		Proxy:              http.ProxyURL(&url.URL{Scheme: "http", Host: a.listeners[0].Addr().String()}),
 		TLSClientConfig:    &tls.Config{RootCAs: roots},

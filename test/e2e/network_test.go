@@ -163,6 +163,8 @@ func TestClientsTrustTheRunsAuthorityAndTheOwnersProxyIsUsed(t *testing.T) {
 
 	before := len(internet.Visits())
 	w.Run(`python3 -c 'import urllib.request as u; u.urlopen("https://docs.example")'`).Fails().Says("porta refused a connection to docs.example")
+	w.Run("curl -sS https://docs.example; git ls-remote https://git.example/r 2>&1").Fails().
+		Says("porta refused a connection to docs.example", "remote: porta refused a connection to git.example")
 	w.Run("curl -sS --cacert first.pem https://curl.docs.example").Fails().Says("certificate") // each run has its own
 	w.Env = append(w.Env, "NO_PROXY=.docs.example")
 	w.Run("curl -sS https://curl.docs.example").Says("porta could not complete")
