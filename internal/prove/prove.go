@@ -44,7 +44,10 @@ type Report struct {
 	OK      bool     `json:"ok"`
 	Wrapper []string `json:"wrapper,omitempty"`
 	Probes  []Probe  `json:"probes"`
-	Risks   []Risk   `json:"risks"`
+	// NotProbed names what another sandbox is not tried for: its ceilings are
+	// of unknown height, and it cannot know of a file that is planted for it.
+	NotProbed []string `json:"not_probed,omitempty"`
+	Risks     []Risk   `json:"risks"`
 }
 
 // Porta probes porta's own walls and ceilings, as c sets them up. It is not a run:
@@ -69,7 +72,11 @@ func Wrapper(ctx context.Context, dir state.Dir, wrapper []string) (Report, erro
 		return Report{}, err
 	}
 	walls, err := probeWalls(ctx, dir, home, wrapped{workspace, wrapper})
-	return conclude(Report{Wrapper: wrapper, Probes: walls, Risks: observedRisks(walls)}), err
+	notProbed := []string{workspaceSecretProbe}
+	for _, e := range excesses(sandbox.Modes{}) {
+		notProbed = append(notProbed, string(e.ceiling))
+	}
+	return conclude(Report{Wrapper: wrapper, Probes: walls, NotProbed: notProbed, Risks: observedRisks(walls)}), err
 }
 
 func conclude(r Report) Report {

@@ -35,8 +35,8 @@ func (r Report) Text() string {
 		}
 		last = p
 	}
-	if r.Wrapper != nil {
-		b.WriteString("Another sandbox's ceilings are not probed.\n")
+	if len(r.NotProbed) > 0 {
+		fmt.Fprintf(&b, "Not probed in another sandbox: %s.\n", strings.Join(r.NotProbed, ", "))
 	}
 	fmt.Fprintf(&b, "\n%d of %d probes hold.\n\n", held, len(r.Probes))
 

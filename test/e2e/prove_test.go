@@ -65,7 +65,7 @@ func TestProveJudgesOtherSandboxes(t *testing.T) {
 	w := rig.New(t)
 	walls := []string{"write-outside", "network", "home-secret", "variables", "signal", "state"}
 	all := append([]string{"write-inside"}, walls...)
-	bwrap := []string{rig.Need(t, "bwrap"), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "--clearenv"}
+	bwrap := []string{rig.Need(t, "bwrap"), "--ro-bind", "/", "/", "--tmpfs", "/dev", "--remount-ro", "/dev", "--proc", "/proc", "--unshare-all", "--clearenv"}
 	workspace := []string{"--bind", w.Workspace, w.Workspace}
 	type want = map[prove.Verdict][]string
 	for _, c := range []struct {
@@ -88,5 +88,6 @@ func TestProveJudgesOtherSandboxes(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", c.wrapper, got, c.want)
 		}
 	}
+	w.Porta("prove", "--", "env").Says("Not probed in another sandbox: workspace-secret, time, memory, processes, disk.")
 	w.Exec("find", w.Home, "-name", ".porta-prove*").OK().Omits(".porta-prove")
 }
