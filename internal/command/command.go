@@ -33,8 +33,11 @@ type Backend struct {
 	Tool   config.Tool
 }
 
-// Describe refuses values that would make an option of a word that is none, and shows the owner's templates.
+// Describe refuses values that would become an option, a mail header or a recipient, and shows the owner's templates.
 func (b Backend) Describe(call request.Call) (request.Plan, error) {
+	if err := checkMail(b.Tool.Stdin, call); err != nil {
+		return request.Plan{}, err
+	}
 	for _, word := range b.Tool.Command {
 		placeholders := template.Template(word).Placeholders()
 		switch filled := fill(template.Template(word), call); {
@@ -54,8 +57,10 @@ func (b Backend) Describe(call request.Call) (request.Plan, error) {
 func fill(t template.Template, call request.Call) string {
 	in := policy.Input{Caller: call.Caller, Args: call.Values}
 	return t.Fill(func(p template.Placeholder) string {
-		value, _ := in.Lookup(p.Path())
-		return fmt.Sprint(value)
+		if value, found := in.Lookup(p.Path()); found {
+			return fmt.Sprint(value)
+		}
+		return p.String() // A script's own braces.
 	})
 }
 

@@ -122,10 +122,15 @@ func TestFaultsNameLineCauseAndMend(t *testing.T) {
 		{tool("command = ['python3.12', '-c', 'print({args.text})']"), 3, "run as a command", ""},
 		{tool("command = ['ssh', 'host', 'notify', '{args.line}']"), 3, "run as a command", ""},
 		{tool("command = ['timeout', '5', 'sh']", "stdin = '{args.text}'"), 4, "run as a command", ""},
+		{tool("command = ['python3', '-W', 'ignore', '-c', 'print({args.line})']"), 3, "run as a command", ""},
+		{tool("command = ['timeout', '-s', 'KILL', '5', 'sh', '-c', 'echo {args.line}']"), 3, "run as a command", ""},
+		{tool("command = ['docker', 'exec', 'app', 'sh', '-c', 'echo {args.line}']"), 3, "run as a command", ""},
+		{tool("command = ['perl', '-e', 'print 1;', '-e', '{args.line}']"), 3, "run as a command", ""},
+		{tool("command = ['node', '--eval=f({args.line})']"), 3, "run as a command", ""},
+		{tool("command = ['awk', '-F', ',', '{args.line}']"), 3, "run as a command", ""},
+		{tool("command = ['ssh', '-p', '22', 'host']", "stdin = '{args.text}'"), 4, "run as a command", ""},
+		{tool("command = ['sh', '-s', 'word']", "stdin = '{args.text}'"), 4, "run as a command", ""},
 		{tool("command = ['tar', '--{args.line}']"), 3, "option's name", "--name="},
-		{tool("command = ['true']", `stdin = "Subject: {args.text}\n\n"`), 4, "mail header", `"line"`},
-		{tool("command = ['true']", `stdin = "To: {args.to}\n{args.line}\n\n"`), 4, "mail header", "header's name"},
-		{tool("command = ['true']", `stdin = "Subject: x\r\nBCC: a@example.com,\r\n {args.line}\r\n\r\n"`), 4, "recipient", `"email"`},
 	} {
 		_, err := config.Parse([]byte(c.toml), place)
 		if err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("porta.toml:%d: ", c.line)) ||
@@ -139,6 +144,13 @@ func TestArgumentsMayBeData(t *testing.T) {
 	for _, toml := range []string{
 		tool(`command = ['sh', '-c', 'notify "$1"', 'sh', '{args.text}']`, "stdin = '{args.text}'"),
 		tool("command = ['sh', '-c', 'sleep {args.n}']", "confirm = 'Sleep {args.n} s?'"),
+		tool("command = ['python3', '-u', '/opt/send.py', '{args.line}']", "stdin = 'note: {args.text}'"),
+		tool("command = ['bash', '-eu', '-o', 'pipefail', '/opt/send.sh', '{args.line}']"),
+		tool("command = ['node', '-e', 'console.log(`${process.argv}`)', '{args.line}']"),
+		tool("command = ['python3', '-m', 'notify', '--to={args.to}', '-c', '{args.line}']"),
+		tool("command = ['awk', '-v', 'x={args.line}', '{print x}']"),
+		tool("command = ['sudo', '-u', 'ops', 'env', 'TO={args.to}', 'kubectl', 'drain', 'node', '{args.line}']"),
+		tool("command = ['ssh', 'host', 'cat >> notes']", "stdin = '{args.text}'"),
 		tool("command = ['python3', '/opt/send.py', '--to={args.to}', '{args.line}']"),
 		tool("command = ['cat', '/home/me/my project-notes/x']", `stdin = "To: {args.to}\n\n{args.line}\n{args.text}"`),
 	} {
