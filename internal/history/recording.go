@@ -24,10 +24,13 @@ const heartbeat = 200 * time.Millisecond
 type Recording struct {
 	// Gaps is what the checkpoint before the run could not keep, with absolute paths.
 	Gaps []snapshot.Gap
+	// Detached is the files that were hard links to others outside their folder, and are now copies.
+	Detached []string
 
 	history  *History
 	progress *snapshot.Progress
 	want     func(folder int, path string) bool // nil for every file
+	detach   bool
 	log      *os.File
 	listed   func() error // makes the log's name durable, once
 	quit     func()       // stops the heartbeat
@@ -47,7 +50,12 @@ func (h *History) Begin(ctx context.Context, setting Setting, progress *snapshot
 	if err != nil {
 		return nil, err
 	}
-	if r.Gaps, err = r.take(ctx, previous); err != nil {
+	r.detach = true
+	r.Gaps, err = r.take(ctx, previous)
+	if r.detach = false; err == nil && len(r.Detached) > 0 {
+		_, err = r.take(ctx, r.latest)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := r.begin(); err != nil {
@@ -166,6 +174,9 @@ func (r *Recording) take(ctx context.Context, previous Point) (gaps []snapshot.G
 		options := snapshot.Options{Previous: previous[i], Exclude: folder.Hidden, Progress: r.progress}
 		if r.want != nil {
 			options.Want = func(path string) bool { return r.want(i, path) }
+		}
+		if r.detach {
+			options.Detached = func(path string) { r.Detached = append(r.Detached, folder.abs(path)) }
 		}
 		var missed []snapshot.Gap
 		if point[i], missed, err = r.history.Store.Take(ctx, string(folder.Root), options); err != nil {

@@ -43,6 +43,10 @@ func (r *run) addCheckpoints(ctx context.Context) error {
 		return err
 	}
 	r.protect(c.Gaps)
+	if n := len(c.Detached); n > 0 {
+		r.notice(fmt.Sprintf("hard links to files outside the workspace were replaced by copies, so that no run can change those: %d, such as %s",
+			n, slices.Min(c.Detached)), "")
+	}
 
 	steps, endSteps := context.WithCancel(context.WithoutCancel(ctx))
 	c.endSteps = endSteps

@@ -35,10 +35,11 @@ const (
 	TooDeep
 	Unreadable
 	Unwanted
+	Shared // only of a Gap
 )
 
 func (o Omission) String() string {
-	return [...]string{"kept", "hidden", "too large to keep", "too deep to keep", "unreadable", "not kept"}[o]
+	return [...]string{"kept", "hidden", "too large to keep", "too deep to keep", "unreadable", "not kept", "a hard link to a file elsewhere"}[o]
 }
 
 // An Entry is one name in a checkpoint. The zero Entry is a name that is absent.

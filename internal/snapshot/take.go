@@ -50,6 +50,10 @@ type Options struct {
 	// Want, if set, is asked before a file is read, from many goroutines.
 	// A file that it declines is recorded as [Unwanted].
 	Want func(path string) bool
+	// Detached, if set, has each file that also has a name outside the folder replaced
+	// by a copy once it is recorded, and is told of it. A write would otherwise reach
+	// that other name, where no checkpoint does. One that may not be replaced is a [Shared] gap.
+	Detached func(path string)
 	// Progress, if set, is added to as the work goes on.
 	Progress *Progress
 }

@@ -31,8 +31,9 @@ type walker struct {
 	links  [64]sync.Mutex // by inode
 	shared sync.Map       // from inode to Entry, for large files with hard links
 
-	mu   sync.Mutex
-	gaps []Gap
+	mu    sync.Mutex
+	gaps  []Gap
+	names map[uint64][]string // of the files with hard links, if they are to be detached
 }
 
 func walk(ctx context.Context, b *batch, root string, opt Options) (ID, []Gap, error) {
@@ -66,7 +67,11 @@ func walk(ctx context.Context, b *batch, root string, opt Options) (ID, []Gap, e
 	}
 	top.Name = Top
 	id, err := b.putListing([]Entry{top})
-	return id, w.gaps, err
+	if err != nil || len(w.names) == 0 {
+		return id, w.gaps, err
+	}
+	stuck, err := w.detach(root)
+	return id, append(w.gaps, stuck...), err
 }
 
 // pathOf names an entry of folder. The folder "" is the one above the top.
@@ -84,6 +89,9 @@ func (w *walker) update(dir int, folder string, e, old *Entry) {
 	for try := 1; ; try++ {
 		err := w.read(dir, folder, e, old)
 		if err == nil {
+			if w.Detached != nil && e.linked && e.Omitted == Kept {
+				w.noteLink(folder, e)
+			}
 			return
 		}
 		unsteady := errors.Is(err, errSwapped) || errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, unix.EINTR)

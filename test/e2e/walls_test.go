@@ -50,6 +50,24 @@ func TestDeletingHomeLeavesTheOwners(t *testing.T) {
 	})
 }
 
+func TestAHardLinkCarriesNoWriteOutside(t *testing.T) {
+	asEachOwner(t, func(t *testing.T, w *rig.World) {
+		const status, write = `stat -c '%n %a %u %y' . a b own fixed/*`, `echo run | tee -a a own fixed/c`
+		w.Shell(`echo kept | tee ~/store ~/other own && chmod 751 ~/store && mkdir fixed &&
+			ln ~/store a && ln a b && ln own twin && ln ~/other fixed/c && chmod 555 fixed`).OK()
+		defer w.Shell("chmod 755 fixed")
+		before := w.Shell(status).OK().Stdout
+		w.Run("true").OK().Says("replaced by copies").Omits("changed")
+		if after := w.Shell(status).Stdout; after != before {
+			t.Errorf("the files were\n%s\nand are now\n%s", before, after)
+		}
+		w.Run(write).Omits("replaced by copies")
+		w.Shell("cat ~/store ~/other").OK().Omits("run")
+		w.Shell("grep run b && grep run twin").OK()
+		w.Shell("ln -f ~/store a; " + write + " >/dev/null; cat ~/store").Says("run")
+	})
+}
+
 func TestPortasStateIsOutOfReach(t *testing.T) {
 	asEachOwner(t, func(t *testing.T, w *rig.World) {
 		id := w.Porta("ask", "Shall I go on?").Line()
