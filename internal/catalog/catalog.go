@@ -17,6 +17,7 @@ import (
 	"porta/internal/state"
 	"porta/internal/store"
 	"porta/internal/toolbox"
+	"porta/internal/upkeep"
 	"porta/internal/workspace"
 )
 
@@ -39,6 +40,7 @@ func OpenSharedDoor(ctx context.Context, dir state.Dir, address config.Database)
 }
 
 func doorOn(db *store.DB, dir state.Dir) *door.Door {
+	db.Settings = upkeep.Settings(dir, db.Shared())
 	return &door.Door{DB: db, Catalog: &catalog{state: dir, db: db}, Locks: dir.Join("executing")}
 }
 

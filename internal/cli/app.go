@@ -18,6 +18,7 @@ import (
 	"porta/internal/state"
 	"porta/internal/store"
 	"porta/internal/toolbox"
+	"porta/internal/upkeep"
 	"porta/internal/workspace"
 )
 
@@ -33,6 +34,8 @@ type app struct {
 	state   state.Dir
 	opened  *door.Door
 	closers []func()
+	upkeep  *upkeep.Upkeep // Goes on while the door is open.
+	lingers bool           // This process was left behind to deliver the outbox.
 }
 
 func (a *app) stateDir() (dir state.Dir, err error) {
@@ -58,6 +61,7 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 	if a.opened, err = catalog.OpenDoor(ctx, dir); err != nil {
 		return nil, err
 	}
+	a.upkeep = upkeep.Start(a.opened.DB, dir)
 	if err := run.Recover(ctx, a.opened, dir); err != nil {
 		a.complain(err) // It blocks runs in that workspace, and need not block the rest.
 	}
@@ -85,6 +89,7 @@ func (a *app) close() {
 		done()
 	}
 	if a.opened != nil {
+		a.endUpkeep()
 		_ = a.opened.Close() // Whatever a command acknowledged is already durable.
 	}
 }
@@ -178,5 +183,8 @@ func (a *app) trust(ctx context.Context, w workspace.Workspace, source workspace
 	if err := d.DB.Record(ctx, event); err != nil {
 		return err
 	}
-	return w.Trust(source)
+	if err := w.Trust(source); err != nil {
+		return err
+	}
+	return d.DB.ReviewRetention(ctx)
 }

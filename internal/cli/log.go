@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"porta/internal/audit"
 	"porta/internal/config"
 	"porta/internal/hint"
+	"porta/internal/policy"
 	"porta/internal/render"
 	"porta/internal/store"
 )
@@ -20,11 +22,8 @@ import (
 func (a *app) logCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "log", Short: "Print the audit log, oldest first", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
-	var filter store.EventFilter
-	var since config.Duration
-	cmd.Flags().StringVar(&filter.Run, "run", "", "only this `RUN`")
-	cmd.Flags().StringVar(&filter.Request, "request", "", "only the request with this `ID`")
-	cmd.Flags().Var(limitFlag{&since, "D"}, "since", "only this far back, such as 12h")
+	cmd.Example = "  porta log --account A-1 --decision refuse --since 12h\n  porta log --tool refund --since 2027-03-01 --until 2027-04-01 --json"
+	filter := logFilterFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		d, err := a.door(cmd.Context())
 		if err != nil {
@@ -33,15 +32,15 @@ func (a *app) logCommand() *cobra.Command {
 		if err := d.Settle(cmd.Context()); err != nil {
 			return err
 		}
-		if since > 0 {
-			filter.Since = time.Now().Add(-time.Duration(since))
+		if err := d.DB.Expire(cmd.Context(), time.Now()); err != nil {
+			a.complain(err) // The log is still worth reading.
 		}
 		printEvent := printEventLine
 		if *asJSON {
 			printEvent = printJSON[audit.Event]
 		}
 		out := bufio.NewWriter(a.stdout)
-		for event, err := range d.DB.Events(cmd.Context(), filter) {
+		for event, err := range d.DB.Events(cmd.Context(), *filter) {
 			if err == nil {
 				err = printEvent(out, event)
 			}
@@ -55,15 +54,68 @@ func (a *app) logCommand() *cobra.Command {
 	return cmd
 }
 
+func logFilterFlags(cmd *cobra.Command) *store.EventFilter {
+	f, flags := new(store.EventFilter), cmd.Flags()
+	text := func(target *string, name, usage string) {
+		flags.Func(name, usage, func(value string) error {
+			if *target = value; value == "" { // An unset variable must not select everyone's lines.
+				return errors.New("it is empty")
+			}
+			return nil
+		})
+	}
+	text(&f.Account, "account", "only this `ACCOUNT`")
+	text(&f.Tool, "tool", "only this `TOOL`")
+	text(&f.TraceID, "trace", "only this trace `ID`")
+	text(&f.TraceID, "trace-id", "the same as --trace `ID`")
+	text(&f.Run, "run", "only this `RUN`")
+	text(&f.Request, "request", "only the request with this `ID`")
+	text((*string)(&f.Kind), "event", "only this `KIND` of event, such as alert")
+	flags.Func("decision", "only this `DECISION`: allow, ask or refuse", func(value string) error {
+		if f.Decision = policy.Verdict(value); !slices.Contains([]policy.Verdict{policy.Allow, policy.Ask, policy.Refuse}, f.Decision) {
+			return errors.New("it is not allow, ask or refuse")
+		}
+		return nil
+	})
+	flags.Func("since", "only from this `TIME` on: 12h (ago), 2027-03-01, or RFC 3339", setMoment(&f.Since))
+	flags.Func("until", "only before this `TIME`", setMoment(&f.Until))
+	return f
+}
+
+// setMoment reads a span back from now, or a time, which is local unless it has a zone.
+func setMoment(moment *time.Time) func(string) error {
+	return func(text string) (err error) {
+		var ago config.Duration
+		if ago.UnmarshalText([]byte(text)) == nil && ago > 0 {
+			*moment = time.Now().Add(-time.Duration(ago))
+			return nil
+		}
+		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
+			if *moment, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+				return nil
+			}
+		}
+		return errors.New(`it is neither a span such as 12h or 7d, nor a time such as 2027-03-01 or "2027-03-01 14:30"`)
+	}
+}
+
 func printEventLine(w io.Writer, e audit.Event) error {
 	if e.Request != "" || e.Kind == audit.CallAllowed {
 		e.Subject = "" // A hash, which --json has.
 	}
-	if e.Run != "" {
-		e.Run = "run " + e.Run
+	if e.Account == string(policy.Owner) {
+		e.Account = ""
 	}
-	words := slices.DeleteFunc([]string{e.Request, e.Tool, e.Subject, e.Rule, e.Detail, e.Run}, func(s string) bool { return s == "" })
-	_, err := fmt.Fprintf(w, "%s  %-17s  %s\n", e.Time.Local().Format(time.DateTime), render.Line(string(e.Kind)), render.Line(strings.Join(words, "  ")))
+	var words []string
+	for _, word := range [][2]string{
+		{"", e.Request}, {"", e.Tool}, {"", e.Subject}, {"", e.Rule}, {"", e.Detail},
+		{"by ", e.By}, {"account ", e.Account}, {"run ", e.Run}, {"trace ", e.TraceID},
+	} {
+		if word[1] != "" {
+			words = append(words, word[0]+word[1])
+		}
+	}
+	_, err := fmt.Fprintf(w, "%s  %-18s  %s\n", e.Time.Local().Format(time.DateTime), render.Line(string(e.Kind)), render.Line(strings.Join(words, "  ")))
 	return err
 }
 

@@ -49,6 +49,7 @@ func (a *app) root() *cobra.Command {
 			a.inboxCommand(), a.showCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.execCommand(), a.retryCommand(),
 		}},
 		{"See what happened", []*cobra.Command{a.runsCommand(), a.reportCommand(), a.diffCommand(), a.undoCommand(), a.logCommand()}},
+		{"Look after the log", []*cobra.Command{a.notifyCommand(), a.forgetCommand()}},
 		{"Set up", []*cobra.Command{
 			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.explainCommand(), a.proveCommand(), a.demoCommand(),
 		}},

@@ -30,6 +30,10 @@ type Config struct {
 	Collections map[string]Collection `toml:"collections"`
 	Canaries    canary.Set            `toml:"-"` // Those of all collections.
 
+	Log    Log      `toml:"log"`
+	Alerts Alerts   `toml:"alerts"`
+	Notify []Notify `toml:"notify"`
+
 	// Place is where the configuration applies.
 	Place    Place `toml:"-"`
 	lines    lineIndex
@@ -78,6 +82,8 @@ func Default(place Place) *Config {
 		Place:  place,
 		Serve:  defaultServe(),
 		Limits: defaultLimits(),
+		Log:    defaultLog(),
+		Alerts: defaultAlerts(),
 		Ceilings: Ceilings{
 			Time:         Duration(2 * time.Hour),
 			Memory:       4 << 30,

@@ -67,6 +67,7 @@ func (c *Config) Grants() []Grant {
 	}
 	c.grantServe(&g)
 	c.Output.grant(&g)
+	c.grantLog(&g)
 	l := c.Ceilings
 	g.add("ceilings", "time %s, memory %s, processes %s, disk %s", l.Time, l.Memory, l.Processes, l.Disk)
 	g.add("ceilings", "tokens %s a run, %s a day", l.Tokens, l.TokensPerDay)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"porta/internal/audit"
 	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/policy"
@@ -37,6 +38,11 @@ func (d *Door) Execute(ctx context.Context, id string) (*request.Request, error)
 		return d.moveIn(ctx, tx, r, change{to: request.Running})
 	})
 	if errors.Is(err, errRefused) {
+		if alert, reached := audit.Reached(j.explain(stateEvent(r))); reached {
+			if err := d.DB.Alert(ctx, alert); err != nil {
+				return nil, err
+			}
+		}
 		return nil, d.cancel(ctx, r, stale+j.Reason)
 	}
 	return ended, d.ifMoved(ctx, r, err)
