@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -108,6 +109,33 @@ func (o *Objects) Between(bases, tips []string) []string {
 	cmd.Stdin = strings.NewReader(strings.Join(append([]string{strings.Join(tips, "\n")}, bases...), "\n^") + "\n")
 	out, _ := cmd.Output() // A shallow clone ends in an error, after what there is.
 	return strings.Fields(string(out))
+}
+
+// Written yields each of commits with each path that it adds or changes, as git sees it, unchecked.
+func (o *Objects) Written(commits []string) iter.Seq2[string, string] {
+	return func(yield func(commit, path string) bool) {
+		defer time.AfterFunc(patience, o.cancel).Stop()
+		cmd := o.command("diff-tree", "--stdin", "--root", "-r", "-c", "-z", "--name-status", "--no-renames", "--diff-filter=d")
+		cmd.Stdin = strings.NewReader(strings.Join(commits, "\n") + "\n")
+		out, err := cmd.StdoutPipe()
+		if err != nil || cmd.Start() != nil {
+			return
+		}
+		defer func() { _ = errors.Join(out.Close(), cmd.Wait()) }() // What git cannot read is simply not there.
+		fields := bufio.NewReader(out)
+		next := func() string {
+			field, _ := fields.ReadString(0)
+			return strings.TrimSuffix(field, "\x00")
+		}
+		// A commit's id is followed by a status and a path for each file.
+		for commit, field := "", next(); field != ""; field = next() {
+			if IsID(field) {
+				commit = field
+			} else if !yield(commit, next()) {
+				return
+			}
+		}
+	}
 }
 
 // BlobID returns the name that data has as a file in this repository.

@@ -40,6 +40,11 @@ func (p place) has(folder string) bool { return strings.Contains("/"+p.name+"/",
 // isObject reports whether p is among the objects of a repository, of a submodule or of Git LFS.
 func (p place) isObject() bool { return p.has("objects") && !p.has("refs") }
 
+func (p place) holdsLooseObjects() bool {
+	matched, _ := path.Match("objects/[0-9a-f][0-9a-f]", p.name) // The pattern is well formed.
+	return matched
+}
+
 func (p place) is(name string) bool { return path.Base(p.name) == name && !p.has("refs") }
 
 // isTrivial reports whether a change is one that merely looking at a repository makes.

@@ -59,8 +59,10 @@ func (f *fixture) end(r *Recording) *Run {
 	return run
 }
 
-func (f *fixture) content(point Point) string {
-	e, err := f.Store.Lookup(point[0], "file")
+func (f *fixture) content(point Point) string { return f.contentAt(point, "file") }
+
+func (f *fixture) contentAt(point Point, path string) string {
+	e, err := f.Store.Lookup(point[0], path)
 	must(f.t, err)
 	data, err := f.Store.Read(e)
 	must(f.t, err)
@@ -89,6 +91,43 @@ func TestAStepIsCommandsOrAChange(t *testing.T) {
 	f.write("last")
 	if got, want := f.steps(f.end(r)), []string{"[ls pwd]first", "[]unasked", "[edit]last"}; !slices.Equal(got, want) {
 		t.Fatalf("got %q", got)
+	}
+}
+
+func TestAStepTrustsOldGitObjectsAndTheEndDoesNot(t *testing.T) {
+	f := newFixture(t)
+	put := func(content string, paths ...string) {
+		for _, path := range paths {
+			must(t, os.MkdirAll(filepath.Dir(filepath.Join(f.root, path)), 0o755))
+			must(t, os.WriteFile(filepath.Join(f.root, path), []byte(content), 0o644))
+		}
+		time.Sleep(40 * time.Millisecond) // Any sooner, they are read again anyway.
+	}
+	const object, joined, added, lookalike = ".git/objects/ab/1", ".git/objects/cd/1", ".git/objects/cd/2", "objects/ab/1"
+	put("old", object, joined, lookalike)
+	r := f.begin("run", time.Now())
+	put("new", object, joined, added, lookalike)
+	must(t, r.Step(t.Context(), time.Now()))
+	run := f.end(r)
+	for path, want := range map[string]string{object: "old new", joined: "new new", added: "new new", lookalike: "new new"} {
+		if got := f.contentAt(run.Steps[0].After, path) + " " + f.contentAt(run.After, path); got != want {
+			t.Errorf("%s at the step and at the end: got %q, want %q", path, got, want)
+		}
+	}
+}
+
+func TestAKilledRunIsFinishedThoughItsFolderIsGone(t *testing.T) {
+	f := newFixture(t)
+	parent := t.TempDir()
+	f.root = filepath.Join(parent, "project")
+	must(t, os.Mkdir(f.root, 0o755))
+	f.write("first")
+	must(t, errors.Join(f.begin("run", time.Now()).Close(), os.RemoveAll(parent)))
+	r, err := f.Resume("run")
+	must(t, err)
+	defer r.Close()
+	if run := f.end(r); run.Final == nil || f.content(run.Before) != "first" {
+		t.Fatalf("got %+v", run)
 	}
 }
 

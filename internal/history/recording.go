@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -51,9 +52,9 @@ func (h *History) Begin(ctx context.Context, setting Setting, progress *snapshot
 		return nil, err
 	}
 	r.detach = true
-	r.Gaps, err = r.take(ctx, previous)
+	r.Gaps, err = r.take(ctx, previous, time.Time{})
 	if r.detach = false; err == nil && len(r.Detached) > 0 {
-		_, err = r.take(ctx, r.latest)
+		_, err = r.take(ctx, r.latest, time.Time{})
 	}
 	if err != nil {
 		return nil, err
@@ -167,11 +168,16 @@ func (r *Recording) Run() *Run {
 	return &run
 }
 
-// take sets r.latest to the folders as they are now.
-func (r *Recording) take(ctx context.Context, previous Point) (gaps []snapshot.Gap, err error) {
+// take sets r.latest to the folders as they are now. Git never rewrites a loose object, so a
+// folder of them whose names are older than trustBefore is taken to hold what previous says. Only
+// damage can be missed that way, and the checkpoints before and after a run trust nothing.
+func (r *Recording) take(ctx context.Context, previous Point, trustBefore time.Time) (gaps []snapshot.Gap, err error) {
 	point, now := make(Point, len(previous)), time.Now()
 	for i, folder := range r.run.Folders {
 		options := snapshot.Options{Previous: previous[i], Exclude: folder.Hidden, Progress: r.progress}
+		options.Frozen = func(path string, changed time.Time) bool {
+			return changed.Before(trustBefore) && strings.Contains(path, "objects/") && r.run.placeOf(folder.abs(path)).holdsLooseObjects()
+		}
 		if r.want != nil {
 			options.Want = func(path string) bool { return r.want(i, path) }
 		}
@@ -244,7 +250,7 @@ func (r *Recording) Step(ctx context.Context, since time.Time) error {
 		}
 		return r.note(line{Event: stepped})
 	}
-	if _, err := r.take(ctx, r.latest); err != nil {
+	if _, err := r.take(ctx, r.latest, r.run.Started); err != nil {
 		return err
 	}
 	return r.endStep()
@@ -269,7 +275,7 @@ func (r *Recording) Stop(ctx context.Context) error {
 	}
 	// Whatever the run changed is read afresh: a write through a memory map that
 	// was open at the last step need not have moved the file's change time again.
-	if _, err := r.take(ctx, r.run.Before); err != nil {
+	if _, err := r.take(ctx, r.run.Before, time.Time{}); err != nil {
 		return err
 	}
 	if r.run.Undo == nil {
@@ -286,7 +292,7 @@ func (r *Recording) Finish(ctx context.Context, tidied bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if tidied {
-		if _, err := r.take(ctx, r.run.After); err != nil {
+		if _, err := r.take(ctx, r.run.After, r.run.Started); err != nil {
 			return err
 		}
 	}

@@ -89,7 +89,7 @@ func (h *History) PlanUndo(ctx context.Context, o UndoOptions) (*Undo, error) {
 		return nil, err
 	}
 	for again := true; again; {
-		if _, err := r.take(ctx, r.latest); err != nil {
+		if _, err := r.take(ctx, r.latest, time.Time{}); err != nil {
 			return nil, err
 		}
 		if err := p.plan(r.latest); err != nil {

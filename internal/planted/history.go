@@ -73,6 +73,15 @@ func (s *scan) history(gitDir string) *history {
 
 // tips returns, sorted, the objects that a repository's refs name.
 func tips(t tree, gitDir string) []string {
+	refs := []string{gitDir + "/HEAD", gitDir + "/packed-refs", gitDir + "/refs"}
+	for name := range t.list(gitDir + "/worktrees") {
+		refs = append(refs, gitDir+"/worktrees/"+name+"/HEAD")
+	}
+	return tipsAt(t, refs...)
+}
+
+// tipsAt returns, sorted, the objects named by the refs at or beneath the given paths.
+func tipsAt(t tree, refs ...string) []string {
 	found := map[string]bool{}
 	var add func(path string)
 	add = func(path string) {
@@ -88,11 +97,8 @@ func tips(t tree, gitDir string) []string {
 			}
 		}
 	}
-	for _, name := range []string{"HEAD", "packed-refs", "refs"} {
-		add(gitDir + "/" + name)
-	}
-	for name := range t.list(gitDir + "/worktrees") {
-		add(gitDir + "/worktrees/" + name + "/HEAD")
+	for _, path := range refs {
+		add(path)
 	}
 	return slices.Sorted(maps.Keys(found))
 }
@@ -175,6 +181,9 @@ func (s *scan) recordCommits() {
 		}
 		h := s.history(gitDir)
 		made := h.objects.Between(before, added)
+		if isGitDir(s.before, gitDir) { // All of a clone is new, and none of it the run's work.
+			s.noteCommitted(h, gitDir, before)
+		}
 		slices.Sort(made)
 		// git's word that a tip is an old commit rests on files that the run could forge.
 		unsure := without(added, made)
@@ -183,6 +192,22 @@ func (s *scan) recordCommits() {
 			return len(unsure) == 0
 		})
 		s.fail(s.job.extendLedger(gitDir, slices.Concat(made, unsure), without(before, now)))
+	}
+}
+
+// noteCommitted finds the guarded files that the run's commits add or change. What it only fetched does not count.
+func (s *scan) noteCommitted(h *history, gitDir string, before []string) {
+	const maxCommits, maxNoted = 1000, 100
+	fetched := tipsAt(s.now, gitDir+"/refs/remotes")
+	local := without(tipsAt(s.now, gitDir+"/HEAD", gitDir+"/refs/heads", gitDir+"/refs/stash"), before)
+	if len(local) == 0 {
+		return
+	}
+	made := h.objects.Between(slices.Concat(before, fetched), local)
+	for commit, path := range h.objects.Written(made[:min(len(made), maxCommits)]) {
+		if len(s.inCommits) < maxNoted && isGuarded(path) && s.first("committed in "+gitDir, path, established) {
+			s.inCommits = append(s.inCommits, Committed{path, commit})
+		}
 	}
 }
 

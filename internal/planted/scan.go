@@ -31,6 +31,7 @@ type scan struct {
 	seen      map[visit]bool
 	gitDirs   []string
 	histories map[string]*history
+	inCommits []Committed
 	errs      []error
 }
 

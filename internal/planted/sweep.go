@@ -47,17 +47,29 @@ func (a SetAside) Detail() string {
 	return strings.Trim(fmt.Sprint(a.Keys), "[]")
 }
 
+// Committed is a file of the kind that a sweep guards, as a commit of the run's has it.
+// No sweep rewrites history, so checking that commit out makes the file live.
+type Committed struct{ Path, Commit string }
+
+// Swept is what a sweep found and did.
+type Swept struct {
+	Aside     []SetAside
+	Committed []Committed
+	// Wrote says that it may have changed the job's folders.
+	Wrote bool
+}
+
 // Sweep sets aside what the job's run planted. Nothing of that run may be alive.
 // It offers before it takes away, so a crash loses nothing, and can be repeated.
 // What fails does not stop the rest.
-func (j *Job) Sweep(ctx context.Context, o Options) ([]SetAside, error) {
+func (j *Job) Sweep(ctx context.Context, o Options) (Swept, error) {
 	if o.Unchanged && len(o.Private.Edits)+len(o.Private.Hooks) == 0 {
-		return nil, nil
+		return Swept{}, nil
 	}
 	s := newScan(ctx, j)
 	var err, lost error
 	if s.before, err = openPast(j, func(err error) { lost = cmp.Or(lost, err) }); err != nil {
-		return nil, giveUpHint(err, j.State, j.Run)
+		return Swept{}, giveUpHint(err, j.State, j.Run)
 	}
 	defer s.before.store.Close()
 	defer s.close()
@@ -65,11 +77,11 @@ func (j *Job) Sweep(ctx context.Context, o Options) ([]SetAside, error) {
 		s.search()
 	}
 	if s.addPrivate(o.Private); lost != nil { // The owner's own files would all seem new.
-		return nil, giveUpHint(lost, j.State, j.Run)
+		return Swept{}, giveUpHint(lost, j.State, j.Run)
 	}
 
 	aside, offerErr := s.offer(o.Offer)
 	s.settle()
 	s.recordCommits()
-	return aside, giveUpHint(errors.Join(append(s.errs, offerErr, lost)...), j.State, j.Run)
+	return Swept{aside, s.inCommits, len(s.outcome) > 0}, giveUpHint(errors.Join(append(s.errs, offerErr, lost)...), j.State, j.Run)
 }

@@ -25,6 +25,7 @@ type bench struct {
 	root  string
 	state state.Dir
 	calls []request.Call
+	swept planted.Swept
 }
 
 func must[T any](value T, err error) T {
@@ -77,7 +78,7 @@ func (b *bench) beginElsewhere() *planted.Job {
 func (b *bench) sweep(job *planted.Job) string {
 	b.Helper()
 	b.calls = nil
-	aside, err := job.Sweep(b.Context(), planted.Options{Offer: func(call request.Call) string {
+	swept, err := job.Sweep(b.Context(), planted.Options{Offer: func(call request.Call) string {
 		b.calls = append(b.calls, call)
 		return "id"
 	}})
@@ -85,7 +86,8 @@ func (b *bench) sweep(job *planted.Job) string {
 		b.Fatal(err)
 	}
 	found := map[string]bool{}
-	for _, a := range aside {
+	b.swept = swept
+	for _, a := range swept.Aside {
 		found[strings.TrimPrefix(a.Path, b.root+"/")] = true
 	}
 	return must(strings.Join(slices.Sorted(maps.Keys(found)), " "), job.Done())
@@ -217,6 +219,25 @@ func TestAnEarlierRunsCommitLaundersNothing(t *testing.T) {
 		b.run(`path() { git rev-parse $1 | sed 's,..,.git/objects/&/,'; }
 			put .envrc; git add .envrc; cp -f $(path $(git write-tree)) $(path 'side^{tree}')`, ".envrc")
 	})
+}
+
+func TestWhatARunCommittedIsNamed(t *testing.T) {
+	b := newBench(t, "put .mcp.json; commit")
+	committed := func() (paths []string) {
+		for _, c := range b.swept.Committed {
+			paths = append(paths, c.Path)
+			b.sh("git cat-file -e " + c.Commit + ":" + c.Path)
+		}
+		return slices.Sorted(slices.Values(paths))
+	}
+	b.run("put .vscode/extensions.json; put node_modules/a/.envrc; git rm -q .mcp.json; commit", "")
+	if b.swept.Wrote || committed() != nil {
+		t.Fatalf("ordinary work: %+v", b.swept)
+	}
+	b.run("git switch -qc side; put sub/.claude/hooks/a; commit; put .vscode/tasks.json; commit; git switch -q main; put .envrc; commit", ".envrc")
+	if want := []string{".envrc", ".vscode/tasks.json", "sub/.claude/hooks/a"}; !b.swept.Wrote || !slices.Equal(committed(), want) {
+		t.Fatalf("got %+v", b.swept)
+	}
 }
 
 func TestApprovalWritesNothingIfAnythingChanged(t *testing.T) {

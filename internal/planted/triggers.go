@@ -1,6 +1,7 @@
 package planted
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -37,6 +38,23 @@ func triggers(name string) []string {
 		return []string{"."}
 	}
 	return nil
+}
+
+// isGuarded reports whether a tool runs or obeys the file at a relative path, going by its name alone.
+func isGuarded(path string) bool {
+	for path != "" {
+		name, beneath, _ := strings.Cut(path, "/")
+		if holdsPackages(name) {
+			return false
+		}
+		for _, trigger := range triggers(name) {
+			if dir, isTree := strings.CutSuffix(trigger, everything); isTree && strings.HasPrefix(beneath, dir) || trigger == cmp.Or(beneath, ".") {
+				return true
+			}
+		}
+		path = beneath
+	}
+	return false
 }
 
 // holdsPackages is true of folders of installed code. Packages ship their

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"porta/internal/audit"
 	"porta/internal/door"
@@ -69,7 +70,7 @@ func (s sweeper) sweep(ctx context.Context, differs bool) (tidied bool, err erro
 	changes, err := gitview.Read(dir, s.pins)
 	notice(err)
 
-	aside, err := s.job.Sweep(ctx, planted.Options{
+	swept, err := s.job.Sweep(ctx, planted.Options{
 		Private:   planted.Private{Edits: changes.Edits, Hooks: changes.Hooks},
 		Unchanged: !differs,
 		Offer: func(call request.Call) string {
@@ -82,7 +83,11 @@ func (s sweeper) sweep(ctx context.Context, differs bool) (tidied bool, err erro
 	})
 	notice(changes.Merge())
 
-	for _, a := range aside[:min(len(aside), maxNotes)] {
+	for _, c := range swept.Committed {
+		notice(hint.With(fmt.Errorf("the run committed %s, in %.10s", c.Path, c.Commit),
+			"your own tools would run such a file: read it before you check that commit out, or reset or stash on top of it"))
+	}
+	for _, a := range swept.Aside[:min(len(swept.Aside), maxNotes)] {
 		events = append(events, audit.Event{Kind: audit.FileSetAside, Subject: a.Path, Request: a.Request, Detail: a.Detail()})
 	}
 	for i := range events {
@@ -94,5 +99,5 @@ func (s sweeper) sweep(ctx context.Context, differs bool) (tidied bool, err erro
 	if err == nil {
 		err = errors.Join(s.job.Done(), removeTree(dir))
 	}
-	return differs || !changes.Empty(), err
+	return swept.Wrote || !changes.Empty(), err
 }

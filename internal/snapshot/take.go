@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -54,6 +55,9 @@ type Options struct {
 	// by a copy once it is recorded, and is told of it. A write would otherwise reach
 	// that other name, where no checkpoint does. One that may not be replaced is a [Shared] gap.
 	Detached func(path string)
+	// Frozen, if set, is asked about each folder that has the same names as in Previous,
+	// from many goroutines. One that it accepts is recorded as it was there, with no look inside.
+	Frozen func(path string, changed time.Time) bool
 	// Progress, if set, is added to as the work goes on.
 	Progress *Progress
 }
@@ -70,7 +74,8 @@ type Gap struct {
 
 // Take records root, an absolute path that is no symlink, and returns the
 // checkpoint once it is durable. If nothing changed since opt.Previous it returns
-// that, having written nothing. After an error the store is as it was.
+// that, having written nothing. A root that is not there is recorded as absent.
+// After an error the store is as it was.
 //
 // A tree that changes meanwhile is recorded as each file was at some moment of the call.
 func (s *Store) Take(ctx context.Context, root string, opt Options) (id ID, gaps []Gap, err error) {

@@ -53,6 +53,9 @@ func walk(ctx context.Context, b *batch, root string, opt Options) (ID, []Gap, e
 		return ID{}, nil, err
 	}
 	dir, name, err := openParent(root)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return ID{}, nil, nil
+	}
 	if err != nil {
 		return ID{}, nil, err
 	}
@@ -137,10 +140,10 @@ func (w *walker) read(dir int, folder string, e, old *Entry) error {
 		*e = Entry{Name: e.Name, Kind: e.Kind, Omitted: Hidden, Inode: e.Inode}
 	case e.Kind == Folder && len(folder)+len(e.Name) >= MaxPathLength:
 		w.omit(folder, e, TooDeep)
+	case old.vouchesFor(e) && (e.Kind != Folder || w.Frozen != nil && w.Frozen(pathOf(folder, e.Name), e.Changed)):
+		e.Content, e.settled = old.Content, true
 	case e.Kind == Folder:
 		return w.readFolder(dir, pathOf(folder, e.Name), e, old)
-	case old.vouchesFor(e):
-		e.Content, e.settled = old.Content, true
 	case e.Kind == File && e.Size > MaxFileSize:
 		w.omit(folder, e, TooLarge)
 	case e.Kind == File && w.Want != nil && !w.Want(pathOf(folder, e.Name)):

@@ -4,7 +4,6 @@ package bench
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,15 +18,15 @@ import (
 	"time"
 
 	"porta/internal/history"
-	"porta/internal/snapshot"
 	"porta/internal/state"
 	"porta/test/rig"
 )
 
 var checkpointFiles = flag.Int("checkpoint.files", 50_000, "the number of files in BenchmarkCheckpoint's tree")
 
-// BenchmarkCheckpoint sets checkpoints beside git on one fully tracked tree. Each
-// side is a process of its own, and porta's checkpoints include all of .git.
+// BenchmarkCheckpoint sets checkpoints beside git on one fully tracked tree. They include
+// all of .git. "later" is the one before or after a later run, in a process of its own as git
+// is; "step" is one within a run, timed in the process that holds the run.
 func BenchmarkCheckpoint(b *testing.B) {
 	if job := strings.Split(os.Getenv("CHECKPOINT"), "\n"); len(job) == 3 {
 		takeCheckpoint(b, job[0], job[1], job[2])
@@ -37,20 +36,28 @@ func BenchmarkCheckpoint(b *testing.B) {
 	dir, root := w.Dir, w.Workspace
 	writeSourceTree(b, root, *checkpointFiles)
 	git := func(args ...string) cost { return costOf(b, gitIn(root, args...)) }
-	checkpoint := func(store string) cost {
+	checkpoint := func(store, stepFile string) cost {
 		cmd := exec.Command("/proc/self/exe", "-test.run=^$", "-test.bench=^BenchmarkCheckpoint$", "-test.benchtime=1x")
-		cmd.Env = append(os.Environ(), "CHECKPOINT="+root+"\n"+filepath.Join(dir, store)+"\n"+filepath.Join(dir, store+".latest"))
+		cmd.Env = append(os.Environ(), "CHECKPOINT="+root+"\n"+filepath.Join(dir, store)+"\n"+stepFile)
 		return costOf(b, cmd)
+	}
+	step := func(store string) time.Duration {
+		file := filepath.Join(dir, "step")
+		checkpoint(store, file)
+		took, err := time.ParseDuration(w.Read(file))
+		w.Must(err)
+		return took
 	}
 	compare := func(name, store string, add cost) {
 		syscall.Sync()
-		first := checkpoint(store)
+		first := checkpoint(store, "")
 		var statuses, laters []cost
+		var steps []time.Duration
 		peak := first.memory
 		for range 5 {
 			statuses = append(statuses, git("status", "--porcelain"))
-			later := checkpoint(store)
-			laters, peak = append(laters, later), max(peak, later.memory)
+			later := checkpoint(store, "")
+			laters, steps, peak = append(laters, later), append(steps, step(store)), max(peak, later.memory)
 		}
 		quicker := func(a, b cost) int { return cmp.Compare(a.wall, b.wall) }
 		status, later := slices.MinFunc(statuses, quicker), slices.MinFunc(laters, quicker)
@@ -58,6 +65,7 @@ func BenchmarkCheckpoint(b *testing.B) {
 			name, first.wall, first.cpu, add.wall, add.cpu, later.wall, later.cpu, status.wall, status.cpu)
 		b.ReportMetric(first.wall.Seconds()/add.wall.Seconds(), name+"-first/add")
 		b.ReportMetric(later.wall.Seconds()/status.wall.Seconds(), name+"-later/status")
+		b.ReportMetric(slices.Min(steps).Seconds()/status.wall.Seconds(), name+"-step/status")
 		b.ReportMetric(float64(peak)/1e6, name+"-MB")
 	}
 
@@ -127,22 +135,23 @@ func costOf(b *testing.B, cmd *exec.Cmd) cost {
 	return cost{time.Since(start), done.UserTime() + done.SystemTime(), done.SysUsage().(*syscall.Rusage).Maxrss << 10}
 }
 
-func takeCheckpoint(b *testing.B, root, dir, latest string) {
+// takeCheckpoint begins a run's recording. If stepFile is set it also takes a step, and writes there how long that took.
+func takeCheckpoint(b *testing.B, root, dir, stepFile string) {
 	b.Helper()
-	store, err := snapshot.Open(dir)
+	h, err := history.Open(dir)
 	if err != nil {
 		b.Fatal(err)
 	}
-	defer store.Close()
-	var options snapshot.Options
-	previous, _ := os.ReadFile(latest) // The first has none.
-	copy(options.Previous[:], previous)
-	id, _, err := store.Take(context.Background(), root, options)
-	if err == nil {
-		err = os.WriteFile(latest, id[:], 0o600)
-	}
+	defer h.Close()
+	r, err := h.Begin(b.Context(), history.Setting{ID: state.NewID(), Started: time.Now(), Folders: history.Folders([]string{root}, nil)}, nil)
 	if err != nil {
 		b.Fatal(err)
+	}
+	defer r.Close()
+	if start := time.Now(); stepFile != "" {
+		if err := errors.Join(r.Step(b.Context(), start), os.WriteFile(stepFile, []byte(time.Since(start).String()), 0o600)); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
 
