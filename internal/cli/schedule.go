@@ -142,10 +142,7 @@ func (a *app) install(ctx context.Context, systemd schedule.Systemd, job schedul
 
 func (a *app) warnOfTheNight(ctx context.Context, systemd schedule.Systemd, job schedule.Job) {
 	if missing := systemd.Lacks(ctx, job.Withheld); len(missing) > 0 {
-		a.say("at night there will be no %s: a service does not get this shell's variables, and no secret goes in a unit", strings.Join(missing, " or "))
-		a.hint(`a cycle that needs a credential cannot start without it. Sign the agent in, or give its API
-secret = { env = "%s", file = "~/.config/keys/name" } in porta.toml; a harmless value can go in [sandbox] set.
-Until the next boot, `+"`systemctl --user import-environment %s`"+` also does`, missing[0], strings.Join(missing, " "))
+		a.complain(schedule.Missing("the loop may fail", missing))
 	}
 	if !systemd.Lingers(ctx) {
 		a.say("your services may end when you log out, and then no loop starts")

@@ -45,6 +45,13 @@ func (b bounds) given(path string) bool {
 	})
 }
 
+// holdsHistory reports whether path, which may be a pattern, is the workspace, its .git, or the objects in that.
+func (b bounds) holdsHistory(path string) bool {
+	rest, _ := strings.CutPrefix(path, b.workspace)
+	return rest == "" || paths.Within(b.workspace, path) &&
+		slices.Contains([]string{"/.git", "/.git/*", "/.git/objects", "/.git/objects/*"}, filepath.ToSlash(rest))
+}
+
 // scratch reports whether path, which may be a pattern, lies in a temporary
 // folder. A workspace or home kept there is no scratch, nor are its neighbours.
 func (b bounds) scratch(path string) bool {
@@ -95,9 +102,12 @@ func resolve(path string) string {
 
 // victims returns what deleting pattern removes: a link itself, unless a slash
 // follows it. A wildcard among the folders may match a link that leads elsewhere.
-func victims(pattern string) []string {
+func (r *reading) victims(pattern string) []string {
 	folder, name := filepath.Split(pattern)
-	all := []string{filepath.Join(resolve(folder), name)}
+	if _, known := r.resolved[folder]; !known {
+		r.resolved[folder] = resolve(folder)
+	}
+	all := []string{filepath.Join(r.resolved[folder], name)}
 	if strings.ContainsAny(folder, "*?[") {
 		matches, _ := filepath.Glob(filepath.Clean(folder)) // A bad pattern matches only itself.
 		for _, match := range matches {
@@ -127,9 +137,9 @@ func (sh *shell) deleteOne(c command, path string) {
 	pattern := strings.ReplaceAll(full, unknown, someName)
 	// Climbing out of the workspace is a slip even where it lands in a temporary folder.
 	climbs := !filepath.IsAbs(path) && paths.Within(sh.bounds.workspace, sh.dir)
-	for _, target := range victims(pattern) {
+	for _, target := range sh.victims(pattern) {
 		switch b := sh.bounds; {
-		case target == b.workspace || target == filepath.Join(b.workspace, ".git"):
+		case b.holdsHistory(target):
 			sh.refuse(c, "it deletes "+target+", and with it all work that was not pushed", "delete only the files that you mean, by name")
 		case !b.given(target) && (climbs || !b.scratch(target)):
 			sh.refuse(c, "it deletes "+target+", which is outside the workspace "+b.workspace,

@@ -84,10 +84,11 @@ func (g Guard) judge(input io.Reader) error {
 	}
 	env := expand.ListEnviron(g.Env...)
 	r := &reading{
-		env:     env,
-		bounds:  newBounds(givenFolders(env, dir), env),
-		agent:   agent{session: e.Session, confined: g.Confined},
-		written: map[string]string{},
+		env:      env,
+		bounds:   newBounds(givenFolders(env, dir), env),
+		agent:    agent{session: e.Session, confined: g.Confined},
+		written:  map[string]string{},
+		resolved: map[string]string{},
 	}
 	newShell(r, resolve(dir)).program(*command, unknown)
 	return r.refusal

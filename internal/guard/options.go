@@ -17,8 +17,8 @@ type flag struct{ name, value string }
 // parse reads flags wherever they stand. valued lists, with spaces between
 // them, the flags that take a value.
 func parse(args []string, valued string) (o options) {
-	for {
-		rest, dashes := o.readFlags(args, strings.Fields(valued))
+	for names := strings.Fields(valued); ; {
+		rest, dashes := o.readFlags(args, names)
 		if dashes || len(rest) == 0 {
 			o.operands, o.dashed = append(o.operands, rest...), len(rest)
 			return o

@@ -29,13 +29,14 @@ const (
 
 // reading is the state shared by all the shells that one command line starts.
 type reading struct {
-	env     expand.Environ
-	bounds  bounds
-	agent   agent
-	written map[string]string // what the line has put in files so far, by path
-	steps   int
-	depth   int
-	refusal error // the first one; it ends the reading
+	env      expand.Environ
+	bounds   bounds
+	agent    agent
+	written  map[string]string // what the line has put in files so far, by path
+	resolved map[string]string // folders, without their symbolic links
+	steps    int
+	depth    int
+	refusal  error // the first one; it ends the reading
 }
 
 func (r *reading) fail(err error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"porta/internal/audit"
+	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/history"
 	"porta/internal/request"
@@ -162,7 +163,11 @@ func (s Sources) waiting(ctx context.Context, workspace string) ([]Waiting, erro
 	requests, err := s.Door.List(ctx, store.RequestFilter{Workspace: workspace, States: []request.State{request.Waiting}})
 	waiting := []Waiting{}
 	for _, r := range requests {
-		waiting = append(waiting, Waiting{r.ID, r.Tool, r.Sentence})
+		w := Waiting{ID: r.ID, Tool: r.Tool, Sentence: r.Sentence}
+		if r.Tool == config.QuestionTool && len(r.Fields) > 0 {
+			w.Question = r.Fields[0].Value
+		}
+		waiting = append(waiting, w)
 	}
 	return waiting, err
 }

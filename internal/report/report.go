@@ -80,6 +80,7 @@ type Waiting struct {
 	ID       string `json:"id"`
 	Tool     string `json:"tool"`
 	Sentence string `json:"sentence"`
+	Question string `json:"question,omitempty"` // in the agent's words
 }
 
 // A Note is something from the log.

@@ -79,7 +79,7 @@ func wrap(names []string) (lines []string) {
 func (r *Report) Write(w io.Writer, all bool) error {
 	s := &screen{all: all}
 	s.list("run", 1, fmt.Sprintf("%s, %s, in %s", r.ID, clock(r.Started), render.Line(r.Workspace)))
-	s.list("command", 1, render.Excerpt(commandLine(r.Command), s.limit(textWidth)))
+	s.list("command", 1, render.Excerpt(render.Command(r.Command), s.limit(textWidth)))
 	s.list("ended", 1, ending(r.Run))
 	if len(r.UndoneBy) > 0 {
 		s.list("undone", 1, "in whole or in part, by "+strings.Join(r.UndoneBy, ", "))
@@ -256,7 +256,7 @@ func runLines(runs []*store.Run, withWorkspace bool) []string {
 			files = "-"
 		}
 		fmt.Fprintf(table, "\n%s\t%s\t%s\t%s\t%s\t%s", run.ID, clock(run.Started), span(run.Used.Time), outcome(run), files,
-			render.Excerpt(commandLine(run.Command), 40))
+			render.Excerpt(render.Command(run.Command), 40))
 		if withWorkspace {
 			fmt.Fprint(table, "\t", render.Line(run.Workspace))
 		}

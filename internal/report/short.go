@@ -1,16 +1,17 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"porta/internal/render"
+	"porta/internal/store"
 )
 
-// WriteShort tells what a run that has just ended leaves its owner to know, as
-// messages. If that is nothing, it writes nothing.
+// WriteShort tells what a run that has just ended leaves its owner to know, as messages.
 func (r *Report) WriteShort(w io.Writer) error {
 	var out strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&out, "porta: "+format+"\n", args...) }
@@ -34,7 +35,11 @@ func (r *Report) WriteShort(w io.Writer) error {
 	tell("set aside: ", 5, r.SetAside)
 	var waiting []Note
 	for _, request := range r.Waiting {
-		waiting = append(waiting, Note{Detail: request.ID + " " + request.Sentence, Hint: "`porta show ID` shows a request whole; `porta approve ID` carries it out"})
+		next := "`porta approve ID` shows a request whole, and asks you"
+		if request.Question != "" {
+			next = "`porta answer ID TEXT` answers a question"
+		}
+		waiting = append(waiting, Note{Detail: request.String(), Hint: next})
 	}
 	tell("waiting: ", 5, waiting)
 
@@ -48,8 +53,14 @@ func (r *Report) WriteShort(w io.Writer) error {
 	if len(changes) == 0 && r.Changed {
 		changes = append(changes, "changed only git's own files")
 	}
+	cost := span(r.Used.Time)
+	if r.Used.Tokens > 0 {
+		cost += ", " + count(int(r.Used.Tokens), "token")
+	}
+	if len(changes) > 0 || r.Ending != store.Broke { // What a broken run changed may not be known yet.
+		say("run %s (%s, %s) %s", r.ID, outcome(r.Run), cost, cmp.Or(strings.Join(changes, " and "), "changed nothing"))
+	}
 	if len(changes) > 0 {
-		say("run %s %s", r.ID, strings.Join(changes, " and "))
 		if names := wrap(lostNames(r.Deleted, 8)); len(names) > 1 {
 			say("it deleted %s of yours: %s …", count(len(r.Deleted), "file"), names[0])
 		} else if len(names) == 1 {

@@ -41,16 +41,6 @@ func size(n int64) string {
 	return config.Size(n).String()
 }
 
-func commandLine(words []string) string {
-	shown := make([]string, len(words))
-	for i, word := range words {
-		if shown[i] = word; word == "" || strings.ContainsAny(word, " \t\n") {
-			shown[i] = "'" + word + "'"
-		}
-	}
-	return strings.Join(shown, " ")
-}
-
 // outcome says how a run ended, in a word or three.
 func outcome(run *store.Run) string {
 	switch run.Ending {
@@ -116,7 +106,12 @@ func (c Commit) String() string {
 	return line
 }
 
-func (w Waiting) String() string { return w.ID + " " + render.Line(w.Sentence) }
+func (w Waiting) String() string {
+	if w.Question != "" {
+		return fmt.Sprintf("%s The agent asks: “%s”", w.ID, render.Excerpt(w.Question, 60))
+	}
+	return w.ID + " " + render.Line(w.Sentence)
+}
 
 func (n Note) String() string {
 	if n.Subject == "" || strings.Contains(n.Detail, n.Subject) {

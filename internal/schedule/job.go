@@ -24,6 +24,8 @@ type Job struct {
 	// Withheld names the variables that the loop would use if it started from
 	// this shell, and that stay out of the unit because they may be secret.
 	Withheld []string
+	// Required names those of them without which no cycle starts.
+	Required []string
 }
 
 // settings are the variables that say where things are kept and how the network is reached.
@@ -47,7 +49,14 @@ func NewJob(cfg *config.Config, at string, args []string, longest time.Duration,
 		Workspace: cfg.Place.Root, At: at, Porta: porta, Args: args, Time: longest, Memory: int64(cfg.Ceilings.Memory),
 		Env: []string{"PATH=" + strings.Join(cfg.SafePath(), ":")},
 	}
-	credentials = slices.Concat(credentials, credentialVariables(cfg))
+	job.Required = slices.Clone(credentials)
+	for _, api := range cfg.APIs {
+		if s := api.Secret; s.Env != "" && s.File == "" && s.Command == nil {
+			job.Required = append(job.Required, s.Env)
+		}
+	}
+	job.Required = slices.Compact(slices.Sorted(slices.Values(job.Required)))
+	credentials = slices.Concat(job.Required, presetVariables(cfg))
 	for _, name := range credentials {
 		const shortest = 8 // Anything shorter may stand in a command by chance.
 		if value := os.Getenv(name); len(value) >= shortest && strings.Contains(strings.Join(args, " "), value) {
@@ -60,14 +69,8 @@ func NewJob(cfg *config.Config, at string, args []string, longest time.Duration,
 	return job, nil
 }
 
-// credentialVariables names those that the configured APIs read, and those of
-// this shell that look as if a forge's or a registry's preset reads them.
-func credentialVariables(cfg *config.Config) (names []string) {
-	for _, api := range cfg.APIs {
-		if s := api.Secret; s.Env != "" && s.File == "" && s.Command == nil {
-			names = append(names, s.Env)
-		}
-	}
+// presetVariables names those of this shell that look as if a forge's or a registry's preset reads them.
+func presetVariables(cfg *config.Config) (names []string) {
 	prefixes := map[config.Preset][]string{
 		config.PresetGitHub: {"GH", "GITHUB"}, config.PresetGitLab: {"GITLAB"},
 		config.PresetNpm: {"NPM", "NODE"}, config.PresetPython: {"UV"}, config.PresetCargo: {"CARGO"},

@@ -56,6 +56,9 @@ func (s Systemd) Install(ctx context.Context, job Job) (Entry, error) {
 		return Entry{}, hint.With(fmt.Errorf("cannot reach your systemd: %w", err),
 			"log in as this user directly, not through su or sudo; or see the units with --print, or leave `porta loop` running in tmux")
 	}
+	if missing := s.Lacks(ctx, job.Required); len(missing) > 0 {
+		return Entry{}, Missing("nothing was scheduled, since no cycle could start", missing)
+	}
 	for _, unit := range units {
 		if err := durable.WriteFile(filepath.Join(dir, unit.Name), []byte(unit.Text), 0o644); err != nil {
 			return Entry{}, err
@@ -132,6 +135,14 @@ func (s Systemd) Lacks(ctx context.Context, names []string) (missing []string) {
 		}
 	}
 	return missing
+}
+
+// Missing explains that a service would lack some variables, with what comes of that, and how to do without them.
+func Missing(outcome string, names []string) error {
+	return hint.With(fmt.Errorf("%s: at night there will be no %s, as no secret goes in a unit", outcome, strings.Join(names, " or ")),
+		`sign the agent in and unset its key, or give the API secret = { env = "%s", file = "~/.config/keys/name" }
+in porta.toml; a harmless value can go in [sandbox] set.
+Until the next boot, `+"`systemctl --user import-environment %s`"+` also does`, names[0], strings.Join(names, " "))
 }
 
 func (s Systemd) readEntry(ctx context.Context, dir, name string) (Entry, error) {

@@ -19,7 +19,7 @@ type told struct {
 	Commits []struct{ ID, Subject string }
 }
 
-func TestARunThatDidNothingEndsInSilence(t *testing.T) {
+func TestARunThatDidNothingEndsInOneLine(t *testing.T) {
 	t.Parallel()
 	w := undoable(rig.New(t))
 	w.Porta("report").Exits(1).Says("there has been no run")
@@ -27,11 +27,11 @@ func TestARunThatDidNothingEndsInSilence(t *testing.T) {
 		t.Fatal(got)
 	}
 	before := tree.Read(t, w.Workspace)
-	if run := w.Run("true").OK(); run.Stdout+run.Stderr != "" {
+	if run := w.Run("true").OK().Says("(exit 0, ", "changed nothing"); run.Stdout != "" || strings.Count(run.Stderr, "\n") != 1 {
 		t.Fatal(run.Stderr)
 	}
 	before.Require(t, w.Workspace)
-	if run := w.Run("touch main.go && git status -s >/dev/null").OK(); run.Stderr != "" || listRuns(w)[0].Changed {
+	if run := w.Run("touch main.go && git status -s >/dev/null").OK().Says("changed nothing"); listRuns(w)[0].Changed {
 		t.Fatalf("a touch counts as a change: %s", run.Stderr)
 	}
 	if w.Run("git branch other").OK().Says("changed only git's own files"); !listRuns(w)[0].Changed {
@@ -66,6 +66,13 @@ func TestTheReportTellsAllOfARunOnOneScreen(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 	w.Porta("report", "nosuchrun").Exits(1).Says("no such run")
+}
+
+func TestAQuestionIsReportedInItsWords(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("porta ask 'Which database?' 2>/dev/null").Exits(75).Says("Which database?", "porta answer").Omits("porta approve")
+	w.Porta("report").OK().Says("Which database?")
 }
 
 func TestFilesMovedAndThenDeletedAreReportedAsTheOwners(t *testing.T) {

@@ -77,6 +77,13 @@ func TestScheduleKeepsSecretsOutAndSaysWhatWillBeMissing(t *testing.T) {
 		Says("no ANTHROPIC_API_KEY or FORGE_TOKEN or GH_TOKEN or HTTPS_PROXY", "LANG=C.UTF-8")
 	w.Porta("schedule", "--print", "--", "curl", "-H", "Token: "+secret).Exits(2).Says("FORGE_TOKEN").Omits(secret)
 
+	w.Porta("schedule", "--", "true").Exits(1).Says("nothing was scheduled", "no FORGE_TOKEN,")
+	if units := unitsOf(w); len(units) > 0 {
+		t.Fatalf("installed %q", units)
+	}
+	w.Write(bin+"/systemctl.env", "FORGE_TOKEN="+secret+"\n")
+	w.Porta("schedule", "--", "true").OK().Says("no GH_TOKEN or HTTPS_PROXY").Omits(secret)
+
 	// Either mend ends the warning.
 	w.Write(bin+"/systemctl.env", "HTTPS_PROXY=http://127.0.0.1:1\n")
 	w.Trust(strings.Replace(api, " }", ", file = '~/forge.key' }", 1))
