@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"porta/internal/audit"
 	"porta/internal/door"
@@ -82,6 +83,10 @@ func (s sweeper) sweep(ctx context.Context, differs bool) (tidied bool, err erro
 		},
 	})
 	notice(changes.Merge())
+	reopened := reopen(s.workspace.Root)
+	if reopened {
+		notice(errors.New("the run shut you out of the workspace's folder, so your permission to enter it was put back"))
+	}
 
 	for _, c := range swept.Committed {
 		notice(hint.With(fmt.Errorf("the run committed %s, in %.10s", c.Path, c.Commit),
@@ -99,5 +104,12 @@ func (s sweeper) sweep(ctx context.Context, differs bool) (tidied bool, err erro
 	if err == nil {
 		err = errors.Join(s.job.Done(), removeTree(dir))
 	}
-	return swept.Wrote || !changes.Empty(), err
+	return swept.Wrote || reopened || !changes.Empty(), err
+}
+
+// reopen reports whether root was left with a mode, as by `chmod -R 644 .`, in which not even `porta undo` could start, and mends that.
+func reopen(root string) bool {
+	const enter = 0o500
+	info, err := os.Lstat(root)
+	return err == nil && info.IsDir() && info.Mode()&enter != enter && os.Chmod(root, info.Mode()|enter) == nil
 }

@@ -195,6 +195,17 @@ func TestUndoLeavesWhatTheOwnerStagedIfTheRunOnlyLooked(t *testing.T) {
 	}
 }
 
+func TestUndoStartsInAWorkspaceThatTheRunShut(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("notes.txt", "The owner's.\n")
+	w = w.Unprivileged()
+	before := tree.Read(t, w.Workspace)
+	w.Run("chmod 0 notes.txt .").OK().Says("shut you out")
+	w.Porta("undo").OK()
+	before.Require(t, w.Workspace)
+}
+
 func TestUndoCoversWriteFolders(t *testing.T) {
 	t.Parallel()
 	w := undoable(rig.New(t))
