@@ -46,7 +46,6 @@ const (
 	TokenRevoked       Kind = "token.revoked"
 	ConversationOpened Kind = "conversation.opened"
 	ConversationEnded  Kind = "conversation.ended"
-	TurnRefused        Kind = "turn.refused"
 )
 
 // Routine is the Rule of a RunNotice that belongs in a run's report, but not in its closing words.

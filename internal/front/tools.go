@@ -7,35 +7,44 @@ import (
 
 	"porta/internal/mcp"
 	"porta/internal/request"
+	"porta/internal/toolbox"
 	"porta/internal/upstream"
 )
 
-// listTools gives one page. It leaves out a tool that is withheld, or whose server is down.
-func (v *visit) listTools(ctx context.Context) (mcp.Object, error) {
-	if v.request.Params.Text("cursor") != "" {
-		return nil, errCursor
-	}
-	tools := v.box.List(v.profile)
+// Listings returns a profile's tools, less any that is withheld or whose server is down.
+func Listings(ctx context.Context, box *toolbox.Box, profile string) (listings []toolbox.Listing) {
+	tools := box.List(profile)
 	var (
 		asked sync.WaitGroup
 		down  sync.Map
 	)
 	for _, name := range toolServers(tools) {
 		asked.Go(func() {
-			if v.server(name).Refresh(ctx) != nil {
+			if (offer{box: box}).server(name).Refresh(ctx) != nil {
 				down.Store(name, true)
 			}
 		})
 	}
 	asked.Wait()
-	var entries []json.RawMessage
 	for _, tool := range tools {
 		if _, isDown := down.Load(tool.Def.MCP); isDown {
 			continue
 		}
 		if listing, err := tool.Listing(ctx); err == nil {
-			entries = append(entries, listing.MCP)
+			listings = append(listings, listing)
 		}
+	}
+	return listings
+}
+
+// listTools gives one page.
+func (v *visit) listTools(ctx context.Context) (mcp.Object, error) {
+	if v.request.Params.Text("cursor") != "" {
+		return nil, errCursor
+	}
+	var entries []json.RawMessage
+	for _, listing := range Listings(ctx, v.box, v.profile) {
+		entries = append(entries, listing.MCP)
 	}
 	if v.waiters.has(v.party) && v.offersOutcome() {
 		entries = append(entries, json.RawMessage(outcomeEntry))

@@ -35,7 +35,7 @@ func (a agent) Box() *toolbox.Box {
 func (a agent) Changed() <-chan struct{} { return a.g.configs.current.Load().replaced }
 
 func (a agent) Call(ctx context.Context, call request.Call) front.Outcome {
-	call.Caller, call.TraceID = a.Identity(), a.x.trace
+	call.Caller, call.TraceID, call.Personal = a.Identity(), a.x.trace, a.x.conversation.Personal
 	gen, c, err := a.admit(ctx, call)
 	if err != nil {
 		return a.counted(call.Tool, a.outcome(nil, err))
@@ -113,7 +113,7 @@ func (a agent) Answer(ctx context.Context, id, hash string, approve bool) front.
 }
 
 func (a agent) Admit(ctx context.Context) error {
-	gen, c, err := a.admit(ctx, request.Call{Tool: "the request", Caller: a.Identity(), TraceID: a.x.trace})
+	gen, c, err := a.admit(ctx, a.x.call(a.x.conversation, "the request"))
 	if err != nil {
 		return err
 	}

@@ -65,10 +65,8 @@ func (g *gateway) listTools(x *exchange) (toolList, error) {
 	if shape == nil {
 		return list, badRequest("format is one of mcp, openai, openai-responses and anthropic")
 	}
-	for _, tool := range (agent{g, x}).Box().List(x.conversation.Profile) {
-		if listing, err := tool.Listing(x.ctx); err == nil { // Else it is withheld, or its server is down.
-			list.Tools = append(list.Tools, shape(listing))
-		}
+	for _, listing := range front.Listings(x.ctx, (agent{g, x}).Box(), x.conversation.Profile) {
+		list.Tools = append(list.Tools, shape(listing))
 	}
 	return list, nil
 }

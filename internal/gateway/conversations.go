@@ -104,11 +104,11 @@ func (g *gateway) openConversation(x *exchange, body newConversation) (opened op
 	opened = openedConversation{ID: strings.ToLower(rand.Text()), Expires: gen.expiry(), TraceID: x.trace}
 	c := &store.Conversation{
 		Caller: policy.Caller{Account: body.Account, Profile: body.Profile, Actor: body.Actor, Conversation: opened.ID, Workspace: g.Workspace.Root},
-		App:    x.hash, Personal: body.Personal, Expires: opened.Expires,
+		App:    x.hash, Expires: opened.Expires,
 	}
 	opened.AgentToken, c.Agent = token.New(token.Agent)
 	opened.ConfirmToken, c.Confirm = token.New(token.Confirm)
-	sealed, err := g.db.SealConversation(x.ctx, c)
+	sealed, err := g.db.SealConversation(x.ctx, c, body.Personal)
 	if err != nil {
 		return opened, err
 	}
@@ -125,6 +125,11 @@ func (g *gateway) openConversation(x *exchange, body newConversation) (opened op
 // expiry returns when a conversation that is active now will expire.
 func (gen *generation) expiry() time.Time {
 	return time.Now().Add(time.Duration(gen.Config.Serve.Expires)).UTC().Truncate(time.Microsecond)
+}
+
+// call starts a call of a conversation's, or something else that is logged as one.
+func (x *exchange) call(c *store.Conversation, tool string) request.Call {
+	return request.Call{Tool: tool, Caller: c.Caller, TraceID: x.trace, Personal: c.Personal}
 }
 
 // event starts a line of the log about a conversation.

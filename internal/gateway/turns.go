@@ -1,16 +1,13 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
 	"porta/internal/audit"
 	"porta/internal/httpguard"
-	"porta/internal/policy"
 	"porta/internal/store"
 	"porta/internal/token"
 )
@@ -38,34 +35,29 @@ type startedTurn struct {
 	TraceID string    `json:"trace_id"`
 }
 
-// startTurn keeps nothing of the message but its size.
 func (g *gateway) startTurn(x *exchange, turn newTurn) (started startedTurn, err error) {
 	c, err := g.ownConversation(x)
 	if err != nil {
 		return started, err
 	}
 	gen := x.gen
-	if inForce, err := g.holdInForce(x.ctx); err == nil { // A turn executes nothing, so it need not wait for trust.
+	if inForce, err := g.holdInForce(x.ctx); err == nil { // A turn executes nothing, so it starts even if trust does not come.
 		defer inForce.release()
 		gen = inForce
 	}
 	if problem := gen.admitTurn(c, turn); problem != nil {
-		event := x.event(audit.TurnRefused, c)
-		event.Decision, event.Rule, event.Detail = policy.Refuse, problem.Rule, problem.Detail
-		return started, cmp.Or(g.Door.Journal.Record(x.ctx, event), error(problem))
+		return started, g.Door.Refuse(x.ctx, x.call(c, "the turn"), problem.Rule, problem)
+	}
+	c.Tainted = c.Tainted || turn.Untrusted
+	if err := g.Door.LogText(x.ctx, audit.TurnStarted, x.call(c, ""), turn.Message, gen.Config.Log.Text); err != nil {
+		return started, err
 	}
 	started = startedTurn{Expires: gen.expiry(), TraceID: x.trace}
-	event := x.event(audit.TurnStarted, c)
-	event.Detail = fmt.Sprintf("%d bytes", len(turn.Message))
 	err = g.change(x.ctx, c, func(ctx context.Context, tx *store.Tx) (err error) {
 		if started.Turn, err = tx.StartTurn(ctx, c.Conversation, started.Expires); err == nil && turn.Untrusted {
-			event.Detail += ", untrusted"
 			err = tx.Taint(ctx, c.Conversation)
 		}
-		if err != nil {
-			return err
-		}
-		return tx.Record(ctx, event)
+		return err
 	})
 	if errors.Is(err, store.ErrNotFound) {
 		err = notOwnConversation()

@@ -64,11 +64,16 @@ func (tx *Tx) AddAccessToken(ctx context.Context, t AccessToken) (added bool, er
 
 // RevokeAccessTokens deletes and returns the tokens of a name and, if one is given, a role. Their conversations end.
 func (tx *Tx) RevokeAccessTokens(ctx context.Context, name string, role token.Role) ([]AccessToken, error) {
-	if _, err := tx.exec(ctx, `UPDATE revocations SET total = total + 1`); err != nil {
+	if err := tx.countRevocation(ctx); err != nil {
 		return nil, err
 	}
 	return Collect(each(ctx, tx.Queries, scanAccessToken, `DELETE FROM access_tokens WHERE name = $1 AND $2 IN ('', role)
 		RETURNING hash, role, name, profiles, created`, name, string(role)))
+}
+
+func (tx *Tx) countRevocation(ctx context.Context) error {
+	_, err := tx.exec(ctx, `UPDATE revocations SET total = total + 1`)
+	return err
 }
 
 // RevocationLag is how long a server may go on what it remembers of

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"porta/internal/mask"
 	"porta/internal/policy"
 	"porta/internal/token"
 )
@@ -15,8 +16,8 @@ type Conversation struct {
 	policy.Caller
 	// App is the token that opened it, and Agent and Confirm are its own.
 	App, Agent, Confirm token.Hash
-	// Personal lists strings to mask.
-	Personal []string
+	// Personal is the strings that the application gave to mask.
+	Personal *mask.Known
 	// Turn counts the turns that the application has started.
 	Turn    int64
 	Expires time.Time
@@ -28,9 +29,9 @@ type SealedConversation struct {
 	personal []byte
 }
 
-// SealConversation prepares c for AddConversation.
-func (db *DB) SealConversation(ctx context.Context, c *Conversation) (SealedConversation, error) {
-	personal, err := json.Marshal(c.Personal)
+// SealConversation prepares c, and the strings of its Personal, for AddConversation.
+func (db *DB) SealConversation(ctx context.Context, c *Conversation, texts []string) (SealedConversation, error) {
+	personal, err := json.Marshal(texts)
 	if err == nil {
 		personal, err = db.seal(ctx, personal)
 	}
@@ -59,6 +60,7 @@ func (db *DB) conversation(ctx context.Context, condition string, value any) (*C
 	var (
 		c        Conversation
 		personal []byte
+		texts    []string
 	)
 	err := db.one(ctx, []any{
 		&c.Conversation, tokenHash{&c.App}, tokenHash{&c.Agent}, tokenHash{&c.Confirm}, &c.Workspace,
@@ -68,10 +70,14 @@ func (db *DB) conversation(ctx context.Context, condition string, value any) (*C
 	if err == nil {
 		personal, err = db.unseal(ctx, personal)
 	}
+	if err == nil {
+		err = json.Unmarshal(personal, &texts)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return &c, json.Unmarshal(personal, &c.Personal)
+	c.Personal = mask.Know(texts...)
+	return &c, nil
 }
 
 // OpenConversations counts the conversations that have not ended or expired.

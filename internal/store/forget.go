@@ -96,7 +96,7 @@ func (tx *Tx) forgetRecords(ctx context.Context, tables []string, account string
 			return 0, err
 		}
 	}
-	return records, nil
+	return records, tx.countRevocation(ctx)
 }
 
 // forgetLines searches a chain without holding its lock, and takes that only to erase what it found.
