@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"porta/internal/gitrepo"
+	"porta/internal/gitwire"
 	"porta/internal/hint"
 	"porta/internal/render"
-	"porta/internal/wire"
 )
 
 // The paths inside a run at which porta is each of these programs.
@@ -60,13 +60,13 @@ func explain(err error) string {
 }
 
 // open starts a task for the repository in which git started this program.
-func open(service wire.Service, gitDir, remote, url string) (*wire.Conn, error) {
-	conn, err := wire.Dial(wire.GitSocket)
+func open(service gitwire.Service, gitDir, remote, url string) (*gitwire.Conn, error) {
+	conn, err := gitwire.Dial(gitwire.GitSocket)
 	if err != nil {
 		return nil, err
 	}
 	conn.Notes = os.Stderr
-	return conn, wire.Send(conn, wire.Task{Service: service, GitDir: gitDir, Remote: remote, URL: url})
+	return conn, gitwire.Send(conn, gitwire.Task{Service: service, GitDir: gitDir, Remote: remote, URL: url})
 }
 
 func git(input string, args ...string) *exec.Cmd {

@@ -7,12 +7,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"porta/internal/wire"
+	"porta/internal/gitwire"
 )
 
 // lfsEvent and lfsAnswer are lines of git-lfs's protocol for custom transfer agents.
 type lfsEvent struct {
-	wire.LFSObject
+	gitwire.LFSObject
 	Event  string `json:"event"`
 	Remote string `json:"remote"`
 }
@@ -61,16 +61,16 @@ func lfsAgent([]string) error {
 
 // transfer carries out an upload or a download. For the latter it returns a file for git-lfs to check and keep.
 func transfer(event lfsEvent, gitDir, remote, store string) (string, error) {
-	service := wire.Service(event.Event)
+	service := gitwire.Service(event.Event)
 	conn, err := open(service, gitDir, remote, "")
 	if err != nil {
 		return "", err
 	}
 	defer conn.Close()
-	if service == wire.Upload {
+	if service == gitwire.Upload {
 		return "", pour(io.Discard, conn.Stream())
 	}
-	if err := wire.Send(conn, event.LFSObject); err != nil {
+	if err := gitwire.Send(conn, event.LFSObject); err != nil {
 		return "", conn.Failure(err)
 	}
 	f, err := os.CreateTemp(filepath.Join(store, "tmp"), "porta-")

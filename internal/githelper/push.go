@@ -11,13 +11,13 @@ import (
 	"slices"
 	"strings"
 
+	"porta/internal/gitwire"
 	"porta/internal/render"
-	"porta/internal/wire"
 )
 
 // push lists the remote's refs, lets git choose what to update, and hands that to the supervisor.
 func (r *remote) push() error {
-	conn, err := r.open(wire.Push)
+	conn, err := r.open(gitwire.Push)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (r *remote) push() error {
 	if err != nil {
 		return err
 	}
-	var outcomes []wire.Outcome
+	var outcomes []gitwire.Outcome
 	if r.dryRun {
 		for _, update := range updates {
 			fmt.Println("ok", update.Ref)
@@ -48,7 +48,7 @@ func (r *remote) push() error {
 }
 
 // list passes the remote's refs to git, and returns the ids of its branches and tags, a line each.
-func (r *remote) list(conn *wire.Conn) (string, error) {
+func (r *remote) list(conn *gitwire.Conn) (string, error) {
 	var ids strings.Builder
 	out, lines := bufio.NewWriter(os.Stdout), bufio.NewScanner(conn.Stream())
 	for lines.Scan() {
@@ -77,12 +77,12 @@ func (r *remote) batch() (specs []string) {
 	return specs
 }
 
-func (r *remote) resolve(specs []string) ([]wire.Update, error) {
-	var updates []wire.Update
+func (r *remote) resolve(specs []string) ([]gitwire.Update, error) {
+	var updates []gitwire.Update
 	for _, spec := range specs {
 		spec, forced := strings.CutPrefix(spec, "+")
 		colon := strings.LastIndexByte(spec, ':')
-		source, update := spec[:colon], wire.Update{Ref: spec[colon+1:]}
+		source, update := spec[:colon], gitwire.Update{Ref: spec[colon+1:]}
 		update.Force = forced || slices.Contains(r.leased, update.Ref)
 		if source != "" {
 			found, err := output(git("", "rev-parse", source, "--symbolic-full-name", source))
@@ -100,20 +100,20 @@ func (r *remote) resolve(specs []string) ([]wire.Update, error) {
 	return updates, nil
 }
 
-func send(conn *wire.Conn, updates []wire.Update, theirs string) ([]wire.Outcome, error) {
+func send(conn *gitwire.Conn, updates []gitwire.Update, theirs string) ([]gitwire.Outcome, error) {
 	store, err := lfsStore()
 	if err != nil {
 		return nil, err
 	}
 	_, noLFS := os.Stat(store)
-	if err := wire.Send(conn, wire.Updates{Refs: updates, LFS: noLFS == nil}); err != nil {
+	if err := gitwire.Send(conn, gitwire.Updates{Refs: updates, LFS: noLFS == nil}); err != nil {
 		return nil, err
 	}
 	if err := conn.SendStream(func(w io.Writer) error { return pack(w, updates, theirs) }); err != nil {
 		return nil, err
 	}
 	for {
-		reply, err := wire.Receive[wire.Reply](conn)
+		reply, err := gitwire.Receive[gitwire.Reply](conn)
 		if err != nil || reply.Want == "" {
 			return reply.Outcomes, err
 		}
@@ -124,7 +124,7 @@ func send(conn *wire.Conn, updates []wire.Update, theirs string) ([]wire.Outcome
 }
 
 // pack writes the objects that the updates need and the remote lacks.
-func pack(w io.Writer, updates []wire.Update, theirs string) error {
+func pack(w io.Writer, updates []gitwire.Update, theirs string) error {
 	var revisions strings.Builder
 	for _, update := range updates {
 		if update.New != "" {
@@ -177,7 +177,7 @@ func lfsContent(w io.Writer, store, oid string) error {
 }
 
 // report gives git an error for every ref, since none has been pushed.
-func report(outcomes []wire.Outcome) {
+func report(outcomes []gitwire.Outcome) {
 	queued := false
 	for _, outcome := range outcomes {
 		switch {

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"porta/internal/wire"
+	"porta/internal/gitwire"
 )
 
 // remote is git's side of a remote, as gitremote-helpers(7) describes it.
@@ -85,7 +85,7 @@ func (r *remote) option(option string) string {
 	return "ok"
 }
 
-func (r *remote) open(service wire.Service) (*wire.Conn, error) {
+func (r *remote) open(service gitwire.Service) (*gitwire.Conn, error) {
 	conn, err := open(service, r.gitDir, r.name, r.url)
 	if err == nil && r.quiet {
 		conn.Notes = io.Discard
@@ -94,7 +94,7 @@ func (r *remote) open(service wire.Service) (*wire.Conn, error) {
 }
 
 func (r *remote) fetch() error {
-	conn, err := r.open(wire.Fetch)
+	conn, err := r.open(gitwire.Fetch)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"slices"
 
-	"porta/internal/wire"
+	"porta/internal/gitwire"
 )
 
 // signer plays gpg to git, which embeds whatever kind of signature it is given.
@@ -17,7 +17,7 @@ func signer(args []string) error {
 		gpg.Stdin, gpg.Stdout, gpg.Stderr = os.Stdin, os.Stdout, os.Stderr
 		return gpg.Run()
 	}
-	conn, err := wire.Dial(wire.SignSocket)
+	conn, err := gitwire.Dial(gitwire.SignSocket)
 	if err != nil {
 		return err
 	}

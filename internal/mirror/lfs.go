@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"porta/internal/durable"
+	"porta/internal/gitrepo"
 )
 
 // Pointer is a file in git that stands for content in Git LFS.
@@ -26,7 +27,7 @@ type Pointer struct {
 }
 
 // Valid reports whether p could name any content.
-func (p Pointer) Valid() bool { return len(p.OID) == 64 && IsID(p.OID) && p.Size > 0 }
+func (p Pointer) Valid() bool { return len(p.OID) == 64 && gitrepo.IsID(p.OID) && p.Size > 0 }
 
 // maxPointer is the size from which git-lfs takes no file for a pointer.
 const maxPointer = 1024

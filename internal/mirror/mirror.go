@@ -123,11 +123,6 @@ func (m *Mirror) List(ctx context.Context) (Refs, error) {
 	return refs, nil
 }
 
-// IsID reports whether s is the full name of an object.
-func IsID(s string) bool {
-	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
-}
-
 // Format returns git's name for the hash that made id.
 func Format(id string) string {
 	if len(id) == 64 {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"porta/internal/gitrepo"
 	"porta/internal/mirror"
 )
 
@@ -106,7 +107,7 @@ func readCommand(r io.Reader) (c command, err error) {
 		line := strings.TrimSuffix(string(body), "\n")
 		if name, ok := strings.CutPrefix(line, "command="); ok {
 			c.name = name
-		} else if id, ok := strings.CutPrefix(line, "want "); ok && mirror.IsID(id) {
+		} else if id, ok := strings.CutPrefix(line, "want "); ok && gitrepo.IsID(id) {
 			c.wants = append(c.wants, id)
 		}
 	}

@@ -13,16 +13,16 @@ import (
 	"strings"
 
 	"porta/internal/gitrepo"
+	"porta/internal/gitwire"
 	"porta/internal/hint"
 	"porta/internal/mirror"
 	"porta/internal/request"
-	"porta/internal/wire"
 )
 
 // receiver turns one "git push" into requests.
 type receiver struct {
 	*Server
-	conn   *wire.Conn
+	conn   *gitwire.Conn
 	remote gitrepo.Remote
 	mirror *mirror.Mirror
 
@@ -39,7 +39,7 @@ func (r *receiver) receive(ctx context.Context) (err error) {
 	if err := r.conn.SendStream(r.list); err != nil {
 		return err
 	}
-	asked, err := wire.Receive[wire.Updates](r.conn)
+	asked, err := gitwire.Receive[gitwire.Updates](r.conn)
 	if err != nil {
 		return err // Most often git had nothing to push, and has gone.
 	}
@@ -54,16 +54,16 @@ func (r *receiver) receive(ctx context.Context) (err error) {
 			_ = r.stage.Remove() // Else the next sweep does.
 		}
 	}()
-	var reply wire.Reply
+	var reply gitwire.Reply
 	for _, ask := range asked.Refs {
-		outcome := wire.Outcome{Ref: ask.Ref}
+		outcome := gitwire.Outcome{Ref: ask.Ref}
 		if outcome.Request, err = r.submit(ctx, ask, asked.LFS); err != nil {
 			outcome.Behind = errors.Is(err, errBehind)
 			outcome.Refusal = strings.TrimSuffix(err.Error()+"; "+hint.Of(err), "; ")
 		}
 		reply.Outcomes = append(reply.Outcomes, outcome)
 	}
-	return wire.Send(r.conn, reply)
+	return gitwire.Send(r.conn, reply)
 }
 
 func (r *receiver) list(w io.Writer) error {
@@ -77,7 +77,7 @@ func (r *receiver) list(w io.Writer) error {
 }
 
 // take stages the pack, once the mirror holds all that it may build on or replace.
-func (r *receiver) take(ctx context.Context, asks []wire.Update) (err error) {
+func (r *receiver) take(ctx context.Context, asks []gitwire.Update) (err error) {
 	if len(asks) == 0 || len(asks) > r.Limits.Refs {
 		return hint.With(fmt.Errorf("one push can update from 1 to %d refs, not %d", r.Limits.Refs, len(asks)), "push fewer at a time")
 	}
@@ -105,7 +105,7 @@ func (r *receiver) take(ctx context.Context, asks []wire.Update) (err error) {
 var errBehind = errors.New("the remote has commits that this push lacks")
 
 // submit returns the id of the request that ask has become.
-func (r *receiver) submit(ctx context.Context, ask wire.Update, lfs bool) (string, error) {
+func (r *receiver) submit(ctx context.Context, ask gitwire.Update, lfs bool) (string, error) {
 	u, err := r.examine(ctx, ask)
 	if err == nil && u.Forced && !ask.Force {
 		return "", errBehind
@@ -134,7 +134,7 @@ func (r *receiver) submit(ctx context.Context, ask wire.Update, lfs bool) (strin
 }
 
 // examine works out what ask would do to the remote.
-func (r *receiver) examine(ctx context.Context, ask wire.Update) (u update, err error) {
+func (r *receiver) examine(ctx context.Context, ask gitwire.Update) (u update, err error) {
 	u = update{Repository: r.remote.GitDir, Remote: r.remote.Name, URL: r.mirror.URL, Ref: ask.Ref, Old: r.refs.ID(ask.Ref), New: ask.New}
 	if err := r.stage.CheckRef(ctx, u.Ref); err != nil {
 		return u, err
@@ -145,7 +145,7 @@ func (r *receiver) examine(ctx context.Context, ask wire.Update) (u update, err 
 	case u.New == "":
 		u.Dropped, err = r.stage.Range(ctx, []string{u.Old}, r.refs.Tips(u.Ref))
 		return u, err
-	case !mirror.IsID(u.New):
+	case !gitrepo.IsID(u.New):
 		return u, errors.New("that is not the id of an object")
 	}
 	if u.Tags, err = r.stage.Tags(ctx, u.New); err != nil {
@@ -192,7 +192,7 @@ func (r *receiver) takeLFS(ctx context.Context, added mirror.Range) (int, error)
 // freeze gets content from the helper, so that nothing outside the walls opens a
 // file of the agent's. What the workspace never downloaded comes from the remote.
 func (r *receiver) freeze(ctx context.Context, p mirror.Pointer) error {
-	if err := wire.Send(r.conn, wire.Reply{Want: p.OID}); err != nil {
+	if err := gitwire.Send(r.conn, gitwire.Reply{Want: p.OID}); err != nil {
 		return err
 	}
 	content := r.conn.Stream()

@@ -13,12 +13,12 @@ import (
 
 	"porta/internal/door"
 	"porta/internal/gitrepo"
+	"porta/internal/gitwire"
 	"porta/internal/hint"
 	"porta/internal/mirror"
 	"porta/internal/paths"
 	"porta/internal/policy"
 	"porta/internal/request"
-	"porta/internal/wire"
 )
 
 // Limits bound what a run can have porta keep.
@@ -44,7 +44,7 @@ type Server struct {
 	pushing atomic.Int32 // pushes under way
 }
 
-// Serve answers on the listener for wire.GitSocket until ctx is done. Once a
+// Serve answers on the listener for gitwire.GitSocket until ctx is done. Once a
 // day it also removes the stages of requests whose content is no longer kept.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	var sweeping sync.WaitGroup
@@ -56,11 +56,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 			_, _ = s.sweep(context.WithoutCancel(ctx), kept) // The next push sweeps again, and reports a failure.
 		})
 	}
-	wire.Serve(ctx, listener, s.handle)
+	gitwire.Serve(ctx, listener, s.handle)
 }
 
-func (s *Server) handle(ctx context.Context, conn *wire.Conn) error {
-	task, err := wire.Receive[wire.Task](conn)
+func (s *Server) handle(ctx context.Context, conn *gitwire.Conn) error {
+	task, err := gitwire.Receive[gitwire.Task](conn)
 	if err != nil {
 		return err
 	}
@@ -70,15 +70,15 @@ func (s *Server) handle(ctx context.Context, conn *wire.Conn) error {
 	}
 	m.Progress = conn.Note
 	switch task.Service {
-	case wire.Fetch:
+	case gitwire.Fetch:
 		return conn.SendStream(func(w io.Writer) error { return fetch(ctx, m, conn.Stream(), w) })
-	case wire.Push:
+	case gitwire.Push:
 		s.pushing.Add(1)
 		defer s.pushing.Add(-1)
 		return (&receiver{Server: s, conn: conn, remote: remote, mirror: m}).receive(ctx)
-	case wire.Download:
+	case gitwire.Download:
 		return download(ctx, m, conn)
-	case wire.Upload:
+	case gitwire.Upload:
 		if s.pushing.Load() == 0 {
 			return s.refuse(ctx, "lfs", hint.With(errors.New("LFS content is sent only with the commits that point to it"), "use `git push`"))
 		}
@@ -90,12 +90,12 @@ func (s *Server) handle(ctx context.Context, conn *wire.Conn) error {
 
 // open finds the pinned remote that a task means: of those with its name and
 // URL, the one whose repository is nearest. The task itself supplies no address.
-func (s *Server) open(task wire.Task) (gitrepo.Remote, *mirror.Mirror, error) {
+func (s *Server) open(task gitwire.Task) (gitrepo.Remote, *mirror.Mirror, error) {
 	var remote gitrepo.Remote
 	var address gitrepo.URL
 	for _, candidate := range s.Pins.Remotes {
 		urls := []gitrepo.URL{candidate.Fetch}
-		if task.Service == wire.Push {
+		if task.Service == gitwire.Push {
 			urls = candidate.Push
 		}
 		for _, url := range urls {
@@ -109,12 +109,12 @@ func (s *Server) open(task wire.Task) (gitrepo.Remote, *mirror.Mirror, error) {
 			fmt.Errorf("the remote %s is not one of this workspace's pinned remotes", strings.TrimSpace(task.Remote+" "+gitrepo.Public(task.URL))),
 			"a remote that a run adds or changes counts only after the owner approves it; it is offered when the run ends")
 	}
-	m, err := s.Tool.connect(s.Pins, remote, address, task.Service == wire.Push)
+	m, err := s.Tool.connect(s.Pins, remote, address, task.Service == gitwire.Push)
 	return remote, m, err
 }
 
-func means(task wire.Task, url gitrepo.URL) bool {
-	if task.Service == wire.Download || task.Service == wire.Upload {
+func means(task gitwire.Task, url gitrepo.URL) bool {
+	if task.Service == gitwire.Download || task.Service == gitwire.Upload {
 		return true
 	}
 	same := func(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
@@ -127,8 +127,8 @@ func (s *Server) refuse(ctx context.Context, rule string, cause error) error {
 	return cause
 }
 
-func download(ctx context.Context, m *mirror.Mirror, conn *wire.Conn) error {
-	object, err := wire.Receive[wire.LFSObject](conn)
+func download(ctx context.Context, m *mirror.Mirror, conn *gitwire.Conn) error {
+	object, err := gitwire.Receive[gitwire.LFSObject](conn)
 	if err != nil {
 		return err
 	}

@@ -12,10 +12,10 @@ import (
 	"porta/internal/catalog"
 	"porta/internal/door"
 	"porta/internal/gitrepo"
+	"porta/internal/gitwire"
 	"porta/internal/policy"
 	"porta/internal/push"
 	"porta/internal/state"
-	"porta/internal/wire"
 	"porta/internal/workspace"
 	"porta/test/gittest"
 )
@@ -65,26 +65,26 @@ func (d *desk) pack(id string) string {
 }
 
 // push returns the id of the first update's request, or else why there is none.
-func (d *desk) push(pack string, updates ...wire.Update) (id, refusal string) {
-	conn := must(wire.Dial(d.socket))
+func (d *desk) push(pack string, updates ...gitwire.Update) (id, refusal string) {
+	conn := must(gitwire.Dial(d.socket))
 	defer conn.Close()
 	origin := d.Pins.Remotes[0]
 	// A refusal may cut any of these short, and is read below.
-	_ = wire.Send(conn, wire.Task{Service: wire.Push, GitDir: origin.GitDir, Remote: origin.Name, URL: origin.Fetch.Real})
+	_ = gitwire.Send(conn, gitwire.Task{Service: gitwire.Push, GitDir: origin.GitDir, Remote: origin.Name, URL: origin.Fetch.Real})
 	must(io.Copy(io.Discard, conn.Stream()))
-	_ = wire.Send(conn, wire.Updates{Refs: updates})
+	_ = gitwire.Send(conn, gitwire.Updates{Refs: updates})
 	_ = conn.SendStream(func(w io.Writer) error { _, err := io.WriteString(w, pack); return err })
-	reply, err := wire.Receive[wire.Reply](conn)
+	reply, err := gitwire.Receive[gitwire.Reply](conn)
 	if err != nil {
 		return "", err.Error()
 	}
-	_, _ = wire.Receive[wire.Reply](conn) // The server has tidied up once it hangs up.
+	_, _ = gitwire.Receive[gitwire.Reply](conn) // The server has tidied up once it hangs up.
 	return reply.Outcomes[0].Request, reply.Outcomes[0].Refusal
 }
 
 func (d *desk) queue(branch, size string) (id, refusal string) {
 	commit := d.commit(size)
-	return d.push(d.pack(commit), wire.Update{Ref: "refs/heads/" + branch, New: commit})
+	return d.push(d.pack(commit), gitwire.Update{Ref: "refs/heads/" + branch, New: commit})
 }
 
 func (d *desk) wantStages(want int) {
@@ -97,19 +97,19 @@ func (d *desk) wantStages(want int) {
 func TestBadPushesAreRefusedAndLeaveNothing(t *testing.T) {
 	d := newDesk(t, push.Limits{Refs: 2, Pack: 100_000, Staged: 1 << 30})
 	small, large := d.commit("10"), d.commit("200000")
-	good := wire.Update{Ref: "refs/heads/a", New: small}
+	good := gitwire.Update{Ref: "refs/heads/a", New: small}
 	for want, c := range map[string]struct {
 		pack    string
-		updates []wire.Update
+		updates []gitwire.Update
 	}{
-		"from 1 to 2 refs":        {d.pack(small), []wire.Update{good, good, good}},
-		"larger than the limit":   {d.pack(large), []wire.Update{{Ref: good.Ref, New: large}}},
-		"not well formed":         {"PACK of lies", []wire.Update{good}},
-		"did not receive":         {d.sh("echo " + small + " | git pack-objects -q --stdout; echo"), []wire.Update{good}},
-		"was not sent":            {d.pack(small), []wire.Update{{Ref: good.Ref, New: large}}},
-		"not the id of an object": {d.pack(small), []wire.Update{{Ref: good.Ref, New: "--all"}}},
-		"not the name of a ref":   {d.pack(small), []wire.Update{{Ref: "refs/heads/a:refs/heads/b", New: small}}},
-		"would change nothing":    {d.pack(small), []wire.Update{{Ref: good.Ref}}},
+		"from 1 to 2 refs":        {d.pack(small), []gitwire.Update{good, good, good}},
+		"larger than the limit":   {d.pack(large), []gitwire.Update{{Ref: good.Ref, New: large}}},
+		"not well formed":         {"PACK of lies", []gitwire.Update{good}},
+		"did not receive":         {d.sh("echo " + small + " | git pack-objects -q --stdout; echo"), []gitwire.Update{good}},
+		"was not sent":            {d.pack(small), []gitwire.Update{{Ref: good.Ref, New: large}}},
+		"not the id of an object": {d.pack(small), []gitwire.Update{{Ref: good.Ref, New: "--all"}}},
+		"not the name of a ref":   {d.pack(small), []gitwire.Update{{Ref: "refs/heads/a:refs/heads/b", New: small}}},
+		"would change nothing":    {d.pack(small), []gitwire.Update{{Ref: good.Ref}}},
 	} {
 		if _, refusal := d.push(c.pack, c.updates...); !strings.Contains(refusal, want) {
 			t.Errorf("refused with %q, want %q", refusal, want)
@@ -132,7 +132,7 @@ func TestFileThatUnpacksPastTheLimitIsRefused(t *testing.T) {
 	d := newDesk(t, push.DefaultLimits())
 	blob := d.sh("truncate -s 257M zeros; git -c core.bigFileThreshold=1m -c pack.compression=1 hash-object -w zeros")
 	pack := d.sh("echo " + blob + " | git pack-objects -q --stdout; echo")
-	if _, refusal := d.push(pack, wire.Update{Ref: "refs/heads/a", New: blob}); !strings.Contains(refusal, "file larger than the limit of 256 MiB") {
+	if _, refusal := d.push(pack, gitwire.Update{Ref: "refs/heads/a", New: blob}); !strings.Contains(refusal, "file larger than the limit of 256 MiB") {
 		t.Errorf("refused with %q", refusal)
 	}
 }
@@ -169,7 +169,7 @@ func TestEndedRequestsMakeRoomAndWaitingOnesDoNot(t *testing.T) {
 func TestAPagerMissesNothing(t *testing.T) {
 	d := newDesk(t, push.DefaultLimits())
 	commit := d.sh("seq 12000 > numbers; git add -A; git commit -qm Numbers; git rev-parse HEAD")
-	id, _ := d.push(d.pack(commit), wire.Update{Ref: "refs/heads/main", New: commit})
+	id, _ := d.push(d.pack(commit), gitwire.Update{Ref: "refs/heads/main", New: commit})
 	pager, page := io.Pipe()
 	go func() { d.show(id, page); page.Close() }()
 	must(pager.Read(make([]byte, 1)))

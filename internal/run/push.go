@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	"porta/internal/audit"
+	"porta/internal/gitwire"
 	"porta/internal/policy"
 	"porta/internal/push"
 	"porta/internal/request"
 	"porta/internal/sandbox"
 	"porta/internal/sign"
-	"porta/internal/wire"
 )
 
 // addPush lets git reach the pinned remotes, and sign, through the supervisor.
@@ -30,7 +30,7 @@ func (r *run) addPush(context.Context) error {
 		Tool: tool, Pins: r.git.pins, Door: r.Door, Limits: push.DefaultLimits(),
 		Caller: policy.OwnerIn(r.Workspace.Root), Run: r.record.ID,
 	}
-	r.serveUnix(wire.GitSocket, server.Serve)
+	r.serveUnix(gitwire.GitSocket, server.Serve)
 	return r.git.view.Configure(settings)
 }
 
@@ -42,7 +42,7 @@ func (r *run) addSigner() error {
 	signer := &sign.Signer{Config: slices.Concat(global, r.git.pins.Local), Reach: r.Config, Record: r.recordSigning}
 	settings, mounts := sign.Inside(r.Workspace.Root, r.git.pins.Repo.CommonDir)
 	r.add(sandbox.Layer{Mounts: mounts})
-	r.serveUnix(wire.SignSocket, signer.Serve)
+	r.serveUnix(gitwire.SignSocket, signer.Serve)
 	return r.git.view.Configure(settings)
 }
 

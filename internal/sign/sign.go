@@ -18,11 +18,11 @@ import (
 
 	"porta/internal/githelper"
 	"porta/internal/gitrepo"
+	"porta/internal/gitwire"
 	"porta/internal/hint"
 	"porta/internal/outside"
 	"porta/internal/sandbox"
 	"porta/internal/view"
-	"porta/internal/wire"
 )
 
 // patience is how long the owner's program may take, with nobody there to unlock a key.
@@ -56,9 +56,9 @@ type Signer struct {
 	turn sync.Mutex
 }
 
-// Serve answers on the listener for wire.SignSocket until ctx is done.
+// Serve answers on the listener for gitwire.SignSocket until ctx is done.
 func (s *Signer) Serve(ctx context.Context, listener net.Listener) {
-	wire.Serve(ctx, listener, func(ctx context.Context, conn *wire.Conn) error {
+	gitwire.Serve(ctx, listener, func(ctx context.Context, conn *gitwire.Conn) error {
 		payload, err := io.ReadAll(io.LimitReader(conn.Stream(), maxCommit+1))
 		if err != nil {
 			return err

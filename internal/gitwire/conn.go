@@ -1,7 +1,7 @@
-// Package wire is how git's helpers inside a run talk to the supervisor: one
+// Package gitwire is how git's helpers inside a run talk to the supervisor: one
 // connection a task, carrying messages and streams. Neither end can make the
 // other hold more than one frame.
-package wire
+package gitwire
 
 import (
 	"bufio"

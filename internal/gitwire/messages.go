@@ -1,4 +1,4 @@
-package wire
+package gitwire
 
 // The supervisor's sockets, as a run sees them.
 const (
