@@ -25,6 +25,13 @@ func (p Paths) Has(path string) bool {
 	return found
 }
 
+// Under returns the paths in a folder, at any depth.
+func (p Paths) Under(dir string) Paths {
+	first, _ := slices.BinarySearch(p, dir+"/")
+	end, _ := slices.BinarySearch(p, dir+"0") // The byte after a slash.
+	return p[first:end]
+}
+
 // Tracked returns the paths in the index, of any version and either hash, split or whole.
 // A submodule is one path. An unverified repository tracks nothing.
 func (r Repo) Tracked() (Paths, error) {

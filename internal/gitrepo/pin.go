@@ -14,7 +14,7 @@ import (
 // Pins is what a workspace's repository grants. It is kept in porta's state,
 // and nothing that a run writes reaches it unapproved.
 type Pins struct {
-	// Repo is the repository whose work tree is the workspace. Without one that is
+	// Repo is the repository in whose work tree the run works. Without one that is
 	// Verified, nothing is granted and the rest is empty.
 	Repo Repo
 	// Remotes holds the repository's own first, then those of its submodules.
@@ -39,15 +39,15 @@ func Pinned(stateDir string) (Pins, error) {
 // Pin brings a workspace's pins up to date with what its owner has changed, and
 // writes nothing if that is nothing. Call it only while no run is live or unswept
 // there: only then is the repository's configuration all the owner's.
-func Pin(stateDir, workspace string) (Pins, error) {
+func Pin(stateDir, workTree string) (Pins, error) {
 	old, pinned, err := durable.ReadJSON[Pins](pinFile(stateDir))
 	if err != nil {
 		return Pins{}, err
 	}
-	repo, _ := At(workspace)
+	repo, _ := At(workTree)
 	pins := Pins{Repo: repo, Declared: old.Declared, Since: old.Since}
 	if !pinned || repo != old.Repo {
-		if pinned && !paths.Within(workspace, repo.CommonDir) && !linkedAfter(repo, old.Since) {
+		if pinned && !paths.Within(workTree, repo.CommonDir) && !linkedAfter(repo, old.Since) {
 			pins.Repo = Repo{Root: repo.Root}
 		} else {
 			pins.Declared, pins.Since = nil, time.Now().UTC()

@@ -24,6 +24,9 @@ func (r Repo) Verified() bool { return r.GitDir != "" }
 // Linked reports whether r was made by "git worktree add".
 func (r Repo) Linked() bool { return r.GitDir != r.CommonDir }
 
+// Relative returns git's name for a path in the work tree.
+func (r Repo) Relative(path string) string { return strings.TrimPrefix(path, r.Root+"/") }
+
 // Find returns the checkout that holds dir.
 func Find(dir string) (repo Repo, found bool) {
 	for dir = resolve(".", dir); dir != ""; dir = filepath.Dir(dir) {

@@ -67,7 +67,7 @@ func (v *View) hideCredentialFiles(repo gitrepo.Repo, path string, expanded gitr
 
 func tracked(repo gitrepo.Repo, file string) bool {
 	index, _ := repo.Tracked() // In doubt, the file is hidden.
-	return index.Has(strings.TrimPrefix(file, repo.Root+"/"))
+	return index.Has(repo.Relative(file))
 }
 
 // showOthers covers nested repositories, and every config that held a credential at the last

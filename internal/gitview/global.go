@@ -5,14 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"porta/internal/gitrepo"
 	"porta/internal/paths"
 	"porta/internal/sandbox"
 )
 
-// showSettings gives the run a ~/.gitconfig made from the owner's. It lasts for this run only.
+// showSettings gives the run a ~/.gitconfig made from the owner's, and the variables that name them.
+// The file lasts for this run only.
 func (v *View) showSettings(repo gitrepo.Repo, hidden []string) error {
 	global, err := repo.Global()
 	if err != nil {
@@ -25,10 +25,14 @@ func (v *View) showSettings(repo gitrepo.Repo, hidden []string) error {
 	v.OwnerSigns = slices.Concat(global, local).Bool("commit.gpgsign")
 
 	settings := append(rebuild(global, personal), insideRun()...)
+	ignore, attributes := hiddenPatterns(hidden)
+	if attributes != "" {
+		settings = append(settings, gitrepo.Entry{Key: "filter." + hiddenFilter + ".clean", Value: keepStaged})
+	}
 	for _, file := range []struct {
 		key         gitrepo.Key
 		name, extra string
-	}{{"core.excludesfile", "ignore", ignoring(hidden)}, {"core.attributesfile", "attributes", ""}} {
+	}{{"core.excludesfile", "ignore", ignore}, {"core.attributesfile", "attributes", attributes}} {
 		var data []byte
 		// A run could have made a path in the workspace lead to a secret.
 		if path := gitrepo.Path(repo.Root, cmp.Or(global.Get(file.key), gitrepo.UserFile(file.name))); !paths.Through(repo.Root, path) {
@@ -42,18 +46,12 @@ func (v *View) showSettings(repo gitrepo.Repo, hidden []string) error {
 		}
 		settings = append(settings, gitrepo.Entry{Key: file.key, Value: inside + "/" + file.name})
 	}
-	v.mount(sandbox.Link(sandbox.Home+"/.gitconfig", inside+"/global"))
-	return v.Configure(settings)
-}
-
-// ignoring returns patterns that keep "git add -A" from committing hidden files, which seem empty.
-func ignoring(hidden []string) string {
-	var patterns strings.Builder
-	for _, path := range hidden {
-		if repo, found := gitrepo.Find(filepath.Dir(path)); found {
-			literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
-			patterns.WriteString("\n" + literal.Replace(strings.TrimPrefix(path, repo.Root)))
+	v.Layer.Env = map[string]string{}
+	for _, name := range []string{"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"} {
+		if value := os.Getenv(name); value != "" {
+			v.Layer.Env[name] = value
 		}
 	}
-	return patterns.String()
+	v.mount(sandbox.Link(sandbox.Home+"/.gitconfig", inside+"/global"))
+	return v.Configure(settings)
 }

@@ -78,6 +78,7 @@ func Open(stateDir string, repo gitrepo.Repo, nested, hidden []string) (*View, e
 	v.Layer.Mounts = slices.DeleteFunc(v.Layer.Mounts, func(m sandbox.Mount) bool { // What is hidden stays so.
 		return slices.ContainsFunc(hidden, func(path string) bool { return paths.Within(path, m.Target) })
 	})
+	v.showTracked(hidden)
 	data, err := json.Marshal(v.copies)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 
 	"porta/internal/gitrepo"
@@ -14,14 +15,27 @@ type gitPart struct {
 }
 
 func (r *run) pinRepository(context.Context) (err error) {
-	if r.git.pins, err = gitrepo.Pin(r.Workspace.Dir(), r.Workspace.Root); err != nil {
+	if r.git.pins, err = gitrepo.Pin(r.Workspace.Dir(), r.view.WorkTree); err != nil {
 		return err
 	}
 	if repo := r.git.pins.Repo; repo.Root != "" && !repo.Verified() {
 		r.notice("git had no repository: "+filepath.Join(repo.Root, ".git")+" leads to a folder that does not name this workspace in return",
 			"if you made it, run `git worktree repair` in a linked worktree, and otherwise `git config core.worktree \"$PWD\"`")
+	} else if repo.Root == "" {
+		r.noticeOuterRepository()
 	}
 	return nil
+}
+
+// noticeOuterRepository explains why git does not work in a workspace that is one tracked folder of a checkout.
+func (r *run) noticeOuterRepository() {
+	repo, _ := gitrepo.Find(r.Workspace.Root)
+	if tracked, _ := repo.Tracked(); len(tracked.Under(repo.Relative(r.Workspace.Root))) == 0 {
+		return
+	}
+	up, _ := filepath.Rel(r.Workspace.Root, repo.Root) // Both are absolute.
+	r.notice("git could not commit or push: the repository "+repo.Root+" is more than this workspace",
+		fmt.Sprintf("move porta.toml there, or set [sandbox] read = [%q] and write = [%q]", up, up+"/.git"))
 }
 
 // addGit gives the run its private git files. The sweep reads and removes them.

@@ -69,8 +69,8 @@ type run struct {
 func (r *run) parts() []func(context.Context) error {
 	return []func(context.Context) error{
 		r.addPrivateFolders,
-		r.pinRepository,
 		r.addView,
+		r.pinRepository,
 		r.addGit,
 		r.addPush,
 		r.addAPIs,

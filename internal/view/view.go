@@ -29,6 +29,8 @@ type View struct {
 	Writable []string // the workspace, then each `write` folder
 	Hidden   []Hidden // sorted by path
 	GitDirs  []string // the git folders among what is writable, at any depth
+	// WorkTree is the workspace, or the root of the checkout around it if the run sees all of that and can write its .git.
+	WorkTree string
 
 	// Exposed lists the folders of the owner's PATH that the run can write.
 	Exposed []string
@@ -84,7 +86,12 @@ func Build(dir state.Dir, c *config.Config, command string) (*View, error) {
 		}
 	}
 	searched := folders
-	if repo, _ := gitrepo.At(h.workspace); repo.Verified() && !beneath(v.Writable, repo.CommonDir) {
+	v.WorkTree = h.workspace
+	repo, _ := gitrepo.Find(h.workspace)
+	if beneath(slices.Concat(v.Writable, readOnly), repo.Root) && beneath(v.Writable, filepath.Join(repo.Root, ".git")) {
+		v.WorkTree = repo.Root
+	}
+	if repo.Root == v.WorkTree && repo.Verified() && !beneath(v.Writable, repo.CommonDir) {
 		// The git folder of a linked worktree or a submodule is shown with the repository.
 		searched = append(slices.Clip(folders), Folder{Real: repo.CommonDir, Writable: true})
 		memory.noteWritable(repo.CommonDir)

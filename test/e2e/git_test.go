@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"porta/test/remote"
 	"porta/test/rig"
 	"porta/test/tree"
 )
@@ -227,4 +228,42 @@ func TestGitSubmoduleIsInitialisedInside(t *testing.T) {
 	w.Shell("git submodule status; git -C lib log; cat lib/.envrc; git config submodule.lib.url").OK().Says("inside", "the owner's")
 	w.Run("git -C lib fetch").OK()
 	wantEmptyInbox(w)
+}
+
+func TestGitTakesTheOwnersNameFromVariables(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t).Repo()
+	w.Env = append(w.Env, "GIT_AUTHOR_NAME=Author", "GIT_COMMITTER_EMAIL=work@example.com")
+	wantLine(t, w.Run("git commit -q --allow-empty -m Work && git log -1 --format='%an %ce'"), "Author work@example.com")
+}
+
+func TestGitKeepsTrackedFilesThatAreHidden(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("our customers.db", "committed\n")
+	w.Write("private/a/rows", "committed\n")
+	w.Trust(`sandbox.hide = ["our customers.db", "private"]`)
+	w.Repo().Write("private/a/rows", "SECRET\n")
+	w.Write("private/SECRET", "")
+	w.Run(`set -e; cat our* private/a/rows; ls -R private; git branch base
+		echo >> porta.toml; git commit -qam One; git checkout -q base porta.toml; echo new > file; git add -A; git commit -qm Two
+		git rebase -qf base; git status -s`).OK().Omits("SECRET", "committed", " M ")
+	wantLine(t, w.Shell("git diff --name-only base HEAD; git status -s; cat our*"), "file\n M private/a/rows\n?? private/SECRET\ncommitted")
+}
+
+func TestGitInASubfolderNeedsItsRepositoryShown(t *testing.T) {
+	t.Parallel()
+	root := rig.New(t)
+	root.Write("api/main", "")
+	r := remote.Local(root).AsOrigin()
+	root.Shell("git config http.extraHeader SECRET").OK()
+	w := root.In("api")
+	w.Trust("")
+	w.Run("cat ../README; git log").Fails().Says("not a git repository", `read = [".."] and write = ["../.git"]`).Omits("first")
+
+	w.Trust("[sandbox]\nread = [\"..\"]\nwrite = [\"../.git\"]\n")
+	w.Run("cat ../.git/config; echo > ../README").Fails().Says(`[remote "origin"]`).Omits("SECRET", "more than this workspace")
+	w.Approve(queuePush(w, "git switch -qc topic && "+commitFile("one")+" && git push -u origin HEAD").ID).OK()
+	wantRef(w, r, "topic", revision(w, "HEAD"))
+	wantLine(t, root.Shell("git diff --name-only main topic; git status -sb"), "api/one\napi/porta.toml\n## topic...origin/topic")
 }
