@@ -55,7 +55,9 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 		return nil, err
 	}
 	if address := a.sharedDatabase(); address != "" {
-		a.opened, err = catalog.OpenSharedDoor(ctx, dir, address)
+		if a.opened, err = catalog.OpenSharedDoor(ctx, dir, address); err == nil {
+			a.upkeep = upkeep.Start(a.opened.DB, dir)
+		}
 		return a.opened, err
 	}
 	if a.opened, err = catalog.OpenDoor(ctx, dir); err != nil {

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"porta/internal/catalog"
+	"porta/internal/door"
 	"porta/internal/store"
 )
 
@@ -23,25 +26,47 @@ were erased but not whose.`,
 		if args[0] == "" {
 			return usageError(errors.New("the account is empty"))
 		}
-		d, err := a.door(cmd.Context())
-		if err != nil {
-			return err
-		}
-		if err := d.Settle(cmd.Context()); err != nil {
-			return err
-		}
-		erased, err := d.DB.Forget(cmd.Context(), args[0])
+		erased, err := a.forget(cmd.Context(), args[0])
 		switch {
 		case err != nil:
 			return err
 		case *asJSON:
 			return printJSON(a.stdout, erased)
 		case erased == store.Forgotten{}:
-			a.say("nothing is kept of the account %q", args[0])
+			a.say("nothing was found of the account %q", args[0])
+			a.hint("if a gateway has a database of its own, run this in that gateway's folder")
 		default:
 			a.say("erased %d lines of the log and %d other records", erased.Lines, erased.Records)
 		}
 		return nil
 	}
 	return cmd
+}
+
+// forget erases an account from the gateway's database and, if that is another, from this machine's.
+func (a *app) forget(ctx context.Context, account string) (erased store.Forgotten, err error) {
+	d, err := a.door(ctx)
+	if err != nil {
+		return erased, err
+	}
+	doors := []*door.Door{d}
+	if d.DB.Shared() {
+		local, err := catalog.OpenDoor(ctx, a.state)
+		if err != nil {
+			return erased, err
+		}
+		defer local.Close()
+		doors = append(doors, local)
+	}
+	for _, d := range doors {
+		if err := d.Settle(ctx); err != nil {
+			return erased, err
+		}
+		more, err := d.DB.Forget(ctx, account)
+		if err != nil {
+			return erased, err
+		}
+		erased.Lines, erased.Records = erased.Lines+more.Lines, erased.Records+more.Records
+	}
+	return erased, nil
 }

@@ -126,7 +126,7 @@ func (a *app) notifyLingerCommand() *cobra.Command {
 // endUpkeep ends the background work. Its failure is told, and is not the command's.
 func (a *app) endUpkeep() {
 	unsent, err := a.upkeep.Stop()
-	if unsent && !a.lingers {
+	if unsent && !a.lingers && !a.opened.DB.Shared() { // A shared database has its servers for that.
 		err = errors.Join(err, a.upkeep.LeaveBehind("notify", "linger"))
 	}
 	if err != nil {

@@ -72,10 +72,13 @@ func worksInside(cmd *cobra.Command) bool {
 
 // followsGateway is false for runs, whose records stay on their machine, and for trust, which must be able to mend an address.
 func followsGateway(cmd *cobra.Command) bool {
+	if cmd.Name() == "linger" { // It serves the runs and commands of every workspace.
+		return false
+	}
 	for cmd.HasParent() && cmd.Parent().HasParent() {
 		cmd = cmd.Parent()
 	}
-	return slices.Contains([]string{"serve", "token", "call", "inbox", "show", "wait", "approve", "deny", "exec", "retry", "log", "explain"}, cmd.Name())
+	return slices.Contains([]string{"serve", "token", "call", "inbox", "show", "wait", "approve", "deny", "exec", "retry", "log", "forget", "notify", "explain"}, cmd.Name())
 }
 
 func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {

@@ -53,7 +53,7 @@ func (s Site) CheckListen() error {
 	if err != nil {
 		return hint.With(fmt.Errorf("%q is not an address and a port", s.Listen), `write it as "127.0.0.1:8420"`)
 	}
-	if ip, _ := netip.ParseAddr(host); ip.IsLoopback() || host == "localhost" || s.TLS.Cert != "" || len(s.Proxies) > 0 {
+	if onThisMachine(host) || s.TLS.Cert != "" || len(s.Proxies) > 0 {
 		return nil
 	}
 	return hint.With(fmt.Errorf("%s is not loopback, and tokens would reach it in the clear", s.Listen),

@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"porta/internal/mask"
 	"porta/internal/policy"
 	"porta/internal/request"
+	"porta/internal/store"
+	"porta/internal/strictjson"
 )
 
 // How many bytes the log keeps of a call's arguments, and of each value that a rule saw.
@@ -117,4 +120,21 @@ func (d *Door) LogText(ctx context.Context, kind audit.Kind, call request.Call, 
 		event.Detail = call.Personal.Excerpt(text, audit.MaxMessage)
 	}
 	return d.record(ctx, event)
+}
+
+// recall finds what must be masked of a stored request. Once its conversation has ended, that is all its text.
+func (d *Door) recall(ctx context.Context, r *request.Request) error {
+	if r.Caller.Conversation == "" {
+		return nil
+	}
+	switch c, err := d.DB.Conversation(ctx, r.Caller.Conversation); {
+	case err == nil:
+		r.Personal = c.Personal
+	case errors.Is(err, store.ErrNotFound):
+		args, _ := strictjson.Object(r.Args) // They were read before, unless they are erased.
+		r.Personal = r.Personal.Learn(args)
+	default:
+		return err
+	}
+	return nil
 }

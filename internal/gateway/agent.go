@@ -35,7 +35,7 @@ func (a agent) Box() *toolbox.Box {
 func (a agent) Changed() <-chan struct{} { return a.g.configs.current.Load().replaced }
 
 func (a agent) Call(ctx context.Context, call request.Call) front.Outcome {
-	call.Caller, call.TraceID, call.Personal = a.Identity(), a.x.trace, a.x.conversation.Personal
+	call.Caller, call.TraceID, call.Personal = a.Identity(), a.x.trace, a.g.known.of(a.x.conversation)
 	gen, c, err := a.admit(ctx, call)
 	if err != nil {
 		return a.counted(call.Tool, a.outcome(nil, err))

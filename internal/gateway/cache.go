@@ -105,5 +105,6 @@ func (g *gateway) expireConversations(ctx context.Context) error {
 	g.cache.mu.Lock()
 	maps.DeleteFunc(g.cache.byToken, func(_ token.Hash, c *store.Conversation) bool { return c.Expires.Before(now) })
 	g.cache.mu.Unlock()
+	g.known.expire(now)
 	return g.db.DeleteExpiredConversations(ctx)
 }

@@ -46,6 +46,7 @@ type gateway struct {
 	front   *front.Front
 	configs configs
 	cache   conversationCache
+	known   knowledge
 	metrics *metrics
 }
 

@@ -49,7 +49,7 @@ func (g *gateway) startTurn(x *exchange, turn newTurn) (started startedTurn, err
 		return started, g.Door.Refuse(x.ctx, x.call(c, "the turn"), problem.Rule, problem)
 	}
 	c.Tainted = c.Tainted || turn.Untrusted
-	if err := g.Door.LogText(x.ctx, audit.TurnStarted, x.call(c, ""), turn.Message, gen.Config.Log.Text); err != nil {
+	if err := g.logMessage(x, gen, c, audit.TurnStarted, turn.Message); err != nil {
 		return started, err
 	}
 	started = startedTurn{Expires: gen.expiry(), TraceID: x.trace}

@@ -44,11 +44,8 @@ func (r Receiver) mailClient(ctx context.Context) (*mail.Client, error) {
 		return nil, err
 	}
 	policy, login := mail.TLSMandatory, mail.SMTPAuthAutoDiscover
-	if r.SMTP.Local() || r.SMTP.Port == implicitTLS {
-		policy = mail.NoTLS // That is, no STARTTLS.
-	}
-	if r.SMTP.Local() {
-		login = mail.SMTPAuthPlainNoEnc
+	if r.SMTP.Local() || r.SMTP.Port == implicitTLS { // The connection is private without STARTTLS.
+		policy, login = mail.NoTLS, mail.SMTPAuthPlainNoEnc
 	}
 	options := []mail.Option{
 		mail.WithPort(r.SMTP.Port), mail.WithTLSPolicy(policy), mail.WithTimeout(patience),

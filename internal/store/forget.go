@@ -32,13 +32,17 @@ func (db *DB) Forget(ctx context.Context, account string) (erased Forgotten, err
 	if err != nil {
 		return erased, err
 	}
-	time.Sleep(2 * maxLate) // For lines that another process has yet to flush.
-	err = db.Update(ctx, func(tx *Tx) (err error) {
-		erased.Records, err = tx.forgetRecords(ctx, tables, account)
-		return err
-	})
-	if err != nil {
-		return erased, err
+	// A server goes on for a moment with conversations that it remembers, and lines that it has yet to flush.
+	for _, pause := range []time.Duration{0, RevocationLag + 2*maxLate} {
+		time.Sleep(pause)
+		err := db.Update(ctx, func(tx *Tx) error {
+			records, err := tx.forgetRecords(ctx, tables, account)
+			erased.Records += records
+			return err
+		})
+		if err != nil {
+			return erased, err
+		}
 	}
 	heads, err := db.heads(ctx, "")
 	if err != nil {
