@@ -35,6 +35,9 @@ func Brief(c *config.Config) string {
 	for _, name := range slices.Sorted(maps.Keys(c.Tools)) {
 		tools = append(tools, describeTool(name, c.Tools[name]))
 	}
+	if len(c.Collections) > 0 {
+		tools = append(tools, describeTool(config.SearchTool, c.Search("")))
+	}
 	section(&b, "Tools", tools, "The owner has configured none.")
 
 	var network []string

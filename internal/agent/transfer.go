@@ -54,7 +54,7 @@ func newTransfer(run Run, k kind) (*transfer, error) {
 			"keep them outside every workspace and write folder, and point %s there", k.moved)
 	}
 	secrets := newRedactor(run.State.Join("agents", k.name+"-scans.json"))
-	return &transfer{tools: len(run.Config.Tools) > 0, place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder, secrets: secrets}, nil
+	return &transfer{tools: len(run.Config.Tools)+len(run.Config.Collections) > 0, place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder, secrets: secrets}, nil
 }
 
 // path returns where the owner keeps the file of this name.

@@ -12,6 +12,7 @@ import (
 	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/hint"
+	"porta/internal/library"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/state"
@@ -74,6 +75,8 @@ func (c *catalog) Find(ctx context.Context, call request.Call) (door.Tool, error
 		find = pushTool
 	case apiwrite.Owns(name):
 		find = apiTool
+	case library.Owns(name):
+		return library.New(c.db, cfg).Tool(name)
 	case strings.Contains(name, "."):
 		find = workspaceTool
 	default:

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"porta/internal/config"
-	"porta/internal/library"
 	"porta/internal/store"
 	"porta/internal/toolbox"
 	"porta/internal/workspace"
@@ -11,6 +10,10 @@ import (
 // Toolbox returns a configuration's tools, and what ends its connections and
 // servers. None is opened or started until a tool needs it.
 func Toolbox(db *store.DB, w workspace.Workspace, cfg *config.Config) (box *toolbox.Box, done func()) {
-	servers, done := mcpServers(db, w, cfg)
-	return toolbox.New(cfg, toolbox.Sources{Servers: servers, HTTP: httpTools(cfg), Search: library.New(db, cfg)}), done
+	servers, endServers := mcpServers(db, w, cfg)
+	documents := &search{db: db, cfg: cfg}
+	return toolbox.New(cfg, toolbox.Sources{Servers: servers, HTTP: httpTools(cfg), Search: documents}), func() {
+		endServers()
+		documents.close()
+	}
 }

@@ -53,6 +53,9 @@ func (d *Door) describe(ctx context.Context, call request.Call) (audit.Call, err
 
 // explain adds the decision to an event about the call, with every text masked.
 func (j *judgement) explain(event audit.Event) audit.Event {
+	if j.content.Unquoted {
+		return j.explainUnquoted(event)
+	}
 	known := j.content.Personal.Learn(j.content.Facts)
 	call := j.logged
 	call.Excerpt = known.ExcerptBytes(j.content.Args, excerptBytes)
@@ -61,6 +64,12 @@ func (j *judgement) explain(event audit.Event) audit.Event {
 	if j.Verdict == policy.Refuse { // Only then can the reason quote the call, and the tool's name be the model's invention.
 		event.Detail, event.Tool = known.Excerpt(j.Reason, audit.MaxText), j.content.Personal.Excerpt(event.Tool, excerptBytes)
 	}
+	return event
+}
+
+func (j *judgement) explainUnquoted(event audit.Event) audit.Event {
+	event.Decision, event.Approver, event.Rule, event.Call = j.Verdict, j.Approver, j.Rule, j.logged.Encode()
+	event.Detail, event.Tool = "nothing of this call is quoted, since it holds a canary", j.content.Personal.Excerpt(event.Tool, excerptBytes)
 	return event
 }
 

@@ -37,12 +37,16 @@ func (v *visit) pass(ctx context.Context, servers []string) (mcp.Object, error) 
 	case params.Get("requestState") != nil:
 		return nil, mcp.BadState()
 	}
+	call := v.passing()
+	if err := v.caller.Box().Screen(ctx, v.door, &call); err != nil {
+		return nil, mcp.Errorf(mcp.CodeInvalidParams, "%v", err)
+	}
 	if err := v.caller.Admit(ctx); errors.As(err, new(*door.Refusal)) {
 		return nil, mcp.Errorf(mcp.CodeInternal, "%v", err)
 	} else if err != nil {
 		return nil, err
 	}
-	if err := v.door.Pass(ctx, v.passing()); err != nil {
+	if err := v.door.Pass(ctx, call); err != nil {
 		return nil, err
 	}
 	result, err := serve(upstream.WithAudience(ctx, v), servers)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/front"
 	"porta/internal/hint"
@@ -36,6 +37,9 @@ func (a agent) Changed() <-chan struct{} { return a.g.configs.current.Load().rep
 
 func (a agent) Call(ctx context.Context, call request.Call) front.Outcome {
 	call.Caller, call.TraceID, call.Personal = a.Identity(), a.x.trace, a.g.known.of(a.x.conversation)
+	if err := a.x.gen.Screen(ctx, a.g.Door, &call); err != nil { // Before a limit's refusal can quote it.
+		return a.counted(call.Tool, a.outcome(nil, err))
+	}
 	gen, c, err := a.admit(ctx, call)
 	if err != nil {
 		return a.counted(call.Tool, a.outcome(nil, err))
@@ -148,7 +152,7 @@ func (a agent) outcome(r *request.Request, err error) front.Outcome {
 }
 
 func (a agent) counted(tool string, o front.Outcome) front.Outcome {
-	if _, configured := a.g.configs.current.Load().Config.Tools[tool]; !configured { // A model could invent any number of names.
+	if _, configured := a.g.configs.current.Load().Config.Tools[tool]; !configured && tool != config.SearchTool { // A model could invent any number of names.
 		tool = ""
 	}
 	a.g.metrics.called(tool, o)
@@ -160,7 +164,7 @@ func (g *gateway) handOver(ctx context.Context, c *store.Conversation, r *reques
 	if r == nil || c.Tainted || !slices.Contains([]request.State{request.Done, request.Failed, request.Unknown}, r.State) {
 		return r
 	}
-	if tool, err := g.configs.current.Load().Find("", r.Tool); err == nil && tool.Def.Trusted {
+	if tool, err := g.configs.current.Load().Find(c.Profile, r.Tool); err == nil && tool.Def.Trusted {
 		return r
 	}
 	if err := g.taint(ctx, c); err != nil {

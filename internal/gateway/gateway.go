@@ -58,6 +58,7 @@ func (g *gateway) routes() []route {
 		g.mcpRoutes(),
 		g.callRoutes(),
 		g.requestRoutes(),
+		g.documentRoutes(),
 		g.metricsRoutes(),
 		g.openAPIRoutes(),
 	)
@@ -74,6 +75,7 @@ func (g *gateway) jobs() []job {
 	return []job{
 		{"reading the configuration", time.Second, func(ctx context.Context) error { g.refresh(ctx, false); return nil }},
 		{"expiring requests", 5 * time.Second, g.Door.Settle},
+		{"expiring documents", 5 * time.Second, g.tendDocuments},
 		{"expiring conversations", time.Minute, g.expireConversations},
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"porta/internal/door"
 	"porta/internal/httpguard"
+	"porta/internal/library"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/toolbox"
@@ -17,6 +18,7 @@ import (
 // A generation is one loaded configuration. Its servers stay up until the last call that began under it has ended.
 type generation struct {
 	*toolbox.Box
+	library  *library.Library
 	source   workspace.Source
 	replaced chan struct{}
 	users    atomic.Int64
@@ -88,6 +90,9 @@ type heldKey struct{}
 
 func (c servedCatalog) Find(ctx context.Context, call request.Call) (door.Tool, error) {
 	gen, held := ctx.Value(heldKey{}).(*generation)
+	if library.Owns(call.Tool) {
+		return c.g.configs.current.Load().library.Tool(call.Tool)
+	}
 	if !held {
 		return c.Catalog.Find(ctx, call)
 	}

@@ -76,13 +76,16 @@ func (x *exchange) addressedTo(r *request.Request) bool {
 	if x.role == token.Confirm {
 		return r.Approver == policy.Customer && r.Caller.Conversation == x.conversation.Conversation
 	}
+	if x.gen.library.MayAnswer(x.token.Name, r.Approver) {
+		return true
+	}
 	asOwner := r.Approver == policy.Owner && r.Caller.Conversation != "" && slices.Contains(x.gen.Config.Serve.Owners, x.token.Name)
 	return (r.Approver == policy.Staff || asOwner) && x.token.Reaches(r.Caller.Profile)
 }
 
-// isActor reports whether the holder of a staff token is who the request was made by.
+// isActor reports whether the holder of a staff token is who acted in the request's conversation.
 func (x *exchange) isActor(r *request.Request) bool {
-	return x.role == token.Staff && strings.EqualFold(strings.TrimSpace(r.Caller.Actor), x.token.Name)
+	return x.role == token.Staff && r.Caller.Conversation != "" && strings.EqualFold(strings.TrimSpace(r.Caller.Actor), x.token.Name)
 }
 
 // person names the token's holder, for the log.

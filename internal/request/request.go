@@ -25,6 +25,8 @@ type Call struct {
 	Key string `json:"key,omitempty"`
 	// After is a key: this call does not execute while a request with that key is open.
 	After string `json:"after,omitempty"`
+	// Unquoted keeps the call's words out of the log, because a canary is among them.
+	Unquoted bool `json:"unquoted,omitempty"`
 	// Run is the run that made the call, if any. Asking again from another run is asking the same thing.
 	Run string `json:"-"`
 	// TraceID joins the call's lines in the log to the caller's own records.

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"fmt"
 
 	"porta/internal/policy"
@@ -12,7 +13,7 @@ func (r *Request) Status() string {
 	if r.ID == "" {
 		subject = r.Tool
 	}
-	who := map[policy.Approver]string{policy.Owner: "its owner", policy.Customer: "the customer", policy.Staff: "staff"}[r.Approver]
+	who := cmp.Or(map[policy.Approver]string{policy.Owner: "its owner", policy.Customer: "the customer"}[r.Approver], string(r.Approver))
 	status := subject + map[State]string{
 		Waiting:   " is queued, not done: it is waiting for " + who,
 		Approved:  " is approved and held, not done",

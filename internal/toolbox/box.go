@@ -124,11 +124,17 @@ func (b *Box) List(profile string) []*Tool {
 
 // Submit takes a call, with its arguments as the model wrote them, through the door. See door.Submit.
 func (b *Box) Submit(ctx context.Context, d *door.Door, call request.Call) (*request.Request, error) {
+	if err := b.Screen(ctx, d, &call); err != nil {
+		return nil, err
+	}
 	return b.submit(ctx, d, call, func(*Tool, *request.Call) error { return nil })
 }
 
 // SubmitWords is Submit for the arguments of a command line.
 func (b *Box) SubmitWords(ctx context.Context, d *door.Door, call request.Call, words []Argument) (*request.Request, error) {
+	if err := b.Screen(ctx, d, &call, words...); err != nil {
+		return nil, err
+	}
 	return b.submit(ctx, d, call, func(tool *Tool, call *request.Call) error { return tool.bindWords(ctx, call, words) })
 }
 
