@@ -237,7 +237,7 @@ func TestModelRequestsAreReadAndStopped(t *testing.T) {
 		if v := a.passes(s, post, zstdOf(hosted), "Content-Encoding: zstd"); v.body != hosted || v.Header.Get("Content-Encoding") != "" {
 			t.Errorf("the provider got %q, not what was judged", v.body)
 		}
-		a.passes(s, post, "{}")
+		a.passes(s, post, "") // counted, though it has no body
 		if got := a.send(post, "{}"); got.status != stop || !strings.Contains(got.body, `"error":{"type"`) || len(s.visits.take()) > 0 {
 			t.Errorf("%s past the ceiling: %v", dialect, got)
 		}

@@ -69,9 +69,9 @@ func (x *exchange) forwardAllowed() error {
 	out := x.outgoing(x.path.String())
 	size, watched := x.r.ContentLength, mayOverride(x.r)
 	switch {
-	case size == 0:
-	case x.service.Meter != "":
+	case x.service.Meter != "" && (size != 0 || x.r.Method == http.MethodPost):
 		return x.forwardMetered(out)
+	case size == 0:
 	case 0 < size && size <= smallBody && encodingOf(x.r.Header) == "", watched && encodingOf(x.r.Header) != "":
 		body, err := x.readJudgedBody()
 		if err != nil {
@@ -96,7 +96,10 @@ func (x *exchange) forwardMetered(out *http.Request) error {
 	if err != nil {
 		return err
 	}
-	request, err := meter.Inspect(body, x.service.Hosted)
+	var request meter.Request
+	if len(body) > 0 {
+		request, err = meter.Inspect(body, x.service.Hosted)
+	}
 	if hosted, ok := errors.AsType[*meter.HostedError](err); ok {
 		return refuse("%v", err).asFinal().allowedByAPI(x.service, "hosted", hosted.Name)
 	} else if err != nil {

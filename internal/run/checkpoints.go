@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -43,10 +44,7 @@ func (r *run) addCheckpoints(ctx context.Context) error {
 		return err
 	}
 	r.protect(c.Gaps)
-	if n := len(c.Detached); n > 0 {
-		r.notice(fmt.Sprintf("hard links to files outside the workspace were replaced by copies, so that no run can change those: %d, such as %s",
-			n, slices.Min(c.Detached)), "")
-	}
+	r.noteDetached(c.Detached)
 
 	steps, endSteps := context.WithCancel(context.WithoutCancel(ctx))
 	c.endSteps = endSteps
@@ -82,6 +80,19 @@ func (r *run) setting() history.Setting {
 		Folders: history.Folders(writable, hidden),
 		GitDir:  snapshot.Path(repo.GitDir), CommonDir: snapshot.Path(repo.CommonDir),
 	}
+}
+
+// noteDetached leaves git's objects to the report: they never change, so nobody relies on their links.
+func (r *run) noteDetached(files []string) {
+	if len(files) == 0 {
+		return
+	}
+	event, example := audit.Event{Kind: audit.RunNotice, Rule: audit.Routine}, files[0]
+	if i := slices.IndexFunc(files, func(file string) bool { return !strings.Contains(file, "/.git/") }); i >= 0 {
+		event.Rule, example = "", files[i]
+	}
+	event.Detail = fmt.Sprintf("hard links to files outside were replaced by copies, so that no run can change those: %d, such as %s", len(files), example)
+	r.note(event)
 }
 
 // protect names what no checkpoint could bring back, and makes it read-only.

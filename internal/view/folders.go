@@ -153,7 +153,7 @@ func (h *host) pinnedFolders(memory *memory) ([]Folder, error) {
 			}
 		}
 		if f.missing && !f.Writable {
-			return nil, hint.With(fmt.Errorf("%s does not exist: %s", f.entry(), f.Real),
+			return nil, hint.With(fmt.Errorf("%s does not exist", f.entry()),
 				"make it, or take it out of porta.toml")
 		}
 		if f.missing {
