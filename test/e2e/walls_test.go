@@ -57,7 +57,7 @@ func TestAHardLinkCarriesNoWriteOutside(t *testing.T) {
 			ln ~/store a && ln a b && ln own twin && ln ~/other fixed/c && chmod 555 fixed`).OK()
 		defer w.Shell("chmod 755 fixed")
 		before := w.Shell(status).OK().Stdout
-		w.Run("true").OK().Says("replaced by copies").Omits("changed")
+		w.Run("true").OK().Says("replaced by copies", "changed nothing")
 		if after := w.Shell(status).Stdout; after != before {
 			t.Errorf("the files were\n%s\nand are now\n%s", before, after)
 		}
