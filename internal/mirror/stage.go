@@ -37,7 +37,7 @@ func (m *Mirror) Receive(ctx context.Context, format string, pack io.Reader, lim
 		return nil, err
 	}
 	s := &Stage{m, dir}
-	err = durable.WriteFile(filepath.Join(dir, "objects", "info", "alternates"), []byte("../../../repo.git/objects\n"), 0o600)
+	err = durable.WriteFile(filepath.Join(s.objects(), "info", "alternates"), []byte("../../../repo.git/objects\n"), 0o600)
 	if err == nil {
 		err = s.git("index-pack", "--stdin", "--strict", "--fix-thin", "--max-input-size="+strconv.FormatInt(limit, 10)).from(pack).run(ctx)
 	}
@@ -63,8 +63,16 @@ func (s *Stage) git(args ...string) command {
 
 // unbounded is for a command whose limits the owner's helpers and a local remote would inherit.
 func (s *Stage) unbounded(args ...string) command {
-	return s.mirror.git(args...).with("GIT_OBJECT_DIRECTORY=" + filepath.Join(s.dir, "objects"))
+	return s.mirror.git(args...).with("GIT_OBJECT_DIRECTORY=" + s.objects())
 }
+
+// ShowCommand returns the shell command by which the owner can print one of the stage's objects, less its name.
+func (s *Stage) ShowCommand() string {
+	quote := func(path string) string { return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'" }
+	return "GIT_OBJECT_DIRECTORY=" + quote(s.objects()) + " git --git-dir=" + quote(s.mirror.repo()) + " show"
+}
+
+func (s *Stage) objects() string { return filepath.Join(s.dir, "objects") }
 
 // Claim records, durably, that the stage holds all that is needed for the thing with the given name.
 func (s *Stage) Claim(name string) error {

@@ -63,10 +63,20 @@ func (t *Tool) Evidence(ctx context.Context, r *request.Request, page *request.P
 	}
 	err = errors.Join(
 		s.stage.ReadSummary(ctx, s.Added, quote("Commits pushed, oldest first")),
-		s.stage.ReadPatches(ctx, s.Added, quote("Each commit whole, with its difference from each parent")),
+		s.stage.ReadPatches(ctx, s.Added, func(patches io.Reader) error { return s.showPatches(page, patches) }),
 		s.stage.ReadEmptyFolders(ctx, s.Added, quote("Empty folders")))
 	for _, p := range pointers {
 		err = errors.Join(err, s.showContent(page, p))
+	}
+	return err
+}
+
+func (s staged) showPatches(page *request.Page, patches io.Reader) error {
+	text := newAbridger(patches)
+	err := page.Quote("Each commit whole, with its difference from each parent", text)
+	if text.files > 0 {
+		page.Warn(fmt.Sprintf("the commits change %s, shown only in part. To inspect one: %s COMMIT:PATH",
+			english.Plural(text.files, "binary file", ""), s.stage.ShowCommand()))
 	}
 	return err
 }
