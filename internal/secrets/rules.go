@@ -11,6 +11,9 @@ import (
 	gitleaks "github.com/zricethezav/gitleaks/v8/config"
 )
 
+// genericRule names no service. Its matches all hold one of its keywords, which most code does too.
+const genericRule = "generic-api-key"
+
 // ruleSet compiles a rule only once a text holds one of its keywords.
 type ruleSet struct {
 	rules      []lazyRule
@@ -24,7 +27,8 @@ type lazyRule struct {
 
 type rule struct {
 	gitleaks.Rule
-	multiline bool // a match can run on for many lines
+	// anywhere says that a match may lie far from the keywords: it can run on for many lines, or need not hold one.
+	anywhere bool
 }
 
 var rules = sync.OnceValue(func() ruleSet {
@@ -38,11 +42,15 @@ var rules = sync.OnceValue(func() ruleSet {
 		return compile(general).Allowlists
 	})}
 	for i, written := range file.Rules {
+		keywords := strings.Split(strings.ToLower(strings.Join(written.Keywords, "\n")), "\n")
 		set.rules = append(set.rules, lazyRule{
-			keywords: strings.Split(strings.ToLower(strings.Join(written.Keywords, "\n")), "\n"),
+			keywords: keywords,
 			compiled: sync.OnceValue(func() rule {
 				tree, err := syntax.Parse(written.Regex, syntax.Perl)
-				return rule{compile(gitleaks.ViperConfig{Rules: file.Rules[i : i+1]}).Rules[written.ID], err != nil || multiline(tree, false)}
+				return rule{
+					Rule:     compile(gitleaks.ViperConfig{Rules: file.Rules[i : i+1]}).Rules[written.ID],
+					anywhere: err != nil || multiline(tree, false) || written.ID != genericRule && !spellsOut(written.Regex, keywords),
+				}
 			}),
 		})
 	}
@@ -60,6 +68,12 @@ func compile(part gitleaks.ViperConfig) gitleaks.Config {
 		panic(err)
 	}
 	return config
+}
+
+// spellsOut reports whether every keyword stands in a rule's expression, and so is no mere hint of the file's subject.
+func spellsOut(regex string, keywords []string) bool {
+	regex = strings.ToLower(strings.ReplaceAll(regex, `\`, ""))
+	return !slices.ContainsFunc(keywords, func(keyword string) bool { return !strings.Contains(regex, keyword) })
 }
 
 // multiline reports whether re can match line feeds other than as a few bytes of padding.
@@ -100,7 +114,7 @@ func (r lazyRule) regions(lower []byte) []region {
 			if at < 0 {
 				break
 			}
-			if keyword == "" || r.compiled().multiline {
+			if keyword == "" || r.compiled().anywhere {
 				return []region{{0, len(lower)}}
 			}
 			at += from

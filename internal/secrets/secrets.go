@@ -61,7 +61,7 @@ func find(path string, text []byte) []Match {
 		}
 	}
 	// Of rules that find the same bytes, the one that names a service says more.
-	generic := func(m Match) int { return slices.Index([]string{"generic-api-key"}, m.Rule) }
+	generic := func(m Match) int { return slices.Index([]string{genericRule}, m.Rule) }
 	slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Or(a.Start-b.Start, generic(a)-generic(b)) })
 	return slices.CompactFunc(matches, func(a, b Match) bool { return a.Start == b.Start && a.End == b.End })
 }

@@ -22,6 +22,7 @@ func TestFind(t *testing.T) {
 		"below its keyword":         {"a.js", "const apiKey =\n  'Zq8Lm3Xv9Rt2Kp7Wn4Bd';\n", "generic-api-key"},
 		"after letters that fold":   {"a.txt", "İİİİİİ\n" + token, "github-pat"},
 		"lines below its command":   {"a.sh", "curl https://example.com/one \\\n --silent --fail --location \\\n -H 'Authorization: Bearer " + token[4:] + "'\n", "curl-auth-header"},
+		"far from its keyword":      {"a.txt", "Airtable\n" + strings.Repeat("and so on\n", 9) + "pat" + token[4:18] + "." + strings.Repeat("0f3a9c7e", 8), "airtable-personnal-access-token"},
 		"by the file's name":        {"id.p12", "", "pkcs12-file"},
 		"not in prose":              {"a.txt", "the key to the api is a token of esteem", ""},
 		"not a variable":            {"a.sh", `api_key = "${DEPLOY_API_KEY}"`, ""},
