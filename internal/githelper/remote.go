@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"porta/internal/gitwire"
+	"porta/internal/hint"
 )
 
 // remote is git's side of a remote, as gitremote-helpers(7) describes it.
@@ -79,6 +80,10 @@ func (r *remote) option(option string) string {
 		ref, _, _ := strings.Cut(cmp.Or(unquoted, value), ":")
 		r.leased = append(r.leased, ref)
 	case "force-if-includes": // git has checked this too.
+	case "atomic", "push-option", "pushcert": // git sends these only when asked to, and then gives up.
+		fmt.Fprintln(os.Stderr, explain(hint.With(errors.New("each ref is approved and pushed by itself, with no options"),
+			"push again without --%s", strings.Replace(name, "pushcert", "signed", 1))))
+		return "unsupported"
 	default:
 		return "unsupported"
 	}

@@ -52,7 +52,7 @@ func (m *Mirror) explain(ctx context.Context, said string, err error) error {
 		said = strings.Join(slices.DeleteFunc(strings.Split(said, "\n"), func(line string) bool {
 			return !strings.HasPrefix(line, "fatal: ") && !strings.Contains(line, "Permission denied (")
 		}), "\n")
-		err, next = ErrCredential, "porta never prompts: the owner can store the credential in a helper, or add the key to ssh-agent"
+		err, next = ErrCredential, "porta has no terminal to ask on: the owner can store the credential in a helper, or add the key to ssh-agent"
 	case says("hung up", "unexpected disconnect", "RPC failed", "early EOF", "Empty reply", "Connection reset", "Connection closed", "closed by remote", "Broken pipe", "recv error"):
 		err = ErrLost
 	case says("Could not resolve", "Failed to connect", "Couldn't connect", "connect to host", "Host key verification failed", "certificate"):

@@ -46,18 +46,18 @@ func connection(reach outside.Reach, pins gitrepo.Pins, remote gitrepo.Remote, a
 		case section == "remote" && scope == remote.Name && slices.Contains([]string{"proxy", "proxyauthmethod", "uploadpack", "receivepack", "lfsurl", "lfspushurl"}, name):
 			entry.Key = gitrepo.Key("remote." + origin + "." + name)
 		case section == "lfs" && slices.Contains([]string{"url", "pushurl", "access"}, name):
-		case slices.Contains([]string{"http", "credential", "ssh"}, section), entry.Key == "core.sshcommand":
+		case slices.Contains([]string{"http", "credential", "ssh"}, section), entry.Key == "core.sshcommand", entry.Key == "core.askpass":
 		default:
 			continue
 		}
-		if slices.Contains([]string{"helper", "sshcommand", "uploadpack", "receivepack"}, name) {
+		if slices.Contains([]string{"helper", "askpass", "sshcommand", "uploadpack", "receivepack"}, name) {
 			if err := outside.CheckCommand(reach, section+"."+name, strings.TrimPrefix(entry.Value, "!")); err != nil {
 				return nil, err
 			}
 		}
 		config = append(config, entry)
 	}
-	for _, variable := range []string{"GIT_SSH", "GIT_SSH_COMMAND"} {
+	for _, variable := range []string{"GIT_ASKPASS", "GIT_SSH", "GIT_SSH_COMMAND"} {
 		if err := outside.CheckCommand(reach, variable, os.Getenv(variable)); err != nil {
 			return nil, err
 		}
@@ -72,7 +72,6 @@ func fixed() gitrepo.Config {
 		{Key: "core.attributesfile", Value: os.DevNull},
 		{Key: "core.quotepath", Value: "false"},
 		{Key: "core.bigfilethreshold", Value: "1024g"}, // Or a larger file would slip past maxFile.
-		{Key: "credential.interactive", Value: "false"},
 		{Key: "fetch.unpacklimit", Value: "1"}, // A pack arrives whole or not at all.
 		{Key: "gc.autodetach", Value: "false"},
 		{Key: "maintenance.autodetach", Value: "false"},

@@ -36,7 +36,7 @@ func Command(ctx context.Context, reach Reach, program string, args ...string) *
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), dropped),
 		"PATH="+strings.Join(reach.SafePath(), string(os.PathListSeparator)),
 		"LC_ALL=C", // Messages are read by porta.
-		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never")
+		"GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never")
 	cmd.WaitDelay = time.Second // A daemon that it starts, such as ssh's master, may keep its output open.
 	detach(cmd)
 	return cmd
@@ -47,7 +47,7 @@ func dropped(variable string) bool {
 	starts := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(variable, p) })
 	}
-	return starts("GIT_", "SSH_ASKPASS=", "GPG_TTY=") && !starts("GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_")
+	return starts("GIT_", "SSH_ASKPASS=", "GPG_TTY=") && !starts("GIT_ASKPASS=", "GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_")
 }
 
 // CheckCommand refuses a setting whose command line names something that the agent can write.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -191,6 +192,52 @@ func TestNothingInACommitEscapesBeingShown(t *testing.T) {
 	w.Waiting()
 }
 
+func TestAnImageDoesNotFloodAPushAndANULHidesNothing(t *testing.T) {
+	w, _ := localOrigin(t)
+	image := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
+	w.Write("a.png", string(image)+"\nwords-in-the-image\n\x00"+leakedToken+"\x00")
+	w.Write("b.sh", "#\x00"+strings.Repeat(" ", 100_000)+"after-a-nul\n")
+	w.Write("c.txt", strings.Repeat("caf\xe9\n", 2000)+"d\xe9j\xe0-in-latin-1\n")
+	w.Write("d.bin", strings.Repeat("\x00", 1<<20))
+	shown := w.Porta("show", queuePush(w, commitFile("later")+" && git push").ID).OK().
+		Says("2 binary files", "+words-in-the-image", "possible secret", "after-a-nul", "in-latin-1", "+content-of-later").Stdout
+	if len(shown) > 200_000 {
+		t.Errorf("the page has %d bytes", len(shown))
+	}
+	_, command, _ := strings.Cut(shown, "To inspect one: ")
+	command, _, _ = strings.Cut(command, "COMMIT:PATH")
+	w.Shell(command + revision(w, "HEAD") + ":a.png | cmp - a.png").OK()
+}
+
+func TestPushOptionsThatApprovalCannotKeepAreRefused(t *testing.T) {
+	w, _ := localOrigin(t)
+	w.Run(commitFile("one")+" && ! git push --atomic && ! git push -o ci.skip && ! git push --signed").OK().
+		Says("without --atomic", "without --push-option", "without --signed").Omits("queued")
+	queuePush(w, "git push --no-atomic --no-signed")
+}
+
+func TestOwnersAskPassProgramGivesTheCredential(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	r := remote.HTTPS(w).WithHelper().AsOrigin()
+	w.Shell("git config --global --unset-all credential.helper").OK()
+	w.Run("git fetch").Fails().Says("credential was refused, or there is none")
+
+	script := "#!/bin/sh\ncase $1 in User*) echo owner;; *) echo " + r.Secret + ";; esac\n"
+	w.Write("../askpass", script)
+	w.Exec("git", "config", "core.askPass", w.Path("../askpass")).OK()
+	r.Hook("post-receive", "echo welcome, bearer of "+r.Secret)
+	w.Approve(queuePush(w, commitFile("one")+" && git push").ID).OK().Says("bearer of [credential]").Omits(r.Secret)
+
+	w.Exec("git", "config", "--unset", "core.askPass").OK()
+	w.Env = append(w.Env, "GIT_ASKPASS="+w.Path("../askpass"))
+	w.Run("git fetch").OK()
+	w.Write("askpass", script)
+	w.Env = append(w.Env, "GIT_ASKPASS="+w.Path("askpass"))
+	w.Run("git fetch").Fails().Says("which the agent can write")
+}
+
 func TestNewerPushSupersedesTheWaitingOne(t *testing.T) {
 	w, r := localOrigin(t)
 	first := queuePush(w, commitFile("one")+" && git push")
@@ -248,7 +295,7 @@ func TestCredentialsStayOutsideAndARefusalEndsTheRequest(t *testing.T) {
 			forms := []string{r.Secret, base64.StdEncoding.EncodeToString([]byte("owner:" + r.Secret))}
 			prompted := filepath.Join(w.Dir, "prompted")
 			w.Write(prompted+".sh", "#!/bin/sh\ntouch "+prompted+"\n")
-			w.Env = append(w.Env, "GIT_ASKPASS="+prompted+".sh", "SSH_ASKPASS="+prompted+".sh", "SSH_ASKPASS_REQUIRE=force")
+			w.Env = append(w.Env, "SSH_ASKPASS="+prompted+".sh", "SSH_ASKPASS_REQUIRE=force")
 
 			w.Run(`env; git config -l; cat .git/config ~/.git-credentials ` + w.Home + `/.git-credentials ` + w.Home + `/.ssh/id; GIT_TRACE=1 git fetch`).OK().Omits(forms...)
 			if strings.HasPrefix(r.URL, "https") {
