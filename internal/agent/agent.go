@@ -31,6 +31,8 @@ type Run struct {
 	Config  *config.Config
 	Command []string
 	Dir     string // the command's folder; the workspace if empty
+	// Copied, if set, is told the size of each of the owner's files that has been searched for secrets and copied.
+	Copied func(bytes int64)
 }
 
 // A Setup is what the presets add to a run.

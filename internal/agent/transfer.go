@@ -33,6 +33,7 @@ type transfer struct {
 	tools   bool                   // whether porta.toml has any
 
 	secrets        *redactor
+	copied         func(bytes int64)
 	above          []fs.FileInfo // the folders being copied
 	entries, bytes int64
 	leftOut        []Omission
@@ -54,7 +55,7 @@ func newTransfer(run Run, k kind) (*transfer, error) {
 			"keep them outside every workspace and write folder, and point %s there", k.moved)
 	}
 	secrets := newRedactor(run.State.Join("agents", k.name+"-scans.json"))
-	return &transfer{tools: len(run.Config.Tools)+len(run.Config.Collections) > 0, place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder, secrets: secrets}, nil
+	return &transfer{tools: len(run.Config.Tools)+len(run.Config.Collections) > 0, place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder, secrets: secrets, copied: run.Copied}, nil
 }
 
 // path returns where the owner keeps the file of this name.
@@ -153,7 +154,9 @@ func (t *transfer) copy(name string) error {
 		if err != nil {
 			return err
 		}
-		t.bytes += int64(len(data))
+		if t.bytes += int64(len(data)); t.copied != nil {
+			defer t.copied(int64(len(data)))
+		}
 		return t.write(name, []byte(t.clean(name, string(data))), info.Mode().Perm()|0o600)
 	}
 	return nil

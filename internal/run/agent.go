@@ -8,8 +8,13 @@ import (
 )
 
 func (r *run) addAgent(context.Context) error {
-	setup, err := agent.Prepare(agent.Run{State: r.Workspace.State, Config: r.Config, Command: r.Command, Dir: r.Dir}, r.home(), r.apis)
-	if err != nil {
+	progress := &work{out: r.Stderr}
+	done := progress.show("searching your agent's settings for secrets")
+	setup, err := agent.Prepare(agent.Run{
+		State: r.Workspace.State, Config: r.Config, Command: r.Command, Dir: r.Dir,
+		Copied: func(bytes int64) { progress.Files.Add(1); progress.Bytes.Add(bytes) },
+	}, r.home(), r.apis)
+	if done(); err != nil {
 		return err
 	}
 	r.apis = setup.APIs

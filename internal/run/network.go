@@ -17,8 +17,7 @@ import (
 )
 
 type networkPart struct {
-	hooks meter.Hooks   // Earlier parts may set Thinking and Asked.
-	proxy *egress.Proxy // For later parts.
+	hooks meter.Hooks // Earlier parts may set Thinking and Asked.
 }
 
 // addAPIs adds the configured APIs, whose credentials must all be there, and the forges' presets.
@@ -58,7 +57,6 @@ func (r *run) addNetwork(context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.network.proxy = proxy
 	r.atEnd(func(context.Context) error {
 		proxy.Close()
 		budget.saving.Wait()

@@ -12,7 +12,7 @@ import (
 	"porta/internal/snapshot"
 )
 
-// work shows the progress of a checkpoint or a restore that takes long.
+// work shows the progress of a pass over files that takes long.
 type work struct {
 	snapshot.Progress
 	out io.Writer

@@ -19,9 +19,14 @@ func (r *run) addToolchains(context.Context) error {
 	return nil
 }
 
-// addTrustStore must follow the way out, whose authority it passes on to Java.
+// addTrustStore must follow the way out, whose authority it passes on to Java and Chromium.
 func (r *run) addTrustStore(context.Context) error {
 	layer, err := toolchain.TrustStore(r.spec.Layers)
+	r.add(layer)
+	if err != nil || len(r.Config.Network.Read) == 0 { // A browser has no use for an API.
+		return err
+	}
+	layer, err = toolchain.Chromium(r.spec.Layers)
 	r.add(layer)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,21 +32,11 @@ func (s *Setup) addJava() {
 // TrustStore returns, if one of layers has set Java up, the authorities that the
 // run trusts in the form that Java reads.
 func TrustStore(layers []sandbox.Layer) (sandbox.Layer, error) {
-	var java bool
-	var bundle []byte
-	for _, layer := range layers {
-		java = java || strings.Contains(layer.Env[javaOptions], trustStorePath)
-		for _, mount := range layer.Mounts {
-			if mount.Target == egress.BundlePath {
-				bundle = mount.Data
-			}
-		}
-	}
-	if !java {
+	if !slices.ContainsFunc(layers, func(layer sandbox.Layer) bool { return strings.Contains(layer.Env[javaOptions], trustStorePath) }) {
 		return sandbox.Layer{}, nil
 	}
 	var entries []pkcs12.TrustStoreEntry
-	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode(bundle(layers)); block != nil; block, rest = pem.Decode(rest) {
 		entries = append(entries, pkcs12.TrustStoreEntry{
 			Cert:         &x509.Certificate{Raw: block.Bytes}, // Only its bytes are stored, and parsing is slow.
 			FriendlyName: strconv.Itoa(len(entries)),
@@ -53,4 +44,16 @@ func TrustStore(layers []sandbox.Layer) (sandbox.Layer, error) {
 	}
 	store, err := pkcs12.Passwordless.EncodeTrustStoreEntries(entries, "")
 	return sandbox.Layer{Mounts: []sandbox.Mount{sandbox.File(trustStorePath, store)}}, err
+}
+
+// bundle returns, in PEM, the authorities that a run trusts, its own first.
+func bundle(layers []sandbox.Layer) []byte {
+	for _, layer := range layers {
+		for _, mount := range layer.Mounts {
+			if mount.Target == egress.BundlePath {
+				return mount.Data
+			}
+		}
+	}
+	return nil
 }

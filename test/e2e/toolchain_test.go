@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"porta/test/mirror"
+	"porta/test/model"
 	"porta/test/rig"
 )
 
@@ -206,7 +208,11 @@ func TestHeadlessChromium(t *testing.T) {
 	w := rig.New(t)
 	w.Use("chromium")
 	w.Use("node")
-	w.Write("serve.js", `require("http").createServer((_, reply) => reply.end("<body><script>document.write(6 * 7, ' rendered')</script>"))
+	internet := model.NewInternet(t)
+	internet.Hosts.HandleFunc("cdn.example/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "document.write(6 * 7, ' rendered')") })
+	w.Env = append(w.Env, internet.Env...)
+	w.Trust(`network.read = ["cdn.example"]`)
+	w.Write("serve.js", `require("http").createServer((_, reply) => reply.end("<body><script src=https://cdn.example/page.js></script>"))
 		.listen(5173, () => require("child_process").spawn("chromium", process.argv.slice(2), {stdio: "inherit"}).on("exit", process.exit))`)
 	w.Run("node serve.js --headless --disable-gpu --disable-background-networking --dump-dom http://localhost:5173").OK().Says("42 rendered")
 }
