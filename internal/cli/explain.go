@@ -54,6 +54,8 @@ server, so its facts are given with --fact. A VALUE that is JSON is read as such
 	cmd.Flags().StringVar(&test.Account, "account", "", "the imagined caller's account `A`")
 	cmd.Flags().StringVar(&test.Actor, "actor", "", "the `NAME` of who acts on the account")
 	cmd.Flags().BoolVar(&test.Tainted, "tainted", false, "the conversation has read untrusted text")
+	cmd.Flags().StringArrayVar(&test.Said, "said", nil, "a `MESSAGE` of the person's")
+	cmd.Flags().StringArrayVar(&test.Called, "called", nil, "a `TOOL` that was used")
 	facts := cmd.Flags().StringArray("fact", nil, "a fact, as `NAME=JSON`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var id string

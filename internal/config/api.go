@@ -26,6 +26,9 @@ type API struct {
 	Hosted []string `toml:"hosted"`
 }
 
+// Taints reports whether its replies can hold anything but a model's own words.
+func (api API) Taints() bool { return api.Meter == "" || len(api.Hosted) > 0 }
+
 // Secret says where a credential comes from. Env names the variable that holds
 // its placeholder inside a run and, unless File or Command is set, its value outside.
 type Secret struct {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"porta/internal/canary"
+	"porta/internal/policy"
 	"porta/internal/route"
 )
 
@@ -34,6 +35,8 @@ type Config struct {
 	Alerts Alerts   `toml:"alerts"`
 	Notify []Notify `toml:"notify"`
 
+	// Recalls is what any expression needs of the past. Nothing else of it is kept.
+	Recalls policy.Recall `toml:"-"`
 	// Place is where the configuration applies.
 	Place    Place `toml:"-"`
 	lines    lineIndex

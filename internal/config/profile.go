@@ -1,6 +1,10 @@
 package config
 
-import "slices"
+import (
+	"slices"
+
+	"porta/internal/policy"
+)
 
 // Profile is a kind of conversation. Whatever it does not list is denied.
 type Profile struct {
@@ -17,6 +21,9 @@ type Profile struct {
 	Roots       []string `toml:"roots"`
 	// Screen says that the MCP client is the person's own screen, and may be asked to confirm.
 	Screen bool `toml:"screen"`
+
+	// Asks says that a call of one of its tools can wait for a person.
+	Asks bool `toml:"-"`
 }
 
 func (c *Config) checkProfile(name string, profile *Profile) error {
@@ -38,6 +45,8 @@ func (c *Config) checkProfile(name string, profile *Profile) error {
 		if err := checkKnown(c, "tools", tool, c.Tools, "profiles", name, "tools", i); err != nil {
 			return err
 		}
+		def := c.Tools[tool]
+		profile.Asks = profile.Asks || !def.Observe && (def.Effect != policy.Read || len(def.AskWhen) > 0)
 	}
 	for _, f := range profile.features() {
 		for i, server := range f.servers {

@@ -60,6 +60,7 @@ func (r *ruleChecker) compile(with compiler, source string, facts []string, key 
 		r.fail(err, `write CEL, such as "args.to.endsWith('@example.com')"; text inside it takes 'quotes' of its own`, key...)
 		return nil
 	}
+	r.tool.Recalls, r.Recalls = r.tool.Recalls.With(e.Recalls()), r.Recalls.With(e.Recalls())
 	for _, arg := range e.Args() {
 		r.err = cmp.Or(r.err, r.checkArg(r.tool, arg, slices.Concat(r.key, key)))
 	}

@@ -9,6 +9,9 @@ type Test struct {
 	Account string `toml:"account"`
 	Actor   string `toml:"actor"`
 	Tainted bool   `toml:"tainted"`
+	// Said is the person's messages so far, and Called the tools that were used.
+	Said []string `toml:"said"`
+	Called []string `toml:"called"`
 
 	Tool string         `toml:"tool"`
 	Args map[string]any `toml:"args"`

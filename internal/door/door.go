@@ -45,6 +45,8 @@ type Door struct {
 	Now func() time.Time
 	// Journal, if set, lets reads and refusals share a flush. It is for a process that serves many calls.
 	Journal *store.Journal
+	// Remark, if set, returns what a person should know of a call besides its content. The hash does not cover it.
+	Remark func(request.Call) string
 
 	advances sync.Map // Of quotas, by meter.
 }

@@ -93,7 +93,11 @@ func (d *Door) recheck(ctx context.Context, r *request.Request) (Tool, *judgemen
 		return nil, nil, err
 	}
 	r.Caller.Tainted = true // It may have become so since, and an approval is no less good for it.
-	j := judge(ctx, tool, r.Call)
+	call := r.Call
+	if err := d.Recall(ctx, tool, &call); err != nil {
+		return nil, nil, err
+	}
+	j := judge(ctx, tool, call)
 	switch frozen, err := j.content.Freeze(); {
 	case ctx.Err() != nil:
 		return nil, nil, context.Cause(ctx)
@@ -151,7 +155,7 @@ func (d *Door) spend(ctx context.Context, tool Tool, r *request.Request, start f
 	if err := d.DB.Update(ctx, start); err != nil {
 		return nil, err
 	}
-	end := execute(ctx, tool, r)
+	end := d.execute(ctx, tool, r)
 	if err := d.move(context.WithoutCancel(ctx), r, end); err != nil {
 		r.State, r.Reason = request.Unknown, "its end could not be recorded"
 		return r, fmt.Errorf("request %s ended as %s, but that could not be recorded: %w", r.ID, end.to, err)
@@ -159,7 +163,10 @@ func (d *Door) spend(ctx context.Context, tool Tool, r *request.Request, start f
 	return r, nil
 }
 
-func execute(ctx context.Context, tool Tool, r *request.Request) change {
+func (d *Door) execute(ctx context.Context, tool Tool, r *request.Request) change {
+	if err := d.remember(ctx, tool, r); err != nil {
+		return change{to: request.Failed, reason: err.Error()}
+	}
 	output, err := tool.Execute(ctx, r)
 	switch {
 	case err == nil:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"porta/internal/audit"
 	"porta/internal/hint"
@@ -24,6 +25,9 @@ var errRefused = errors.New("refused")
 func (d *Door) Submit(ctx context.Context, tool Tool, call request.Call) (r *request.Request, err error) {
 	if call.TraceID == "" {
 		call.TraceID = audit.NewTraceID()
+	}
+	if err := d.Recall(ctx, tool, &call); err != nil {
+		return nil, err
 	}
 	j := judge(ctx, tool, call)
 	if j.logged, err = d.describe(ctx, call); err != nil {
@@ -112,7 +116,7 @@ func (d *Door) read(ctx context.Context, tool Tool, j *judgement, kind audit.Kin
 		return nil, err
 	}
 	r := &request.Request{Content: j.content, Created: d.now()}
-	end := execute(ctx, tool, r)
+	end := d.execute(ctx, tool, r)
 	r.State, r.Result, r.Reason = end.to, end.result, end.reason
 	return r, nil
 }
@@ -123,9 +127,10 @@ func (d *Door) newRequest(j *judgement) (r *request.Request, frozen []byte, err 
 	if j.Approver == policy.Customer {
 		expiry = CustomerExpiry
 	}
-	now := d.now()
+	content, now := j.content, d.now()
+	content.Caller.Past = nil // It is read afresh whenever the request is decided again.
 	return &request.Request{
-		ID: state.NewID(), Content: j.content, Hash: request.Digest(frozen), Approver: j.Approver,
+		ID: state.NewID(), Content: content, Hash: request.Digest(frozen), Approver: j.Approver,
 		State: request.Waiting, Created: now, Expires: now.Add(cmp.Or(j.rule.Expires, expiry)),
 	}, frozen, err
 }
@@ -139,13 +144,16 @@ func (d *Door) queue(ctx context.Context, j *judgement) (*request.Request, error
 	if err != nil {
 		return nil, err
 	}
+	if d.Remark != nil {
+		r.Note = d.Remark(r.Call)
+	}
 	err = d.DB.Update(ctx, func(tx *store.Tx) error {
 		if _, err := d.fits(ctx, tx, j); err != nil {
 			return err
 		}
 		switch earlier, err := tx.Precedent(ctx, r.Hash); {
 		case err == nil:
-			r.Note = earlier.AsPrecedent()
+			r.Note = strings.TrimSpace(earlier.AsPrecedent() + " " + r.Note)
 		case !errors.Is(err, store.ErrNotFound):
 			return err
 		}

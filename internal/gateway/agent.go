@@ -161,6 +161,7 @@ func (a agent) counted(tool string, o front.Outcome) front.Outcome {
 
 // handOver returns a request as a conversation may see it: with an untrusted result only once the taint is durable.
 func (g *gateway) handOver(ctx context.Context, c *store.Conversation, r *request.Request) *request.Request {
+	g.noteResult(c, r)
 	if r == nil || c.Tainted || !slices.Contains([]request.State{request.Done, request.Failed, request.Unknown}, r.State) {
 		return r
 	}

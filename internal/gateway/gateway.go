@@ -20,6 +20,7 @@ import (
 	"porta/internal/front"
 	"porta/internal/hint"
 	"porta/internal/httpguard"
+	"porta/internal/origin"
 	"porta/internal/store"
 	"porta/internal/workspace"
 )
@@ -48,6 +49,7 @@ type gateway struct {
 	cache   conversationCache
 	known   knowledge
 	metrics *metrics
+	origins origin.Memory
 }
 
 // routes is the whole API. Each file lists its own, and the OpenAPI document is made from them.
@@ -77,6 +79,7 @@ func (g *gateway) jobs() []job {
 		{"expiring requests", 5 * time.Second, g.Door.Settle},
 		{"expiring documents", 5 * time.Second, g.tendDocuments},
 		{"expiring conversations", time.Minute, g.expireConversations},
+		{"forgetting what ended conversations said", 10 * time.Minute, g.expirePasts},
 	}
 }
 
@@ -84,6 +87,7 @@ func (g *gateway) jobs() []job {
 func Serve(ctx context.Context, options Options) error {
 	g := &gateway{Options: options, db: options.Door.DB, front: front.New(options.Door), metrics: newMetrics()}
 	g.Door.Catalog, g.Door.Journal = servedCatalog{g.Door.Catalog, g}, store.NewJournal(g.db)
+	g.Door.Remark = g.remark
 	unlock, err := g.lock()
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -22,6 +23,8 @@ const (
 	glue = ""
 
 	digestSize = 8
+	// maxValue bounds the work of one search. No longer value stands in any text.
+	maxValue = 16 << 10
 )
 
 // Digests is a text as one keyed digest for each of its words and marks.
@@ -42,7 +45,7 @@ func Digest(key []byte, text string) Digests {
 // Hold reports whether value stands whole in the text: as a word or a run of
 // words, and not inside a longer word, address or URL.
 func (d Digests) Hold(key []byte, value string) bool {
-	if len(d) == 0 || value != strings.TrimSpace(value) || !strings.ContainsFunc(value, isAlphanumeric) {
+	if len(d) == 0 || len(value) > maxValue || value != strings.TrimSpace(value) || !strings.ContainsFunc(value, isAlphanumeric) {
 		return false
 	}
 	return bytes.Contains(d, Digest(key, value)) // A match across the edges of digests is as unlikely as a collision.
@@ -50,8 +53,11 @@ func (d Digests) Hold(key []byte, value string) bool {
 
 // Then returns the digests of two texts, such that no value runs from the one into the other.
 func (d Digests) Then(next Digests) Digests {
-	return append(append(d, make([]byte, digestSize)...), next...)
+	return slices.Concat(d, make(Digests, digestSize), next)
 }
+
+// Last returns the end of the text, as far as it fits in size bytes.
+func (d Digests) Last(size int) Digests { return d[max(len(d)-size/digestSize*digestSize, 0):] }
 
 // Fold returns text in lower case. A letter that only looks like a capital, as the Kelvin sign does, stays itself.
 func Fold(text string) string {

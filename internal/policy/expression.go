@@ -21,22 +21,23 @@ const costLimit = 10_000_000
 type Expression struct {
 	source  string
 	program cel.Program
+	recalls Recall
 	paths   []string // What it names, such as "args.to" or "router.account".
 }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
+	return cel.NewEnv(append(pastOptions(),
 		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable("caller.account", cel.StringType),
 		cel.Variable("caller.profile", cel.StringType),
 		cel.Variable("caller.actor", cel.StringType),
 		cel.CrossTypeNumericComparisons(true),
 		ext.Strings(),
-	)
+	)...)
 })
 
 // Reserved reports whether a name is taken, and so cannot be a fact's.
-func Reserved(name string) bool { return name == "args" || name == "caller" }
+func Reserved(name string) bool { return name == "args" || name == "caller" || name == calledList }
 
 // Compile checks and compiles a condition, which may name the given facts.
 func Compile(source string, facts ...string) (*Expression, error) {
@@ -66,12 +67,19 @@ func compile(source string, want *cel.Type, facts []string) (*Expression, error)
 	if result := tree.OutputType(); want != nil && !result.IsAssignableType(want) {
 		return nil, fmt.Errorf("it gives a value of type %s, not true or false", result)
 	}
-	program, err := env.Program(tree, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
+	program, err := env.Program(tree, cel.CostLimit(costLimit), saidCost(), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
 		return nil, err
 	}
-	return &Expression{source: source, program: program, paths: pathsIn(tree, facts)}, nil
+	e := &Expression{source: source, program: program, paths: pathsIn(tree, facts)}
+	for _, used := range tree.NativeRep().ReferenceMap() {
+		e.recalls = e.recalls.With(Recall{Said: used.Name == pastVariable, Called: used.Name == calledList})
+	}
+	return e, nil
 }
+
+// Recalls returns what the expression needs of the past.
+func (e *Expression) Recalls() Recall { return e.recalls }
 
 // pathsIn returns the longest dotted name around each use of args, caller or a fact.
 func pathsIn(tree *cel.Ast, facts []string) (paths []string) {
@@ -186,6 +194,10 @@ func (v variables) ResolveName(name string) (any, bool) {
 		return v.Caller.Profile, true
 	case "caller.actor":
 		return v.Caller.Actor, true
+	case calledList:
+		return v.Caller.past().Called, true
+	case pastVariable:
+		return pastValue{past: v.Caller.past()}, true
 	}
 	fact, found := v.Facts[name]
 	return fact, found

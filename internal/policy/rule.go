@@ -73,6 +73,8 @@ type Caller struct {
 	Workspace string `json:"workspace,omitempty"`
 	// Tainted holds once the caller may have read text that an attacker wrote.
 	Tainted bool `json:"-"`
+	// Past is set only while a call is decided, and only if its expressions ask.
+	Past *Past `json:"-"`
 }
 
 // OwnerIn returns the caller for a run, or for the command line, in a workspace.

@@ -143,6 +143,9 @@ func (b *Box) submit(ctx context.Context, d *door.Door, call request.Call, bind 
 	if err != nil {
 		return nil, d.Refuse(ctx, call, "profile", err)
 	}
+	if err := d.Recall(ctx, tool, &call); err != nil {
+		return nil, err
+	}
 	if err = bind(tool, &call); err == nil {
 		err = tool.complete(&call)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"porta/internal/config"
 	"porta/internal/door"
+	"porta/internal/phrase"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/strictjson"
@@ -34,6 +35,10 @@ func (b *Box) Imagine(ctx context.Context, test config.Test) policy.Decision {
 	call := request.Call{Tool: test.Tool, Caller: policy.OwnerIn(b.Config.Place.Root)}
 	if test.Profile != "" || test.Account != "" || test.Actor != "" {
 		call.Caller = policy.Caller{Account: test.Account, Profile: test.Profile, Actor: test.Actor, Tainted: test.Tainted}
+	}
+	call.Caller.Past = &policy.Past{Called: test.Called}
+	for _, message := range test.Said {
+		call.Caller.Past.Said = call.Caller.Past.Said.Then(phrase.Digest(nil, message))
 	}
 	tool, err := b.Find(test.Profile, test.Tool)
 	if err != nil {

@@ -72,6 +72,12 @@ func (t *Tool) checkTarget(call request.Call) error {
 	return badArgument(t.Def.Target, errors.New("must name one thing, with no wildcard: each deletion is its own request"))
 }
 
+// Recalls implements door.Historian.
+func (t *Tool) Recalls() policy.Recall { return t.Def.Recalls }
+
+// Remembered implements door.Historian.
+func (t *Tool) Remembered() bool { return t.box.Config.Recalls.Called }
+
 // Prepare implements door.Preparer.
 func (t *Tool) Prepare(ctx context.Context, _ *request.Request) error { return t.backend.Prepare(ctx) }
 
