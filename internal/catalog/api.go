@@ -44,6 +44,12 @@ func Network(cfg *config.Config, apis []egress.API) (*egress.Network, error) {
 func APIs(cfg *config.Config) []egress.API {
 	var apis []egress.API
 	for _, name := range slices.Sorted(maps.Keys(cfg.APIs)) {
+		apis = append(apis, forge.SplitGraphQL(apiOf(cfg, name))...)
+	}
+	return apis
+}
+
+func apiOf(cfg *config.Config, name string) egress.API {
 		table := cfg.APIs[name]
 		api := egress.API{
 			Name: name, Configured: true, URL: table.URL.String(), Header: table.Header, User: table.User,
@@ -59,9 +65,7 @@ func APIs(cfg *config.Config) []egress.API {
 		} else {
 			api.Attach = true // The agent has no placeholder to send.
 		}
-		apis = append(apis, forge.SplitGraphQL(api)...)
-	}
-	return apis
+return api
 }
 
 // Forges returns the presets for GitHub and GitLab, as far as the configuration turns them on.

@@ -113,7 +113,7 @@ func (x *exchange) forwardMetered(out *http.Request) error {
 	}
 	metered, err := x.run.Meter.Admit(x.r.Context(), request)
 	if errors.Is(err, meter.ErrExhausted) {
-		return &Refusal{Reason: err.Error(), quiet: true, final: true} // the run names its ceiling itself
+		return &Refusal{Reason: err.Error(), cause: err, quiet: true, final: true} // the run names its ceiling itself
 	} else if err != nil {
 		return err
 	}
@@ -136,6 +136,11 @@ func notingConnection(r *http.Request, connected *atomic.Bool) *http.Request {
 
 // forward sends out and relays the reply. metered is nil unless the reply is to be counted.
 func (x *exchange) forward(out *http.Request, metered *meter.Exchange) error {
+	if x.run.leaving != nil {
+		if err := x.run.leaving(); err != nil {
+			return err
+		}
+	}
 	// A host that has been given a secret could give it back.
 	guarded := metered != nil ||
 		slices.ContainsFunc(x.servicesAt(x.origin.Addr), func(s *service) bool { return s.Credential != nil })

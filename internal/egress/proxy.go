@@ -34,6 +34,8 @@ type Run struct {
 	Hold func(context.Context, Write) (id string, err error)
 	// Refused is told of each refusal that is not quiet, from any goroutine.
 	Refused func(*Refusal)
+
+	leaving func() error // If set, no request is sent unless it agrees.
 }
 
 // A Proxy serves one run.

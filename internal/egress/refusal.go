@@ -32,6 +32,7 @@ type Refusal struct {
 	Unlisted bool
 
 	status int // 403 if not set
+	cause error
 	quiet  bool
 	final  bool // a model's client should show it and stop, not retry
 }
@@ -45,6 +46,8 @@ func unlistedHost(addr route.Addr) *Refusal {
 }
 
 func (r *Refusal) Error() string { return r.Reason }
+
+func (r *Refusal) Unwrap() error { return r.cause }
 
 func (r *Refusal) allowedBy(table, key, entry string) *Refusal {
 	r.Line = fmt.Sprintf("[%s] %s = [%q]", table, key, entry)
@@ -127,8 +130,8 @@ func (p *Proxy) explain(err error, what string, to route.Addr) (status int, mess
 func (x *exchange) fail(err error) {
 	status, message := x.explain(err, x.describe(), x.origin.Addr)
 	errorType := "api_error"
-	if r, ok := errors.AsType[*Refusal](err); ok && r.final && x.service.Meter != "" {
-		status, errorType = x.service.Meter.Stop()
+	if r, ok := errors.AsType[*Refusal](err); ok && r.final {
+		status, errorType = r.Status(x.service.Meter)
 	}
 	x.writeError(status, errorType, message)
 }

@@ -50,6 +50,7 @@ type gateway struct {
 	known   knowledge
 	metrics *metrics
 	origins origin.Memory
+	senders senders
 }
 
 // routes is the whole API. Each file lists its own, and the OpenAPI document is made from them.
@@ -59,6 +60,8 @@ func (g *gateway) routes() []route {
 		g.turnRoutes(),
 		g.mcpRoutes(),
 		g.callRoutes(),
+		g.apiRoutes(),
+		g.replyRoutes(),
 		g.requestRoutes(),
 		g.documentRoutes(),
 		g.metricsRoutes(),

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"porta/internal/catalog"
 	"porta/internal/door"
 	"porta/internal/httpguard"
 	"porta/internal/library"
@@ -23,6 +24,7 @@ type generation struct {
 	replaced chan struct{}
 	users    atomic.Int64
 	close    func()
+	clients catalog.Clients
 
 	accounts, tokens httpguard.Buckets
 }

@@ -159,7 +159,7 @@ func (g *gateway) load(ctx context.Context) (*generation, error) {
 			}
 		}
 	}
-	return &generation{Box: box, library: library.New(g.db, box.Config), source: source, replaced: make(chan struct{}), close: done}, nil
+	return &generation{Box: box, library: library.New(g.db, box.Config), source: source, replaced: make(chan struct{}), close: done, clients: catalog.NewClients(box.Config)}, nil
 }
 
 // reload applies new rules even if [serve] cannot follow: the old ones may be the very thing to stop.

@@ -31,6 +31,8 @@ type route struct {
 	roles   []token.Role // With none, anyone may call it.
 	query   map[string]string
 	maxBody int64 // defaultMaxBody if zero.
+	// takesKey lets the token come as X-Api-Key, as Anthropic's clients send theirs.
+	takesKey bool
 
 	status    int    // Of success; 200 if zero.
 	mediaType string // Of success; JSON if empty.
@@ -94,7 +96,7 @@ func (g *gateway) mount(rt route) {
 		} else {
 			defer x.gen.release()
 		}
-		if err := g.signIn(x, rt.roles); err != nil {
+		if err := g.signIn(x, rt.roles, rt.takesKey); err != nil {
 			return err
 		}
 		if lasts {
@@ -115,11 +117,15 @@ const (
 	chatterBurst     = 500
 )
 
-func (g *gateway) signIn(x *exchange, roles []token.Role) error {
+func (g *gateway) signIn(x *exchange, roles []token.Role, takesKey bool) error {
 	if roles == nil {
 		return nil
 	}
-	x.role, x.hash = token.Parse(httpguard.Bearer(x.r))
+	text := httpguard.Bearer(x.r)
+	if text == "" && takesKey {
+		text = x.r.Header.Get("X-Api-Key")
+	}
+	x.role, x.hash = token.Parse(text)
 	if err := g.identify(x.ctx, x); err != nil {
 		return err
 	}

@@ -23,8 +23,27 @@ type Problem struct {
 	Rule    string `json:"rule,omitempty" jsonschema:"The limit that was reached, by its key in porta.toml."`
 	State   string `json:"state,omitempty" jsonschema:"The state of the request that could not be answered."`
 	TraceID string `json:"trace_id"`
+	Model *ModelError `json:"error,omitempty" jsonschema:"The same, where the clients of models look for it."`
 
 	retryAfter time.Duration
+}
+
+// ModelError is an error as OpenAI and Anthropic write one.
+type ModelError struct {
+	Type    string `json:"type"`
+	Message string `json:"message"`
+}
+
+// ForModel lets the client of a model's API show the problem.
+func (p *Problem) ForModel(errorType string) *Problem {
+	p.Model = &ModelError{errorType, p.Detail}
+	return p
+}
+
+// By names the rule that refused.
+func (p *Problem) By(rule string) *Problem {
+	p.Rule = rule
+	return p
 }
 
 // ProblemType is the media type of a Problem.

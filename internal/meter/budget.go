@@ -12,6 +12,7 @@ const (
 	bytesPerToken   = 4
 	tokensPerSecond = 100
 	leastReply      = 64_000 // tokens set aside for a reply, whatever limit its request names
+	storedInput = 1_000_000 // and for input that the provider holds: a whole context
 )
 
 // ErrExhausted is wrapped by a Budget that has nothing left.
@@ -31,12 +32,40 @@ type Usage struct {
 	Estimated bool // in whole or in part
 }
 
-// A Meter holds requests to one Budget, which is overrun by one reply at most.
-// It sets aside the most that each request in flight can cost, and a further
-// request waits if those could use up what is left.
+// A Ledger sets aside the most that each request in flight can cost, and has a further
+// request wait if those could use up what is left. So it is overrun by one reply at most.
+type Ledger interface {
+	// SetAside waits until a request may be sent, and fails if it may not. The caller must settle, once.
+	SetAside(ctx context.Context, tokens int64) (settle func(Usage), err error)
+}
+
+// A Meter holds requests to one Ledger.
 type Meter struct {
-	budget Budget
+	ledger Ledger
 	hooks  Hooks
+}
+
+// New returns a Meter for a Budget that no other process spends.
+func New(budget Budget, hooks Hooks) *Meter {
+	return Over(&ownLedger{budget: budget, settled: make(chan struct{})}, hooks)
+}
+
+// Over returns a Meter for a Ledger.
+func Over(ledger Ledger, hooks Hooks) *Meter { return &Meter{ledger, hooks} }
+
+// Admit waits until the request may be sent, and fails if it may not. The
+// caller must Close the Exchange.
+func (m *Meter) Admit(ctx context.Context, r Request) (*Exchange, error) {
+	settle, err := m.ledger.SetAside(ctx, 2*r.size/bytesPerToken+r.stored+max(r.maxOutput, leastReply)*max(r.choices, 1))
+	if err != nil {
+		return nil, err
+	}
+	return m.newExchange(r, settle), nil
+}
+
+// ownLedger is a Ledger in memory.
+type ownLedger struct {
+	budget Budget
 
 	mu       sync.Mutex
 	setAside int64
@@ -44,21 +73,14 @@ type Meter struct {
 	settled  chan struct{} // closed and replaced whenever a request ends
 }
 
-// New returns a Meter.
-func New(budget Budget, hooks Hooks) *Meter {
-	return &Meter{budget: budget, hooks: hooks, settled: make(chan struct{})}
-}
-
-// Admit waits until the request may be sent, and fails if it may not. The
-// caller must Close the Exchange.
-func (m *Meter) Admit(ctx context.Context, r Request) (*Exchange, error) {
+func (l *ownLedger) SetAside(ctx context.Context, tokens int64) (func(Usage), error) {
 	for {
-		share, settled, err := m.setAsideFor(ctx, r)
+		share, settled, err := l.try(ctx, tokens)
 		if err != nil {
 			return nil, err
 		}
 		if share > 0 {
-			return m.newExchange(r, share), nil
+			return func(used Usage) { l.settle(share, used) }, nil
 		}
 		select {
 		case <-settled:
@@ -68,29 +90,29 @@ func (m *Meter) Admit(ctx context.Context, r Request) (*Exchange, error) {
 	}
 }
 
-// setAsideFor returns the tokens set aside for r, or none and when to try again.
-func (m *Meter) setAsideFor(ctx context.Context, r Request) (int64, <-chan struct{}, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	left, err := m.budget.Left(ctx)
-	if err != nil || m.setAside >= left {
-		return 0, m.settled, err
+// try returns the tokens set aside, or none and when to try again.
+func (l *ownLedger) try(ctx context.Context, tokens int64) (int64, <-chan struct{}, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	left, err := l.budget.Left(ctx)
+	if err != nil || l.setAside >= left {
+		return 0, l.settled, err
 	}
-	share := max(2*r.size/bytesPerToken+max(r.maxOutput, leastReply)*max(r.choices, 1), m.largest)
-	m.setAside += share
+	share := max(tokens, l.largest)
+	l.setAside += share
 	return share, nil, nil
 }
 
-func (m *Meter) settle(share int64, used Usage) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (l *ownLedger) settle(share int64, used Usage) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if used.Tokens > 0 {
-		m.budget.Spend(used)
+		l.budget.Spend(used)
 	}
-	m.setAside -= share
-	m.largest = max(m.largest, used.Tokens)
-	close(m.settled)
-	m.settled = make(chan struct{})
+	l.setAside -= share
+	l.largest = max(l.largest, used.Tokens)
+	close(l.settled)
+	l.settled = make(chan struct{})
 }
 
 // Stop returns the status and error type that make this dialect's agent show

@@ -21,7 +21,7 @@ const headStart = 5 * time.Millisecond
 type Exchange struct {
 	meter   *Meter
 	request Request
-	share   int64
+	settle func(Usage)
 	began   time.Time
 	wait    func() error
 
@@ -30,8 +30,8 @@ type Exchange struct {
 	asked bool
 }
 
-func (m *Meter) newExchange(r Request, share int64) *Exchange {
-	x := &Exchange{meter: m, request: r, share: share, began: time.Now(), wait: func() error { return nil }}
+func (m *Meter) newExchange(r Request, settle func(Usage)) *Exchange {
+	x := &Exchange{meter: m, request: r, settle: settle, began: time.Now(), wait: func() error { return nil }}
 	if m.hooks.Thinking != nil {
 		think := sync.OnceValue(m.hooks.Thinking)
 		time.AfterFunc(headStart, func() { think() })
@@ -51,7 +51,7 @@ func (x *Exchange) Close() {
 	if !x.free {
 		used = x.tally.usage(x.request, took)
 	}
-	x.meter.settle(x.share, used)
+	x.settle(used)
 }
 
 // Relay returns a writer that counts a reply's decoded body and passes it to

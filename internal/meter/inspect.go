@@ -23,6 +23,7 @@ type Request struct {
 	size      int64 // of the body, in bytes
 	maxOutput int64 // in tokens, 0 if not given
 	choices   int64
+	stored int64 // the most tokens of input that it names but does not hold
 }
 
 // A HostedError says that a request would have the provider run a tool or fetch a URL.
@@ -79,6 +80,9 @@ func (in *inspector) value(parent, key string) error {
 		return in.each(func() error { return in.value(parent, key) })
 	case kind == 'n' || kind == 'f' || isData(parent, key):
 		return in.dec.SkipValue()
+	}
+	if key == "file_id" || parent == "" && (key == "previous_response_id" || key == "conversation") {
+		in.request.stored = storedInput
 	}
 	if name := featureOf(parent, key, kind); name != "" {
 		if err := in.need(name); err != nil {

@@ -51,10 +51,16 @@ func pastOptions() []cel.EnvOption {
 	}
 }
 
-// saidCost counts each search against costLimit, as about a thousandth of it.
+// maxSearches is about how many values one evaluation may look for in the person's messages.
+const maxSearches = 1024
+
 func saidCost() cel.ProgramOption {
-	return cel.CostTrackerOptions(interpreter.OverloadCostTracker(saidFunction, func([]ref.Val, ref.Val) *uint64 {
-		return new(uint64(costLimit / 1024))
+	return cel.CostTrackerOptions(interpreter.OverloadCostTracker(saidFunction, func(args []ref.Val, _ ref.Val) *uint64 {
+		searches := types.IntOne
+		if values, isList := args[1].(traits.Lister); isList {
+			searches = values.Size().(types.Int)
+		}
+		return new(uint64(searches * costLimit / maxSearches))
 	}))
 }
 
@@ -71,20 +77,32 @@ func (c Caller) past() Past {
 	return *c.Past
 }
 
+// said holds for a list if it is not empty, and holds for each of its values.
 func said(carrier, x ref.Val) ref.Val {
-	var text string
-	switch x := x.(type) {
-	case types.String:
-		text = string(x)
-	case types.Int, types.Uint:
-		text = fmt.Sprint(x.Value())
-	case types.Double:
-		text = strconv.FormatFloat(float64(x), 'f', -1, 64)
-	case traits.Lister:
-		return types.NewErr("said takes one value; for a list, write list.all(x, said(x))")
-	}
 	past := carrier.(pastValue).past
-	return types.Bool(past.Said.Hold(past.Key, text))
+	values, isList := x.(traits.Lister)
+	if !isList {
+		return types.Bool(past.said(x))
+	}
+	size := values.Size().(types.Int)
+	holds := size > 0 && size <= maxSearches
+	for each := values.Iterator(); holds && each.HasNext() == types.True; {
+		holds = past.said(each.Next())
+	}
+	return types.Bool(holds)
+}
+
+func (p Past) said(value ref.Val) bool {
+	var text string
+	switch value := value.(type) {
+	case types.String:
+		text = string(value)
+	case types.Int, types.Uint:
+		text = fmt.Sprint(value.Value())
+	case types.Double:
+		text = strconv.FormatFloat(float64(value), 'f', -1, 64)
+	}
+	return p.Said.Hold(p.Key, text)
 }
 
 // links lists, sorted and once each, the links in every text and key within a value.
