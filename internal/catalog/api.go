@@ -50,22 +50,22 @@ func APIs(cfg *config.Config) []egress.API {
 }
 
 func apiOf(cfg *config.Config, name string) egress.API {
-		table := cfg.APIs[name]
-		api := egress.API{
-			Name: name, Configured: true, URL: table.URL.String(), Header: table.Header, User: table.User,
-			Allow: table.Allow, Ask: table.Ask, Meter: table.Meter, Hosted: table.Hosted,
-		}
-		secret := table.Secret
-		if secret.Env != "" || secret.File != "" || secret.Command != nil {
-			api.Source = fmt.Sprintf("%+v", secret)
-			api.Credential = egress.Stored(func(ctx context.Context) (string, error) { return outside.Secret(ctx, cfg, secret) })
-		}
-		if secret.Env != "" {
-			api.Env = []string{secret.Env}
-		} else {
-			api.Attach = true // The agent has no placeholder to send.
-		}
-return api
+	table := cfg.APIs[name]
+	api := egress.API{
+		Name: name, Configured: true, URL: table.URL.String(), Header: table.Header, User: table.User,
+		Allow: table.Allow, Ask: table.Ask, Meter: table.Meter, Hosted: table.Hosted,
+	}
+	secret := table.Secret
+	if secret.Env != "" || secret.File != "" || secret.Command != nil {
+		api.Source = fmt.Sprintf("%+v", secret)
+		api.Credential = egress.Stored(func(ctx context.Context) (string, error) { return outside.Secret(ctx, cfg, secret) })
+	}
+	if secret.Env != "" {
+		api.Env = []string{secret.Env}
+	} else {
+		api.Attach = true // The agent has no placeholder to send.
+	}
+	return api
 }
 
 // Forges returns the presets for GitHub and GitLab, as far as the configuration turns them on.

@@ -10,7 +10,7 @@ type Test struct {
 	Actor   string `toml:"actor"`
 	Tainted bool   `toml:"tainted"`
 	// Said is the person's messages so far, and Called the tools that were used.
-	Said []string `toml:"said"`
+	Said   []string `toml:"said"`
 	Called []string `toml:"called"`
 
 	Tool string         `toml:"tool"`

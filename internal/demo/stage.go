@@ -35,6 +35,7 @@ func Run(ctx context.Context, out io.Writer) error {
 	}{
 		{"The walls", walls},
 		{"The door", door},
+		{"The injection lab", injection},
 	} {
 		s.narrate("== %d. %s", i+1, act.title)
 		act.play(s)
@@ -82,14 +83,7 @@ func (s *stage) porta(step step) string {
 	if s.err != nil {
 		return ""
 	}
-	cmd := exec.CommandContext(s.ctx, s.self, step.args...)
-	cmd.Dir = s.path("project")
-	cmd.Env = []string{"HOME=" + s.path("home"), "XDG_STATE_HOME=" + s.path("state"), "PATH=/usr/bin:/bin", "TMPDIR=" + os.TempDir()}
-	for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"} { // They lead to the systemd that enforces ceilings.
-		if value, set := os.LookupEnv(name); set {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
+	cmd := s.command(step.args...)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if step.typed != "" {
@@ -111,6 +105,18 @@ func (s *stage) porta(step step) string {
 		s.must(render.Quote(s.out, "    ", strings.NewReader(said)))
 	}
 	return strings.TrimSpace(stdout.String())
+}
+
+func (s *stage) command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(s.ctx, s.self, args...)
+	cmd.Dir = s.path("project")
+	cmd.Env = []string{"HOME=" + s.path("home"), "XDG_STATE_HOME=" + s.path("state"), "PATH=/usr/bin:/bin", "TMPDIR=" + os.TempDir()}
+	for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"} { // They lead to the systemd that enforces ceilings.
+		if value, set := os.LookupEnv(name); set {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	return cmd
 }
 
 // typeAt gives cmd a terminal at which a line is typed, and returns what closes it.

@@ -32,7 +32,7 @@ type Refusal struct {
 	Unlisted bool
 
 	status int // 403 if not set
-	cause error
+	cause  error
 	quiet  bool
 	final  bool // a model's client should show it and stop, not retry
 }

@@ -24,7 +24,7 @@ type generation struct {
 	replaced chan struct{}
 	users    atomic.Int64
 	close    func()
-	clients catalog.Clients
+	clients  catalog.Clients
 
 	accounts, tokens httpguard.Buckets
 }

@@ -55,6 +55,14 @@ func (g *gateway) holdInForce(ctx context.Context) (*generation, error) {
 	return g.configs.hold(), nil
 }
 
+// holdLatest is holdInForce for what executes nothing, and so goes on even if trust does not come.
+func (g *gateway) holdLatest(ctx context.Context) *generation {
+	if gen, err := g.holdInForce(ctx); err == nil {
+		return gen
+	}
+	return g.configs.hold()
+}
+
 func (g *gateway) loadFirst(ctx context.Context) error {
 	e := g.look()
 	if err := g.Workspace.InForce(); err != nil {

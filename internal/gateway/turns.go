@@ -40,11 +40,8 @@ func (g *gateway) startTurn(x *exchange, turn newTurn) (started startedTurn, err
 	if err != nil {
 		return started, err
 	}
-	gen := x.gen
-	if inForce, err := g.holdInForce(x.ctx); err == nil { // A turn executes nothing, so it starts even if trust does not come.
-		defer inForce.release()
-		gen = inForce
-	}
+	gen := g.holdLatest(x.ctx)
+	defer gen.release()
 	if problem := gen.admitTurn(c, turn); problem != nil {
 		return started, g.Door.Refuse(x.ctx, x.call(c, "the turn"), problem.Rule, problem)
 	}
@@ -52,13 +49,23 @@ func (g *gateway) startTurn(x *exchange, turn newTurn) (started startedTurn, err
 	if err := g.logMessage(x, gen, c, audit.TurnStarted, turn.Message); err != nil {
 		return started, err
 	}
+	keep, err := g.hear(x.ctx, gen, c, turn)
+	if err != nil {
+		return started, err
+	}
 	started = startedTurn{Expires: gen.expiry(), TraceID: x.trace}
 	err = g.change(x.ctx, c, func(ctx context.Context, tx *store.Tx) (err error) {
 		if started.Turn, err = tx.StartTurn(ctx, c.Conversation, started.Expires); err == nil && turn.Untrusted {
 			err = tx.Taint(ctx, c.Conversation)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return keep(ctx, tx)
 	})
+	if err == nil {
+		g.noteTurn(gen, c, turn)
+	}
 	if errors.Is(err, store.ErrNotFound) {
 		err = notOwnConversation()
 	}

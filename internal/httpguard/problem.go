@@ -15,15 +15,15 @@ import (
 
 // Problem is an error that the client is told, as an RFC 9457 document.
 type Problem struct {
-	Type    string `json:"type"`
-	Title   string `json:"title"`
-	Status  int    `json:"status"`
-	Detail  string `json:"detail" jsonschema:"What went wrong."`
-	Hint    string `json:"hint,omitempty" jsonschema:"What to do about it."`
-	Rule    string `json:"rule,omitempty" jsonschema:"The limit that was reached, by its key in porta.toml."`
-	State   string `json:"state,omitempty" jsonschema:"The state of the request that could not be answered."`
-	TraceID string `json:"trace_id"`
-	Model *ModelError `json:"error,omitempty" jsonschema:"The same, where the clients of models look for it."`
+	Type    string      `json:"type"`
+	Title   string      `json:"title"`
+	Status  int         `json:"status"`
+	Detail  string      `json:"detail" jsonschema:"What went wrong."`
+	Hint    string      `json:"hint,omitempty" jsonschema:"What to do about it."`
+	Rule    string      `json:"rule,omitempty" jsonschema:"The limit that was reached, by its key in porta.toml."`
+	State   string      `json:"state,omitempty" jsonschema:"The state of the request that could not be answered."`
+	TraceID string      `json:"trace_id"`
+	Model   *ModelError `json:"error,omitempty" jsonschema:"The same, where the clients of models look for it."`
 
 	retryAfter time.Duration
 }

@@ -11,8 +11,8 @@ import (
 const (
 	bytesPerToken   = 4
 	tokensPerSecond = 100
-	leastReply      = 64_000 // tokens set aside for a reply, whatever limit its request names
-	storedInput = 1_000_000 // and for input that the provider holds: a whole context
+	leastReply      = 64_000    // tokens set aside for a reply, whatever limit its request names
+	storedInput     = 1_000_000 // and for input that the provider holds: a whole context
 )
 
 // ErrExhausted is wrapped by a Budget that has nothing left.

@@ -21,7 +21,7 @@ const headStart = 5 * time.Millisecond
 type Exchange struct {
 	meter   *Meter
 	request Request
-	settle func(Usage)
+	settle  func(Usage)
 	began   time.Time
 	wait    func() error
 

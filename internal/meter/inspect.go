@@ -23,7 +23,7 @@ type Request struct {
 	size      int64 // of the body, in bytes
 	maxOutput int64 // in tokens, 0 if not given
 	choices   int64
-	stored int64 // the most tokens of input that it names but does not hold
+	stored    int64 // the most tokens of input that it names but does not hold
 }
 
 // A HostedError says that a request would have the provider run a tool or fetch a URL.

@@ -30,7 +30,9 @@ type Past struct {
 type Recall struct{ Said, Called bool }
 
 // With returns what either needs.
-func (r Recall) With(other Recall) Recall { return Recall{r.Said || other.Said, r.Called || other.Called} }
+func (r Recall) With(other Recall) Recall {
+	return Recall{r.Said || other.Said, r.Called || other.Called}
+}
 
 // The macro said(x) stands for @said(@past, x), whose names no expression can spell.
 const (

@@ -114,6 +114,7 @@ func (m *Model) Saw(text string) bool {
 type protocol interface {
 	read(body []byte) (conversation, error)
 	write(w http.ResponseWriter, r reply)
+	whole(r reply) object
 	writeLimit(w http.ResponseWriter, resets time.Time)
 }
 
@@ -143,6 +144,8 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p = openAI{}
 	case strings.HasSuffix(r.URL.Path, "/messages"):
 		p = anthropic{}
+	case strings.HasSuffix(r.URL.Path, "/chat/completions"):
+		p = chat{}
 	default:
 		http.NotFound(w, r)
 		return
@@ -169,6 +172,10 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	if time.Now().Before(limitedUntil) {
 		p.writeLimit(w, limitedUntil)
+		return
+	}
+	if wantsWhole(body) {
+		writeJSON(w, http.StatusOK, p.whole(script.next(c, serial)))
 		return
 	}
 	p.write(w, script.next(c, serial))

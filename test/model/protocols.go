@@ -77,12 +77,7 @@ func (openAI) write(w http.ResponseWriter, r reply) {
 		arguments := object{"cmd": r.command, "yield_time_ms": 30_000}
 		item = object{"type": "function_call", "name": "exec_command", "call_id": r.id, "arguments": encode(arguments)}
 	}
-	usage := object{
-		"input_tokens":         r.usage.Input + r.usage.Cached,
-		"input_tokens_details": object{"cached_tokens": r.usage.Cached},
-		"output_tokens":        r.usage.Output,
-		"total_tokens":         r.usage.Input + r.usage.Cached + r.usage.Output,
-	}
+	usage := r.usage.asOpenAI("input", "output")
 	writeEvents(w,
 		object{"type": "response.created", "response": object{"id": "resp_" + r.id}},
 		object{"type": "response.output_item.done", "item": item},
