@@ -36,9 +36,11 @@ func (s *scan) addressAt(i int) (first, last int, found bool) {
 	switch numbered := s.houseNumber(i+1) && s.joined(i+1, " .#"); {
 	case numbered && w.is(unit) && (w.capitalised() || s.gap(i+1) != " " || s.spelt(i, "apt", "apto", "apartment", "apartamento", "cep")):
 		return i, i + 1, true
-	case numbered && (s.spelt(i, "box") && s.spelt(i-1, "po", "o") || s.spelt(i, "postal") && s.spelt(i-1, "caixa")):
+	case numbered && s.spelt(i, "box") && s.spelt(i-2, "p") && s.spelt(i-1, "o"):
+		return i - 2, i + 1, true
+	case numbered && (s.spelt(i, "box") && s.spelt(i-1, "po") || s.spelt(i, "postal") && s.spelt(i-1, "caixa")):
 		return i - 1, i + 1, true
-	case w.letters() && s.compoundStreet(i) && (numbered || s.houseNumber(i-1) && s.joined(i, " ,")):
+	case w.capitalised() && (numbered || s.withNumberBefore(i) < i) && s.compoundStreet(i):
 		return s.withNumberBefore(i), i, true
 	case (w.capitalised() || w.number()) && s.announcesAddress(i):
 		last = s.restOfAddress(i)
@@ -64,7 +66,7 @@ func (s *scan) withNumberBefore(i int) int {
 func (s *scan) streetAfterItsKind(i int) (first, last int, found bool) {
 	first, last = s.withNumberBefore(i), i
 	named := i // The last word of a name that has capitals throughout.
-	for j := i + 1; j <= i+longestStreet && (s.joined(j, " -'") || s.joined(j, ". ") && s.words[j-1].size() <= 4); j++ {
+	for j := i + 1; j <= i+longestStreet && (s.joined(j, " -'") || s.joined(j, " .") && s.words[j-1].size() <= 4); j++ {
 		w := &s.words[j]
 		dated := w.number() && j == i+1 && s.at(j+1).is(particle) // As in Rua 7 de Setembro.
 		if !w.letters() && !dated || !w.capitalised() && !w.is(particle) && s.spelt(j, "n", "no", "numero", "e", "em", "na", "and", "is", "the", "to") {
@@ -110,7 +112,7 @@ func (s *scan) streetBeforeItsKind(i int) (first int, found bool) {
 
 // compoundStreet recognises the streets that German, Dutch and the Nordic languages write as one word.
 func (s *scan) compoundStreet(i int) bool {
-	if w := &s.words[i]; !w.capitalised() || w.size() < 7 {
+	if s.words[i].size() < 7 {
 		return false
 	}
 	for ending := range strings.FieldsSeq("strasse str gasse weg platz allee damm straat laan gracht plein gatan vagen gade vej veien katu") {

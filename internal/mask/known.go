@@ -136,12 +136,15 @@ func (s *scan) findKnown(k *Known, goesOn bool) {
 		return
 	}
 	var cuts []int
-	if goesOn || strings.Contains(s.text, "…") || strings.Contains(s.text, "...") {
+	if hasEllipsis(s.text) {
 		for i := range s.words {
-			if after := s.gap(i + 1); goesOn && i == len(s.words)-1 || strings.Contains(after, "…") || strings.Contains(after, "...") {
+			if hasEllipsis(s.gap(i + 1)) {
 				cuts = append(cuts, i)
 			}
 		}
+	}
+	if goesOn {
+		cuts = append(cuts, len(s.words)-1)
 	}
 	for _, values := range [...][]value{k.values, k.earlier()} {
 		for _, v := range values {
@@ -151,6 +154,10 @@ func (s *scan) findKnown(k *Known, goesOn bool) {
 			}
 		}
 	}
+}
+
+func hasEllipsis(text string) bool {
+	return strings.Contains(text, "…") || strings.Contains(text, "...")
 }
 
 func (s *scan) findValue(v value) {

@@ -13,7 +13,10 @@ func (s *scan) findLabelled() {
 			continue
 		}
 		gap := s.gap(i + 1)
-		sign := strings.IndexAny(gap, ":=")
+		sign := -1
+		if gap != " " { // Most are.
+			sign = strings.IndexAny(gap, ":=")
+		}
 		if sign < 0 {
 			if s.words[i].is(secretKey) {
 				done = s.findSpokenSecret(i)
@@ -72,7 +75,9 @@ func labelled(key class, value string, quoted bool) Kind {
 }
 
 // isPlainWord tells "token: missing" from a password.
-func isPlainWord(text string) bool { return lexicon()[strings.ToLower(text)]&common != 0 }
+func isPlainWord(text string) bool {
+	return lexicon()[strings.ToLower(strings.TrimRight(text, ";:!?)"))]&common != 0
+}
 
 // couldBeName tells a person's name from a file's or a tool's.
 func couldBeName(text string) bool {

@@ -27,14 +27,14 @@ func (s *scan) findNames() {
 func (s *scan) couldName(i int) bool {
 	w := s.at(i)
 	if w.size() == 1 {
-		return w.letters() && (s.joined(i+1, "'’") || s.joined(i+1, ". ") && s.gap(i + 1)[0] == '.' || !w.is(common|particle))
+		return w.letters() && (s.joined(i+1, "'’") || s.joined(i+1, " .") && s.gap(i + 1)[0] == '.' || !w.is(common|particle))
 	}
 	return w.letters() && (w.is(given|surname) || !w.is(common|particle|title|body|place|street|unit|keys))
 }
 
 // follows reports whether the i-th word goes on from the one before, as those of a name do.
 func (s *scan) follows(i int) bool {
-	return s.joined(i, " -'’") && s.gap(i) != " - " || s.at(i-1).size() == 1 && s.joined(i, ". ")
+	return s.joined(i, " -'’") && s.gap(i) != " - " || s.at(i-1).size() == 1 && s.joined(i, " .")
 }
 
 func (s *scan) capitalisedName(first int) (last int, found bool) {
@@ -75,7 +75,8 @@ func (s *scan) capitalisedName(first int) (last int, found bool) {
 	case classes&surname != 0 && (words > 1 || plain > 0):
 		return last, true
 	}
-	return last, plain > 1 && !s.at(first-1).is(particle) || plain > 0 && initials > 0 && s.words[last].size() > 1
+	ofBody := before.is(particle) && s.at(first-2).is(body|place) // As in Banco do Vale Verde.
+	return last, plain > 1 && !ofBody || plain > 0 && initials > 0 && s.words[last].size() > 1
 }
 
 // lowerCaseName reads a name that was typed without capitals. It needs an introduction, or a given name and a surname.
@@ -103,7 +104,7 @@ func (s *scan) lowerCaseName(first int) (last int, found bool) {
 func (s *scan) introduced(i int) bool {
 	before := s.at(i - 1)
 	if before.is(title) {
-		return s.joined(i, " ") || s.joined(i, ". ") && before.size() <= 4 || s.joined(i, ": ")
+		return s.joined(i, " ") || s.joined(i, " .") && before.size() <= 4 || s.joined(i, " :")
 	}
 	if !s.joined(i, ` :"'`) {
 		return false

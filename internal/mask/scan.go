@@ -44,8 +44,10 @@ type scan struct {
 	classes class
 	shapes  shape
 	found   []Span
-	nothing word
 }
+
+// nothing is the word before the first and after the last.
+var nothing word
 
 var scans = sync.Pool{New: func() any { return new(scan) }}
 
@@ -143,7 +145,7 @@ func (s *scan) fold(r rune, encoded string) shape {
 // at returns the i-th word, or one that is nothing if there is none.
 func (s *scan) at(i int) *word {
 	if i < 0 || i >= len(s.words) {
-		return &s.nothing
+		return &nothing
 	}
 	return &s.words[i]
 }
@@ -169,24 +171,17 @@ func (s *scan) gap(i int) string {
 	return s.text[s.at(i-1).end:s.at(i).start]
 }
 
-// joined reports whether there is an i-th word, and only a few of the given characters part it from the one before.
+// joined reports whether there is an i-th word, and only a few of the given characters part it from
+// the one before. A space, if it is among them, comes first.
 func (s *scan) joined(i int, by string) bool {
 	if i <= 0 || i >= len(s.words) {
 		return false
 	}
-	gap := s.gap(i)
-	if len(gap) > 4 {
-		return false
+	gap := s.text[s.words[i-1].end:s.words[i].start]
+	if gap == " " || gap == "\u00a0" {
+		return by[0] == ' '
 	}
-	for _, r := range gap {
-		if r == '\u00a0' {
-			r = ' '
-		}
-		if !strings.ContainsRune(by, r) {
-			return false
-		}
-	}
-	return true
+	return len(gap) <= 4 && strings.Trim(gap, by) == ""
 }
 
 // cue returns the classes of up to n words before the i-th, back to the end of another JSON value.

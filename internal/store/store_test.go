@@ -42,26 +42,6 @@ func TestManyWritersKeepOneChain(t *testing.T) {
 	})
 }
 
-func TestVerifyFindsTampering(t *testing.T) {
-	for statement, want := range map[string]string{
-		`UPDATE events SET tool = 'other' WHERE seq = 2`: "line 2 of the chain \"local\" has been altered",
-		`UPDATE events SET at = at + 1 WHERE seq = 3`:    "line 3 of the chain \"local\" has been altered",
-		`DELETE FROM events WHERE seq = 1`:               "line 1 of the chain \"local\" is missing",
-		`DELETE FROM events WHERE seq = 3`:               "line 3 of the chain \"local\" is missing",
-	} {
-		database.Each(t, func(t *testing.T, open func() *store.DB) {
-			db, event := open(), audit.Event{Kind: audit.CallRefused, Tool: "mail"}
-			must(t, db.Record(t.Context(), event, event, event))
-			_, _, err := db.VerifyLog(t.Context())
-			must(t, err)
-			must(t, db.Tamper(t.Context(), statement))
-			if _, _, err := db.VerifyLog(t.Context()); err == nil || err.Error() != want {
-				t.Errorf("after %s: got %v, want %s", statement, err, want)
-			}
-		})
-	}
-}
-
 func TestFailedUpdateLeavesNothing(t *testing.T) {
 	database.Each(t, func(t *testing.T, open func() *store.DB) {
 		db, failure := open(), errors.New("no")

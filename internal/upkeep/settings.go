@@ -25,7 +25,7 @@ func Settings(dir state.Dir, shared bool) func(root string) audit.Settings {
 		if known {
 			last = found.(reading)
 		}
-		source, err := workspace.Workspace{Root: root, State: dir}.TrustedSource()
+		source, err := trustedSource(dir, root)
 		if err != nil || shared && !source.Exists || known && source.Equal(last.source) {
 			return last.settings
 		}
@@ -36,4 +36,12 @@ func Settings(dir state.Dir, shared bool) func(root string) audit.Settings {
 		latest.Store(root, reading{source, settings})
 		return settings
 	}
+}
+
+// trustedSource gives the lines of no workspace, such as those about tokens, the defaults.
+func trustedSource(dir state.Dir, root string) (workspace.Source, error) {
+	if root == "" {
+		return workspace.Source{}, nil
+	}
+	return workspace.Workspace{Root: root, State: dir}.TrustedSource()
 }
