@@ -134,7 +134,7 @@ func (t *transfer) copy(name string) error {
 	path, base := t.path(name), filepath.Base(name)
 	info, err := os.Stat(path)
 	if err != nil || strings.HasPrefix(base, ".") || base == "node_modules" {
-		return nil //nolint:nilerr // The owner's own agent passes over a dead link too.
+		return nil // The owner's own agent passes over a dead link too.
 	}
 	t.entries++
 	switch {

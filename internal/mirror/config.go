@@ -72,7 +72,7 @@ func fixed() gitrepo.Config {
 		{Key: "core.attributesfile", Value: os.DevNull},
 		{Key: "core.quotepath", Value: "false"},
 		{Key: "core.bigfilethreshold", Value: "1024g"}, // Or a larger file would slip past maxFile.
-		{Key: "fetch.unpacklimit", Value: "1"}, // A pack arrives whole or not at all.
+		{Key: "fetch.unpacklimit", Value: "1"},         // A pack arrives whole or not at all.
 		{Key: "gc.autodetach", Value: "false"},
 		{Key: "maintenance.autodetach", Value: "false"},
 		{Key: "gc.pruneexpire", Value: "never"}, // A Stage may rest on anything here.
