@@ -3,94 +3,30 @@ package gateway
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
-	"porta/internal/door"
 	"porta/internal/front"
 	"porta/internal/httpguard"
 	"porta/internal/mcp"
 	"porta/internal/request"
 	"porta/internal/store"
 	"porta/internal/token"
-	"porta/internal/toolbox"
 )
 
+// A call's first attempt shows life every claimRenewal, and is taken for dead after claimLapse without.
 const (
-	// A call's first attempt shows life this often, and is taken for dead after claimLapse without.
 	claimRenewal = time.Second
 	claimLapse   = 5 * time.Second
-
-	maxWait = 60 // Seconds.
 )
 
 func (g *gateway) callRoutes() []route {
-	roles := []token.Role{token.Agent}
-	routes := []route{
-		takes(route{
-			pattern: "POST /v1/calls", name: "call", roles: roles, maxBody: maxCallBody,
-			summary: "Call a tool. A call that is refused, waits or fails is a result too, for the model to read. A repeated id returns the first result.",
-		}, g.call),
-		gives(route{
-			pattern: "GET /v1/outcomes/{request}", name: "getOutcome", roles: roles,
-			summary:  "Learn what became of one of the conversation's requests, as a tool result.",
-			query:    map[string]string{"wait": fmt.Sprintf("Seconds to wait for it to end, up to %d.", maxWait)},
-			problems: map[int]string{http.StatusNotFound: "The conversation has no such request."},
-			lasts:    func(r *http.Request) bool { return r.URL.Query().Has("wait") },
-		}, g.getOutcome),
-	}
-	for i := range routes {
-		routes[i].reply = reflect.TypeFor[toolResult]()
-	}
-	return append(routes, gives(route{
-		pattern: "GET /v1/tools", name: "listTools", roles: roles,
-		summary: "List the profile's tools, in the shape that a model's API takes.",
-		query:   map[string]string{"format": "mcp (the default), openai (Chat Completions), openai-responses or anthropic."},
-	}, g.listTools))
-}
-
-type toolList struct {
-	Tools   []json.RawMessage `json:"tools"`
-	TraceID string            `json:"trace_id"`
-}
-
-func (g *gateway) listTools(x *exchange) (toolList, error) {
-	list := toolList{Tools: []json.RawMessage{}, TraceID: x.trace}
-	shape := shapeOf(x.r.URL.Query().Get("format"))
-	if shape == nil {
-		return list, badRequest("format is one of mcp, openai, openai-responses and anthropic")
-	}
-	for _, listing := range front.Listings(x.ctx, (agent{g, x}).Box(), x.conversation.Profile) {
-		list.Tools = append(list.Tools, shape(listing))
-	}
-	return list, nil
-}
-
-// shapeOf returns nil for a format that it does not know.
-func shapeOf(format string) func(toolbox.Listing) json.RawMessage {
-	entry := func(l toolbox.Listing, schemaKey string) mcp.Object {
-		return mcp.Object{}.With("name", mcp.Quote(l.Name)).With("description", mcp.Quote(l.Description)).With(schemaKey, l.InputSchema)
-	}
-	switch format {
-	case "", "mcp":
-		return func(l toolbox.Listing) json.RawMessage { return l.MCP }
-	case "openai":
-		return func(l toolbox.Listing) json.RawMessage {
-			return mcp.Object{}.With("type", mcp.Quote("function")).With("function", entry(l, "parameters").JSON()).JSON()
-		}
-	case "openai-responses": // Which would else hold the schema to its strict subset.
-		return func(l toolbox.Listing) json.RawMessage {
-			return entry(l, "parameters").With("type", mcp.Quote("function")).With("strict", json.RawMessage("false")).JSON()
-		}
-	case "anthropic":
-		return func(l toolbox.Listing) json.RawMessage { return entry(l, "input_schema").JSON() }
-	}
-	return nil
+	return []route{takes(route{
+		pattern: "POST /v1/calls", name: "call", roles: []token.Role{token.Agent}, maxBody: maxCallBody, reply: reflect.TypeFor[toolResult](),
+		summary: "Call a tool. A call that is refused, waits or fails is a result too, for the model to read. A repeated id returns the first result.",
+	}, g.call)}
 }
 
 type functionCall struct {
@@ -181,26 +117,4 @@ func (g *gateway) traced(x *exchange, trace, tool string) (*request.Request, err
 	lost := &request.Request{State: request.Unknown, Reason: "porta was stopped before it had a result"}
 	lost.Tool = tool
 	return lost, err
-}
-
-func (g *gateway) getOutcome(x *exchange) (json.RawMessage, error) {
-	a, id := agent{g, x}, x.r.PathValue("request")
-	var wait uint64
-	if query := x.r.URL.Query(); query.Has("wait") {
-		var err error
-		if wait, err = strconv.ParseUint(query.Get("wait"), 10, 64); err != nil || wait > maxWait {
-			return nil, badRequest("wait is a whole number of seconds, up to %d", maxWait)
-		}
-	}
-	o := a.Outcome(x.ctx, id)
-	if o.Err == nil && !o.Request.State.Ended() && wait > 0 {
-		waiting, stop := context.WithTimeout(x.ctx, time.Duration(wait)*time.Second)
-		defer stop()
-		_, _ = g.Door.Wait(waiting, id) // However it ends, the agent is told how the request stands.
-		o = a.Outcome(context.WithoutCancel(x.ctx), id)
-	}
-	if errors.Is(o.Err, door.ErrNoRequest) {
-		return nil, httpguard.Refuse(http.StatusNotFound, "the conversation has no such request")
-	}
-	return g.result(o, ""), o.Err
 }

@@ -12,8 +12,6 @@ import (
 	"porta/internal/door"
 	"porta/internal/front"
 	"porta/internal/httpguard"
-	"porta/internal/request"
-	"porta/internal/store"
 	"porta/internal/token"
 )
 
@@ -124,7 +122,7 @@ func (g *gateway) serveMetrics(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	waiting, err := g.Door.List(x.ctx, store.RequestFilter{Workspace: g.scope(), States: []request.State{request.Waiting}})
+	waiting, err := g.db.WaitingRequests(x.ctx, g.scope())
 	if err != nil {
 		return err
 	}
@@ -135,7 +133,7 @@ func (g *gateway) serveMetrics(x *exchange) error {
 	var e exposition
 	g.metrics.expose(&e)
 	e.gauge("conversations_open", "Conversations in the database that have not ended.", open)
-	e.gauge("requests_waiting", "Requests that wait for a person.", int64(len(waiting)))
+	e.gauge("requests_waiting", "Requests that wait for a person.", waiting)
 	e.gauge("config_untrusted", "1 while porta.toml awaits trust, and calls are refused.", untrusted)
 	httpguard.Write(x.w, http.StatusOK, metricsType, e)
 	return nil

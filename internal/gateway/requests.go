@@ -20,8 +20,11 @@ import (
 	"porta/internal/token"
 )
 
-// requestsPerPage bounds one reply of GET /v1/requests.
-const requestsPerPage = 500
+// One reply of GET /v1/requests ends at either bound, the second of which is on arguments.
+const (
+	requestsPerPage = 500
+	bytesPerPage    = 4 << 20
+)
 
 func (g *gateway) requestRoutes() []route {
 	people := []token.Role{token.Confirm, token.Staff}
@@ -33,7 +36,7 @@ func (g *gateway) requestRoutes() []route {
 	return []route{
 		gives(route{
 			pattern: "GET /v1/requests", name: "listRequests", roles: people,
-			summary: fmt.Sprintf("List the waiting requests that this token may answer, oldest first. Past %d, a Link header leads to the next.", requestsPerPage),
+			summary: "List the waiting requests that this token may answer, oldest first. If there are many, a Link header leads to the rest.",
 			query:   map[string]string{"account": "Only this account's.", "after": "Only those made after the request with this id."},
 		}, g.listRequests),
 		gives(route{
@@ -124,39 +127,62 @@ func (g *gateway) answerable(x *exchange) (*request.Request, error) {
 
 func (g *gateway) listRequests(x *exchange) ([]shownRequest, error) {
 	query := x.r.URL.Query()
-	filter := store.RequestFilter{Workspace: g.scope(), States: []request.State{request.Waiting}}
-	if x.role == token.Confirm {
-		filter.Conversation = x.conversation.Conversation
-	}
-	var after *request.Request
-	if query.Has("after") {
-		var err error
-		if after, err = g.request(x.ctx, query.Get("after")); err != nil || !x.addressedTo(after) {
-			return nil, badRequest("after is the id of a request that this token was given")
-		}
-	}
-	waiting, err := g.Door.List(x.ctx, filter)
+	filter, err := g.filterFor(x, query)
 	if err != nil {
 		return nil, err
 	}
-	shown := []shownRequest{}
-	for _, r := range waiting {
-		earlier := after != nil && (r.Created.Before(after.Created) || r.Created.Equal(after.Created) && r.ID <= after.ID)
-		if earlier || !x.addressedTo(r) || x.isActor(r) || query.Has("account") && query.Get("account") != r.Caller.Account {
-			continue
-		}
-		if len(shown) == requestsPerPage {
-			query.Set("after", shown[len(shown)-1].ID)
-			x.w.Header().Set("Link", fmt.Sprintf(`<%s>; rel="next"`, &url.URL{Path: x.r.URL.Path, RawQuery: query.Encode()}))
-			break
-		}
-		one, err := g.show(x, r)
-		if err != nil {
+	page, more, err := g.waitingFor(x, filter)
+	if err != nil {
+		return nil, err
+	}
+	shown := make([]shownRequest, len(page))
+	for i, r := range page {
+		if shown[i], err = g.show(x, r); err != nil {
 			return nil, err
 		}
-		shown = append(shown, one)
+	}
+	if more {
+		query.Set("after", page[len(page)-1].ID)
+		x.w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, x.r.URL.Path, query.Encode()))
 	}
 	return shown, nil
+}
+
+func (g *gateway) filterFor(x *exchange, query url.Values) (filter store.RequestFilter, err error) {
+	filter = store.RequestFilter{Workspace: g.scope(), Account: query.Get("account"), States: []request.State{request.Waiting}}
+	if x.role == token.Confirm {
+		filter.Conversation = x.conversation.Conversation
+	}
+	if query.Has("account") && !isName(filter.Account) {
+		return filter, badRequest("account is not the name of an account")
+	}
+	if query.Has("after") {
+		filter.After, err = g.request(x.ctx, query.Get("after"))
+	}
+	if errors.Is(err, door.ErrNoRequest) || filter.After != nil && !x.addressedTo(filter.After) {
+		err = badRequest("after is the id of a request that this token was given")
+	}
+	return filter, err
+}
+
+// waitingFor returns one page of the requests that a token may answer, holding no more than that in memory.
+func (g *gateway) waitingFor(x *exchange, filter store.RequestFilter) (page []*request.Request, more bool, err error) {
+	if err := g.Door.Settle(x.ctx); err != nil {
+		return nil, false, err
+	}
+	size := 0
+	for r, err := range g.db.Requests(x.ctx, filter) {
+		switch {
+		case err != nil:
+			return nil, false, err
+		case !x.addressedTo(r) || x.isActor(r):
+		case len(page) == requestsPerPage || size >= bytesPerPage:
+			return page, true, nil
+		default:
+			page, size = append(page, r), size+len(r.Args)
+		}
+	}
+	return page, false, nil
 }
 
 func (g *gateway) getRequest(x *exchange) (shownRequest, error) {
@@ -165,86 +191,4 @@ func (g *gateway) getRequest(x *exchange) (shownRequest, error) {
 		return shownRequest{}, err
 	}
 	return g.show(x, r)
-}
-
-type approval struct {
-	Hash string `json:"hash" jsonschema:"The hash of the request as the person saw it."`
-}
-
-func (g *gateway) approveRequest(x *exchange, body approval) (shownRequest, error) {
-	r, err := g.answerable(x)
-	if err == nil && body.Hash == "" {
-		err = badRequest("an approval names the hash of the request that the person saw")
-	}
-	if err == nil {
-		r, err = g.approve(httpguard.Lasting(x.ctx), r, body.Hash, x.person())
-	}
-	if err != nil {
-		return shownRequest{}, answerProblem(err)
-	}
-	return g.show(x, r)
-}
-
-var errNotShown = errors.New("the hash is not that of this request, so it is not what the person saw")
-
-// approve approves and executes a request. One that was approved and could not be executed is taken up again.
-func (g *gateway) approve(ctx context.Context, r *request.Request, hash, by string) (*request.Request, error) {
-	if hash != r.Hash {
-		return nil, errNotShown
-	}
-	gen, err := g.holdInForce(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer gen.release()
-	ctx = context.WithValue(ctx, heldKey{}, gen)
-	if r.State != request.Approved {
-		if _, err := g.Door.Approve(ctx, r.ID, hash, by); err != nil {
-			return nil, err
-		}
-	}
-	return g.Door.Execute(ctx, r.ID)
-}
-
-type denial struct {
-	Hash   string `json:"hash,omitempty"`
-	Reason string `json:"reason,omitempty" jsonschema:"Told to the agent."`
-}
-
-const maxReason = 1024
-
-func (g *gateway) denyRequest(x *exchange, body denial) (shownRequest, error) {
-	r, err := g.answerable(x)
-	switch {
-	case err != nil:
-	case body.Hash != "" && body.Hash != r.Hash:
-		err = errNotShown
-	case len(body.Reason) > maxReason:
-		err = badRequest("a reason has at most %d bytes", maxReason)
-	default:
-		r, err = g.Door.Deny(x.ctx, r.ID, body.Reason, x.person())
-	}
-	if err != nil {
-		return shownRequest{}, answerProblem(err)
-	}
-	return g.show(x, r)
-}
-
-func answerProblem(err error) error {
-	moved, hasMoved := errors.AsType[*door.StateError](err)
-	switch {
-	case hasMoved:
-		r := *moved.Request
-		if r.State == request.Failed || r.State == request.Unknown {
-			r.Reason = "" // It can be a tool's own words, which are given out only by handOver.
-		}
-		problem := httpguard.Refuse(http.StatusConflict, "%s", r.Status())
-		problem.State = string(r.State)
-		return problem
-	case errors.Is(err, errNotShown):
-		return hint.With(httpguard.Refuse(http.StatusConflict, "%v", err), "show the request again")
-	case errors.Is(err, door.ErrUnavailable):
-		return hint.With(httpguard.Refuse(http.StatusServiceUnavailable, "a service that the request needs is unavailable, and nothing was done"), "approve it again later")
-	}
-	return err
 }

@@ -38,7 +38,7 @@ type route struct {
 	mediaType string // Of success; JSON if empty.
 	// problems are the statuses that its handler can fail with.
 	problems map[int]string
-	// body and reply are set by takes and gives.
+	// body and reply are set by takes and gives. A handler that gives raw JSON can name its shape in reply.
 	body, reply reflect.Type
 
 	// lasts reports whether a request is a stream, which ends with its token or the server and holds no generation.
@@ -48,7 +48,7 @@ type route struct {
 
 // gives completes a route whose handler returns the reply, as JSON.
 func gives[Reply any](r route, handle func(*exchange) (Reply, error)) route {
-	r.reply = reflect.TypeFor[Reply]()
+	r.reply = cmp.Or(r.reply, reflect.TypeFor[Reply]())
 	r.serve = func(x *exchange) error {
 		reply, err := handle(x)
 		if err != nil {

@@ -63,6 +63,9 @@ type RequestFilter struct {
 	States                            []request.State
 	EndedSince                        time.Time
 	ExpiresBy                         time.Time
+	Account                           string
+	// After selects those that come later in the stream than this one.
+	After *request.Request
 }
 
 // Requests streams requests, oldest first, without the bytes of their files.
@@ -73,7 +76,11 @@ func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*reque
 	w.equal("subject_key", f.Key)
 	w.equal("conversation", f.Conversation)
 	w.equal("approver", string(f.Approver))
+	w.equal("account", f.Account)
 	w.since("ended", f.EndedSince)
+	if f.After != nil {
+		w.terms = append(w.terms, "(created, id) > ("+w.param(f.After.Created.UnixMicro())+", "+w.param(f.After.ID)+")")
+	}
 	if !f.ExpiresBy.IsZero() {
 		w.terms = append(w.terms, "expires <= "+w.param(f.ExpiresBy.UnixMicro()))
 	}
@@ -85,6 +92,12 @@ func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*reque
 		w.terms = append(w.terms, "state IN ("+strings.Join(states, ", ")+")")
 	}
 	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id`, w.args...)
+}
+
+// WaitingRequests counts the requests that wait in a workspace or, given none, in all.
+func (q Queries) WaitingRequests(ctx context.Context, workspace string) (waiting int64, err error) {
+	err = q.one(ctx, []any{&waiting}, `SELECT COUNT(*) FROM requests WHERE state = 'waiting' AND $1 IN ('', workspace)`, workspace)
+	return waiting, err
 }
 
 // Precedent returns the newest request with the given hash that may have had its effect or, failing that, was denied.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -136,4 +137,49 @@ func TestConversationsEndAndExpire(t *testing.T) {
 	c.Call("stock", nil).Is("done")
 	s.Eventually("the conversation expires", func() bool { return s.Do(c.Agent, "GET", "/v1/tools", nil).Status == http.StatusUnauthorized })
 	c.Turn("Still there?").Is(http.StatusNotFound)
+}
+
+func TestManyRequestsAreListedInPages(t *testing.T) {
+	onEachDatabase(t, served.NoLimits+`
+[tools.letter]
+http     = { api = "shop", method = "POST", path = "/letters" }
+args     = { body = "text" }
+approver = "staff"
+[profiles.writer]
+tools = ["letter"]
+`, func(t *testing.T, s *shop) {
+		var made, listed []string
+		for _, account := range []string{"A-1", "A-2", "A-3", "A-4", "A-5"} {
+			made = append(made, s.Open(account, "writer").Call("letter", served.Object{"body": strings.Repeat("a", 1<<20)}).Is("waiting").Request)
+		}
+		pages := 0
+		for path := "/v1/requests"; path != ""; pages++ {
+			reply := s.Do(s.Staff, "GET", path, nil).Is(http.StatusOK)
+			for _, r := range served.Decode[[]struct{ ID string }](reply) {
+				listed = append(listed, r.ID)
+			}
+			path, _, _ = strings.Cut(strings.TrimPrefix(reply.Header.Get("Link"), "<"), ">")
+		}
+		if pages != 2 || !slices.Equal(listed, made) {
+			t.Errorf("%d pages list %v, want 2 that list %v", pages, listed, made)
+		}
+		if one := served.Decode[[]struct{ ID string }](s.Do(s.Staff, "GET", "/v1/requests?account=A-2", nil)); len(one) != 1 || one[0].ID != made[1] {
+			t.Errorf("one account's are %v", one)
+		}
+		s.Do(s.Staff, "GET", "/metrics", nil).Is(http.StatusOK, "porta_requests_waiting 5")
+	})
+}
+
+func TestAnApprovalOutlastsAMissingCredential(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, served.NoLimits)
+	file := filepath.Join(s.Dir, "secret")
+	s.Trust(strings.Replace(s.toml, `env = "SHOP_TOKEN"`, `file = "`+file+`"`, 1))
+	c := s.Open("A-1", "customer")
+	s.waitToSay("the tools of the API shop will fail")
+	order := c.Call("order", nil).Is("waiting")
+	s.Answer(c.Confirm, order.Request, "approve").Is(http.StatusServiceUnavailable)
+	s.Write(file, shopSecret)
+	s.Answer(c.Confirm, order.Request, "approve").Is(http.StatusOK, `"state":"done"`)
+	s.wantGot("/orders", 1)
 }

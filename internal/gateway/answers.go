@@ -1,0 +1,100 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"porta/internal/door"
+	"porta/internal/hint"
+	"porta/internal/httpguard"
+	"porta/internal/request"
+)
+
+type approval struct {
+	Hash string `json:"hash" jsonschema:"The hash of the request as the person saw it."`
+}
+
+func (g *gateway) approveRequest(x *exchange, body approval) (shownRequest, error) {
+	r, err := g.answerable(x)
+	if err == nil && body.Hash == "" {
+		err = badRequest("an approval names the hash of the request that the person saw")
+	}
+	if err == nil {
+		r, err = g.approve(httpguard.Lasting(x.ctx), r, body.Hash, x.person())
+	}
+	if err != nil {
+		return shownRequest{}, answerProblem(err)
+	}
+	return g.show(x, r)
+}
+
+var errNotShown = errors.New("the hash is not that of this request, so it is not what the person saw")
+
+// approve approves and executes a request. One that was approved and could not be executed is taken up again.
+func (g *gateway) approve(ctx context.Context, r *request.Request, hash, by string) (*request.Request, error) {
+	if hash != r.Hash {
+		return nil, errNotShown
+	}
+	gen, err := g.holdInForce(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer gen.release()
+	ctx = context.WithValue(ctx, heldKey{}, gen)
+	if r.State != request.Approved {
+		if _, err := g.Door.Approve(ctx, r.ID, hash, by); err != nil {
+			return nil, err
+		}
+	}
+	ended, err := g.Door.Execute(ctx, r.ID)
+	if err != nil && ended == nil && !errors.As(err, new(*door.StateError)) { // Such as a credential that cannot be had.
+		g.Complain(fmt.Errorf("trace %s: request %s is approved, and cannot be executed: %w", r.TraceID, r.ID, err))
+		err = door.ErrUnavailable
+	}
+	return ended, err
+}
+
+type denial struct {
+	Hash   string `json:"hash,omitempty"`
+	Reason string `json:"reason,omitempty" jsonschema:"Told to the agent."`
+}
+
+const maxReason = 1024
+
+func (g *gateway) denyRequest(x *exchange, body denial) (shownRequest, error) {
+	r, err := g.answerable(x)
+	switch {
+	case err != nil:
+	case body.Hash != "" && body.Hash != r.Hash:
+		err = errNotShown
+	case len(body.Reason) > maxReason:
+		err = badRequest("a reason has at most %d bytes", maxReason)
+	default:
+		r, err = g.Door.Deny(x.ctx, r.ID, body.Reason, x.person())
+	}
+	if err != nil {
+		return shownRequest{}, answerProblem(err)
+	}
+	return g.show(x, r)
+}
+
+func answerProblem(err error) error {
+	moved, hasMoved := errors.AsType[*door.StateError](err)
+	switch {
+	case hasMoved:
+		r := *moved.Request
+		if r.State == request.Failed || r.State == request.Unknown {
+			r.Reason = "" // It can be a tool's own words, which are given out only by handOver.
+		}
+		problem := httpguard.Refuse(http.StatusConflict, "%s", r.Status())
+		problem.State = string(r.State)
+		return problem
+	case errors.Is(err, errNotShown):
+		return hint.With(httpguard.Refuse(http.StatusConflict, "%v", err), "show the request again")
+	case errors.Is(err, door.ErrUnavailable):
+		return hint.With(httpguard.Refuse(http.StatusServiceUnavailable, "a service that the request needs is unavailable, and nothing was done"), "approve it again later")
+	}
+	return err
+}
