@@ -67,7 +67,7 @@ func TestAQuotaTakenInAdvanceIsExactAcrossRestarts(t *testing.T) {
 			}
 		}
 		f.wantEffects(quota)
-		if lines, _, _ := f.door.DB.VerifyLog(f.Context()); lines != 100+quota {
+		if lines, _, _ := f.door.DB.VerifyLog(f.Context()); lines != 100+quota+1 { // One is the alert.
 			f.Errorf("the log has %d lines", lines)
 		}
 	})

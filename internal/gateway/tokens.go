@@ -54,5 +54,5 @@ func tokenEvent(kind audit.Kind, t store.AccessToken, by string) audit.Event {
 	if len(t.Profiles) > 0 {
 		detail += ", for " + strings.Join(t.Profiles, " and ")
 	}
-	return audit.Event{Kind: kind, Subject: t.Name, Detail: detail + ", by " + by}
+	return audit.Event{Kind: kind, Subject: t.Name, Detail: detail, By: by}
 }

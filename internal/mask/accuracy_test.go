@@ -60,7 +60,7 @@ func portuguese(tb testing.TB) (samples []sample) {
 		var s sample
 		for line := range strings.Lines(sentence) {
 			token, tag, _ := strings.Cut(strings.TrimSpace(line), " ")
-			if !strings.Contains(".,;:)", token) {
+			if strings.Trim(token, ".,;:)") != "" || len(token) > 1 {
 				s.text += " "
 			}
 			s.text += token

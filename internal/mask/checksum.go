@@ -8,7 +8,7 @@ func (s *scan) findChecksummed() {
 		return
 	}
 	const mostGroups, longest = 9, 34
-	for i := 0; i < len(s.words); i++ {
+	for i := range s.words {
 		// Only a CNPJ can start with letters alone, and then it has its dots.
 		if first := &s.words[i]; first.shape&hasDigit == 0 && (first.size() != 2 || !s.joined(i+1, ".")) {
 			continue

@@ -185,12 +185,12 @@ func withLuhn(base string) string {
 }
 
 func asIBAN(country, account string) string {
-	var digits string
+	var digits []byte
 	for _, r := range account + country + "00" {
 		value, _ := strconv.ParseInt(string(r), 36, 0)
-		digits += strconv.FormatInt(value, 10)
+		digits = strconv.AppendInt(digits, value, 10)
 	}
-	n, _ := new(big.Int).SetString(digits, 10)
+	n, _ := new(big.Int).SetString(string(digits), 10)
 	return fmt.Sprintf("%s%02d%s", country, 98-n.Mod(n, big.NewInt(97)).Int64(), account)
 }
 
@@ -274,8 +274,15 @@ func BenchmarkLength(b *testing.B) {
 	known := mask.Know("Quillon Varbeck", "aaaa", strings.Repeat("a ", 200))
 	for _, c := range [][2]string{
 		{"prose", "Hello, I am Quillon Varbeck and the router at 9 Oak Lane is down. "},
-		{"digits", "1 "}, {"capitals", "Aa "}, {"one word", "a"}, {"mail", "a.a@"}, {"streets", "rua "}, {"escapes", `\`},
-		{"keys", "name="}, {"passwords", "pin:"}, {"cuts", "a… "},
+		{"digits", "1 "},
+		{"capitals", "Aa "},
+		{"one word", "a"},
+		{"mail", "a.a@"},
+		{"streets", "rua "},
+		{"escapes", `\`},
+		{"keys", "name="},
+		{"passwords", "pin:"},
+		{"cuts", "a… "},
 	} {
 		for _, size := range []int{10_000, 1_000_000} {
 			text := strings.Repeat(c[1], size/len(c[1]))

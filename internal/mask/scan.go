@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -155,12 +156,8 @@ func (s *scan) spelling(i, j int) []byte { return s.folded[s.at(i).from:s.at(j).
 
 // spelt reports whether the i-th word, folded, is one of the given.
 func (s *scan) spelt(i int, spellings ...string) bool {
-	for _, spelling := range spellings {
-		if string(s.spelling(i, i)) == spelling {
-			return true
-		}
-	}
-	return false
+	folded := s.spelling(i, i)
+	return slices.ContainsFunc(spellings, func(spelling string) bool { return string(folded) == spelling })
 }
 
 // gap returns what stands before the i-th word, or after the last.
