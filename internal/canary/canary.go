@@ -108,7 +108,7 @@ func unescapeJSON(text string) string {
 			return string(first), 5
 		case strings.HasPrefix(rest, `\`):
 			return `\`, 1
-		case rest != "" && strings.Contains("bfnrt", rest[:1]):
+		case rest != "" && strings.ContainsRune("bfnrt", rune(rest[0])):
 			return " ", 1
 		}
 		return "", 0

@@ -87,9 +87,9 @@ func cutFrontMatter(source string) (title, body string) {
 	if unmarshal == nil {
 		return "", source
 	}
-	matter, body, closed := strings.Cut(rest, "\n"+fence)
+	matter, body, closed := strings.Cut("\n"+rest, "\n"+fence)
 	var keys map[string]any
-	if !closed || len(matter) > maxFrontMatter || unmarshal([]byte(matter), &keys) != nil || len(keys) == 0 {
+	if !closed || len(matter) > maxFrontMatter || unmarshal([]byte(matter), &keys) != nil || len(keys) == 0 && strings.TrimSpace(matter) != "" {
 		return "", source
 	}
 	if keys["title"] != nil {

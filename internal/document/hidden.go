@@ -83,6 +83,8 @@ func isHidden(n *html.Node, selectors map[string]bool) bool {
 	case "script", "style", "template", "noscript", "noframes", "noembed", "iframe", "object", "canvas", "video", "audio",
 		"dialog", "datalist", "desc", "img":
 		return true
+	case "title":
+		return n.Namespace != ""
 	}
 	return selectors[n.Data] || slices.ContainsFunc(n.Attr, func(a html.Attribute) bool {
 		switch a.Key {

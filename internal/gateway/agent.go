@@ -37,16 +37,14 @@ func (a agent) Changed() <-chan struct{} { return a.g.configs.current.Load().rep
 
 func (a agent) Call(ctx context.Context, call request.Call) front.Outcome {
 	call.Caller, call.TraceID, call.Personal = a.Identity(), a.x.trace, a.g.known.of(a.x.conversation)
-	if err := a.x.gen.Screen(ctx, a.g.Door, &call); err != nil { // Before a limit's refusal can quote it.
-		return a.counted(call.Tool, a.outcome(nil, err))
-	}
-	gen, c, err := a.admit(ctx, call)
+	unscreened := a.x.gen.Concealed(call)
+	gen, c, err := a.admit(ctx, unscreened)
 	if err != nil {
 		return a.counted(call.Tool, a.outcome(nil, err))
 	}
 	defer gen.release()
 	call.Caller = c.Caller
-	if err := a.countInTurn(ctx, gen, c, call); err != nil {
+	if err := a.countInTurn(ctx, gen, c, unscreened); err != nil {
 		return a.counted(call.Tool, a.outcome(nil, err))
 	}
 	r, err := gen.Submit(ctx, a.g.Door, call)

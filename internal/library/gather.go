@@ -87,9 +87,9 @@ func (g *gathering) file(root *os.Root, path string) error {
 	data, err := readDocument(root, path)
 	if err != nil {
 		g.left = append(g.left, LeftOut{g.name(root, path), err})
-		return nil
+	} else {
+		g.files = append(g.files, File{g.name(root, path), data})
 	}
-	g.files = append(g.files, File{g.name(root, path), data})
 	if g.bytes += len(data); g.bytes > MaxBytes || len(g.files) > MaxDocuments {
 		return tooMuch()
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
-	"slices"
 
 	"porta/internal/store"
 	"porta/internal/words"
@@ -105,71 +103,4 @@ func termsOf(query string) (terms []term) {
 		terms = append(terms, t)
 	}
 	return terms
-}
-
-// ranking is Okapi BM25, with its usual constants, over the shelves that are searched and no others.
-type ranking struct {
-	holders         []map[string][]store.PassageID // For each shelf, by token.
-	passages, words float64
-}
-
-const (
-	saturation   = 1.2
-	lengthWeight = 0.75
-)
-
-type hit struct {
-	shelf int
-	id    store.PassageID
-	score float64
-}
-
-// byRank puts the earlier collection first among equals, and then the earlier passage.
-func byRank(a, b hit) int {
-	return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.shelf, b.shelf), cmp.Compare(a.id, b.id))
-}
-
-func (r ranking) best(terms []term) (best []hit) {
-	for shelf := range r.holders {
-		for id, score := range r.scores(shelf, terms) {
-			if len(best) == maxResults && score < best[maxResults-1].score {
-				continue
-			}
-			h := hit{shelf, id, score}
-			i, _ := slices.BinarySearchFunc(best, h, byRank)
-			best = slices.Insert(best, i, h)
-			best = best[:min(len(best), maxResults)]
-		}
-	}
-	return best
-}
-
-func (r ranking) scores(shelf int, terms []term) map[store.PassageID]float64 {
-	commonest := 0
-	for _, t := range terms {
-		commonest = max(commonest, r.holding(t))
-	}
-	scores := make(map[store.PassageID]float64, commonest)
-	meanWords := r.words / r.passages
-	for _, t := range terms {
-		holding := float64(r.holding(t))
-		rarity := math.Log(1 + (r.passages-holding+0.5)/(holding+0.5))
-		for _, f := range t {
-			for _, id := range r.holders[shelf][f.token] {
-				length := 1 - lengthWeight + lengthWeight*float64(id.Words())/meanWords
-				scores[id] += rarity * f.times / (f.times + saturation*length)
-			}
-		}
-	}
-	return scores
-}
-
-// holding counts the passages that hold a term.
-func (r ranking) holding(t term) (n int) {
-	for _, holders := range r.holders {
-		for _, f := range t {
-			n += len(holders[f.token])
-		}
-	}
-	return n
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -34,7 +35,7 @@ func (db *DB) fullText() fullText {
 
 func (s *Shelf) onIndex(statement string) string { return fmt.Sprintf(statement, "search_"+s.id) }
 
-// Holders returns, for each token, the passages that hold it. A token is lower-case letters and digits.
+// Holders returns, for each token, the passages that hold it, in order. A token is lower-case letters and digits.
 func (s *Shelf) Holders(ctx context.Context, tokens []string) (map[string][]PassageID, error) {
 	list, err := json.Marshal(tokens)
 	if err != nil {
@@ -60,5 +61,6 @@ func parseIDs(list string) ([]PassageID, error) {
 		}
 		ids = append(ids, PassageID(id))
 	}
+	slices.Sort(ids)
 	return ids, nil
 }

@@ -47,6 +47,9 @@ type PassageID int64
 
 const lengthBits = 10
 
+// Number returns the passage's place in the order of publishing.
+func (id PassageID) Number() int64 { return int64(id) >> lengthBits }
+
 // Words returns the length of the passage.
 func (id PassageID) Words() int64 { return int64(id) & (1<<lengthBits - 1) }
 

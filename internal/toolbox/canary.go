@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"porta/internal/door"
@@ -9,26 +10,38 @@ import (
 	"porta/internal/request"
 )
 
-// Screen refuses a call that holds the canary of a collection which its caller may not read. Whoever's the canary is,
-// it marks the call so that the log quotes none of it. More is other text that came with the call.
-func (b *Box) Screen(ctx context.Context, d *door.Door, call *request.Call, more ...Argument) error {
+// Screen refuses a call that holds the canary of a collection which its caller may not read. Whatever the collection,
+// it marks the call so that the log quotes none of it. Words are arguments that are not yet in the call.
+func (b *Box) Screen(ctx context.Context, d *door.Door, call *request.Call, words ...Argument) error {
+	found := b.conceal(call, call.Args, words)
+	err := library.WithholdFound(ctx, d.DB, b.Config, call.Caller, call.TraceID, found)
+	if errors.Is(err, library.ErrWithheld) {
+		return d.Refuse(ctx, *call, "canary", err)
+	}
+	return err
+}
+
+// Concealed returns a call as it may be logged if it is refused before it is screened. It reads
+// only the start, which is far more than the log quotes, so a flood of long calls costs little.
+func (b *Box) Concealed(call request.Call) request.Call {
+	const start = 2 << 10
+	call.Tool = call.Tool[:min(len(call.Tool), start)]
+	b.conceal(&call, call.Args[:min(len(call.Args), start)], nil)
+	return call
+}
+
+func (b *Box) conceal(call *request.Call, args []byte, words []Argument) (collections []string) {
 	canaries := b.Config.Canaries
 	if len(canaries) == 0 {
 		return nil
 	}
-	texts := []string{call.Tool, string(call.Args)}
-	for _, word := range more {
+	texts := []string{call.Tool, string(args)}
+	for _, word := range words {
 		texts = append(texts, word.Name, word.File, string(word.Value))
 	}
-	found := canaries.Find(strings.Join(texts, "\n"))
-	if found == nil {
-		return nil
-	}
-	if call.Unquoted = true; canaries.Find(call.Tool) != nil {
+	collections = canaries.Find(strings.Join(texts, "\n"))
+	if call.Unquoted = collections != nil; call.Unquoted && canaries.Find(call.Tool) != nil {
 		call.Tool = "a call"
 	}
-	if err := library.WithholdFound(ctx, d.DB, b.Config, call.Caller, call.TraceID, found); err != nil {
-		return d.Refuse(ctx, *call, "canary", err)
-	}
-	return nil
+	return collections
 }

@@ -100,7 +100,7 @@ var smallWords = sync.OnceValue(func() map[Language]map[string]bool {
 			being do does did have has had can could will would should what which who whom whose when where why how`),
 		Portuguese: set(`o a os as um uma uns umas este esta estes estas esse essa esses essas isto isso não e ou mas se que de do
 			da dos das em no na nos nas ao aos por pelo pela pelos pelas para pra com sobre eu me meu minha meus minhas você
-			ele ela eles elas seu sua seus suas é são foi foram ser será estão há tem têm pode podem posso
+			ele ela dele dela seu sua seus suas é são foi foram ser será estão há tem têm pode podem posso
 			qual quais quem quando onde como porque quanto quanta quantos quantas`),
 	}
 })
@@ -120,15 +120,19 @@ func (l Language) Stem(word string) string {
 // respell readies a Portuguese word for Snowball, which knows few irregular plurals
 // and expects accents that people do not always type.
 func respell(word string) string {
-	for _, endings := range [][][2]string{
-		{{"oes", "ao"}, {"aes", "ao"}, {"aos", "ao"}, {"ais", "al"}, {"eis", "el"}, {"ois", "ol"}, {"uis", "ul"}, {"ns", "m"}, {"s", ""}},
-		{{"cao", "ção"}, {"encia", "ência"}, {"ancia", "ância"}, {"avel", "ável"}, {"ivel", "ível"}, {"il", "el"}},
-	} {
-		for _, ending := range endings {
-			if stem, ends := strings.CutSuffix(word, ending[0]); ends && len(stem) > 1 && len(word) > 3 {
-				word = stem + ending[1]
-				break
-			}
+	if len(word) <= 3 {
+		return word
+	}
+	word = replaceEnding(word, "oes", "ao", "aes", "ao", "ais", "al", "eis", "el", "ois", "ol", "uis", "ul",
+		"fis", "fil", "vis", "vil", "tis", "til", "ns", "m", "s", "")
+	return replaceEnding(word, "cao", "ção", "encia", "ência", "ancia", "ância", "avel", "ável", "ivel", "ível", "il", "el")
+}
+
+// replaceEnding applies the first pair of an old and a new ending that fits.
+func replaceEnding(word string, pairs ...string) string {
+	for pair := range slices.Chunk(pairs, 2) {
+		if stem, ends := strings.CutSuffix(word, pair[0]); ends && stem != "" {
+			return stem + pair[1]
 		}
 	}
 	return word
