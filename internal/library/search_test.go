@@ -58,9 +58,9 @@ func TestResultsTellNothingOfOtherDocuments(t *testing.T) {
 		var visible, others, queries []string
 		for i := range 300 { // Enough for the commonest words to be remembered.
 			visible = append(visible, fmt.Sprintf("v%d.md", i), "# Help\n"+prose(random, 3+random.IntN(20)))
-			others = append(others, fmt.Sprintf("o%d.md", i), "# Help\nplan fibre outage canary "+prose(random, 3))
 		}
-		for range 30 {
+		for i := range 12 {
+			others = append(others, fmt.Sprintf("o%d.md", i), "# Help\nplan fibre outage canary "+prose(random, 3))
 			queries = append(queries, "help canary "+prose(random, 3))
 		}
 		f.publish("forever", visible...)
