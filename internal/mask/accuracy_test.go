@@ -1,3 +1,5 @@
+//go:build bench
+
 package mask_test
 
 import (
@@ -9,6 +11,7 @@ import (
 	"unicode"
 
 	"porta/internal/mask"
+	"porta/test/rig"
 )
 
 // sample is a text, and the spans that its set's authors labelled. A label for which porta has no kind is "".
@@ -19,7 +22,7 @@ type sample struct {
 
 func read(tb testing.TB, name string) []byte {
 	tb.Helper()
-	data, err := os.ReadFile("testdata/" + name)
+	data, err := os.ReadFile(rig.Shared(tb, "testsets/"+name))
 	if err != nil {
 		tb.Fatal(err)
 	}
