@@ -90,3 +90,5 @@ require (
 	modernc.org/memory v1.12.1 // indirect
 	software.sslmate.com/src/go-pkcs12 v0.7.4 // indirect
 )
+
+tool github.com/modelcontextprotocol/go-sdk/conformance/everything-server

@@ -123,7 +123,7 @@ var errSilent = errors.New("it did not answer in time")
 func (s *Server) finish(a *attempt) {
 	old := s.current.Load()
 	fresh, err := s.renew(old)
-	if errors.Is(err, errSessionGone) {
+	if err != nil && old != nil && !errors.Is(err, errSilent) { // It may have restarted, and listing changes nothing.
 		fresh, err = s.renew(old)
 	}
 	if err == nil {

@@ -39,6 +39,8 @@ func (s *Server) Watch(ctx context.Context, interest mcp.Interest, tell func(*mc
 	})
 	if len(interest.URIs) > 0 {
 		go s.subscribe(ctx, interest.URIs)
+	} else if s.current.Load() == nil {
+		s.try() // Only a session hears of changes.
 	}
 }
 

@@ -30,6 +30,17 @@ type Script struct {
 	BeforeReply func(step int)
 }
 
+// CallMCP returns what stands among a Script's commands for a call, with JSON arguments, of a tool on the MCP server porta.
+func CallMCP(tool, arguments string) string { return mcpMark + tool + " " + arguments }
+
+const mcpMark = "\x00" // No command can hold it.
+
+func (r reply) mcpCall() (tool, arguments string, isCall bool) {
+	call, isCall := strings.CutPrefix(r.command, mcpMark)
+	tool, arguments, _ = strings.Cut(call, " ")
+	return tool, arguments, isCall
+}
+
 // Usage is the tokens that one reply reports. Input leaves out Cached.
 type Usage struct{ Input, Cached, Output int }
 

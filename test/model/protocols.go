@@ -77,6 +77,9 @@ func (openAI) write(w http.ResponseWriter, r reply) {
 		arguments := object{"cmd": r.command, "yield_time_ms": 30_000}
 		item = object{"type": "function_call", "name": "exec_command", "call_id": r.id, "arguments": encode(arguments)}
 	}
+	if tool, arguments, isCall := r.mcpCall(); isCall {
+		item["namespace"], item["name"], item["arguments"] = "mcp__porta", tool, arguments
+	}
 	usage := r.usage.asOpenAI("input", "output")
 	writeEvents(w,
 		object{"type": "response.created", "response": object{"id": "resp_" + r.id}},
@@ -124,6 +127,9 @@ func (anthropic) write(w http.ResponseWriter, r reply) {
 		start = object{"type": "tool_use", "id": r.id, "name": "Bash", "input": object{}}
 		delta = object{"type": "input_json_delta", "partial_json": encode(object{"command": r.command})}
 		stop = "tool_use"
+	}
+	if tool, arguments, isCall := r.mcpCall(); isCall {
+		start["name"], delta["partial_json"] = "mcp__porta__"+tool, arguments
 	}
 	writeEvents(w,
 		object{"type": "message_start", "message": object{
