@@ -9,8 +9,8 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,10 +19,12 @@ import (
 
 // remote is the link to a server on Streamable HTTP.
 type remote struct {
-	session   *session
-	transport *http.Transport
-	header    http.Header            // What every request has.
-	id        atomic.Pointer[string] // The server's for the session.
+	session *session
+	carrier carrier
+	header  http.Header            // What every request has.
+	id      atomic.Pointer[string] // The server's for the session.
+	// settled returns headers, which do not change after the handshake, and must not be changed.
+	settled func() http.Header
 }
 
 func newRemote(ctx context.Context, s *session) (*remote, error) {
@@ -33,14 +35,9 @@ func newRemote(ctx context.Context, s *session) (*remote, error) {
 	r := &remote{
 		session: s,
 		header:  http.Header{"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}, "User-Agent": {"porta"}},
-		// A transport follows no redirect, so the credential goes nowhere else.
-		transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DisableCompression: true, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 256,
-			TLSHandshakeTimeout: urlPatience, MaxResponseHeaderBytes: 64 << 10,
-			// Less than any common server waits, so that none closes a connection as a call is sent on it.
-			IdleConnTimeout: 1500 * time.Millisecond,
-		},
+		carrier: newCarrier(&s.server.table.URL.URL),
 	}
+	r.settled = sync.OnceValue(r.headers)
 	if header := s.server.table.Header; header != "" {
 		r.header.Set(header, secret)
 	} else if secret != "" {
@@ -54,7 +51,7 @@ func newRemote(ctx context.Context, s *session) (*remote, error) {
 
 // leave tells the server that it can forget the session.
 func (r *remote) leave() {
-	defer r.transport.CloseIdleConnections()
+	defer r.carrier.closeIdle()
 	ctx, cancel := context.WithTimeout(context.Background(), retryAfter)
 	defer cancel()
 	if r.id.Load() != nil && r.session.server.pool.life.Err() != nil { // Else it already has.
@@ -64,6 +61,7 @@ func (r *remote) leave() {
 	}
 }
 
+// headers returns those of a request. The caller may change them.
 func (r *remote) headers() http.Header {
 	header := maps.Clone(r.header)
 	if revision := r.session.revision; revision != "" {
@@ -75,16 +73,22 @@ func (r *remote) headers() http.Header {
 	return header
 }
 
-func (r *remote) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	request := &http.Request{Method: method, URL: &r.session.server.table.URL.URL, Header: header, ContentLength: int64(len(body))}
-	if body != nil {
-		request.Body = io.NopCloser(bytes.NewReader(body))
+func (r *remote) headersFor(out outgoing) http.Header {
+	if r.session.stateless() {
+		header := r.headers()
+		mcp.Mirror(header, out.Message, out.schema)
+		return header
 	}
-	response, err := r.transport.RoundTrip(request.WithContext(ctx))
+	if out.Method == "initialize" {
+		return r.headers()
+	}
+	return r.settled()
+}
+
+func (r *remote) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	response, err := r.carrier.carry(ctx, method, header, body)
 	switch {
-	case err != nil && !connected.Load():
+	case err != nil && errors.As(err, new(unsent)):
 		return nil, unsent{fmt.Errorf("it cannot be reached: %w", rootOf(err))}
 	case err != nil:
 		return nil, fmt.Errorf("the connection broke: %w", rootOf(err))
@@ -113,11 +117,7 @@ func (r *remote) send(ctx context.Context, m *mcp.Message) error {
 }
 
 func (r *remote) exchange(ctx context.Context, out outgoing, hear func(*mcp.Message)) (*mcp.Message, error) {
-	header := r.headers()
-	if r.session.stateless() {
-		mcp.Mirror(header, out.Message, out.schema)
-	}
-	response, err := r.do(ctx, http.MethodPost, header, out.Encode())
+	response, err := r.do(ctx, http.MethodPost, r.headersFor(out), out.Encode())
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,172 @@
+package upstream
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// direct is a carrier for plain HTTP with no proxy, as to a server beside porta. A
+// request is written and its reply read on the caller's goroutine: http.Transport
+// passes each through two more, which costs as much as all of deciding a call.
+type direct struct {
+	address, target string
+	host            string
+
+	mu   sync.Mutex
+	idle []*directConn // The latest last.
+}
+
+type directConn struct {
+	net.Conn
+	raw    syscall.RawConn
+	room   io.LimitedReader // Bounds a reply's headers.
+	reader *bufio.Reader
+	head   []byte
+	since  time.Time
+}
+
+func newDirect(u *url.URL) *direct {
+	return &direct{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")), target: u.RequestURI(), host: u.Host}
+}
+
+func (d *direct) take(ctx context.Context) (*directConn, error) {
+	for c := d.pop(); c != nil; c = d.pop() {
+		if time.Since(c.since) < idleTimeout && quiet(c.raw) {
+			return c, nil
+		}
+		c.Close()
+	}
+	conn, err := (&net.Dialer{Timeout: urlPatience}).DialContext(ctx, "tcp", d.address)
+	if err != nil {
+		return nil, err
+	}
+	c := &directConn{Conn: conn, room: io.LimitedReader{R: conn}}
+	c.reader = bufio.NewReader(&c.room)
+	if c.raw, err = conn.(syscall.Conn).SyscallConn(); err != nil {
+		conn.Close()
+	}
+	return c, err
+}
+
+func (d *direct) pop() (c *directConn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if n := len(d.idle); n > 0 {
+		c, d.idle = d.idle[n-1], d.idle[:n-1]
+	}
+	return c
+}
+
+func (d *direct) keep(c *directConn) {
+	c.since = time.Now()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.idle = append(d.idle, c); len(d.idle) > maxIdle || c.since.Sub(d.idle[0].since) > idleTimeout {
+		d.idle[0].Close()
+		d.idle = d.idle[1:]
+	}
+}
+
+func (d *direct) closeIdle() {
+	for c := d.pop(); c != nil; c = d.pop() {
+		c.Close()
+	}
+}
+
+func (d *direct) carry(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	c, err := d.take(ctx)
+	if err == nil && ctx.Err() != nil {
+		d.keep(c)
+		err = ctx.Err()
+	}
+	if err != nil {
+		return nil, unsent{err}
+	}
+	if c.head, err = d.appendHead(c.head[:0], method, header, len(body)); err != nil {
+		d.keep(c)
+		return nil, unsent{err}
+	}
+	release := context.AfterFunc(ctx, func() { c.Close() })
+	response, err := c.exchange(body)
+	if err != nil {
+		release()
+		c.Close()
+		return nil, err
+	}
+	response.Body = &directBody{body: response.Body, from: d, conn: c, release: release, last: response.Close, ended: response.Body == http.NoBody}
+	return response, nil
+}
+
+func (d *direct) appendHead(head []byte, method string, header http.Header, length int) ([]byte, error) {
+	head = append(append(append(head, method...), ' '), d.target...)
+	head = append(append(head, " HTTP/1.1\r\nHost: "...), d.host...)
+	head = strconv.AppendInt(append(head, "\r\nContent-Length: "...), int64(length), 10)
+	for name, values := range header {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(values[0]) { // A server chooses some of them.
+			return head, errors.New("a header of the request is malformed")
+		}
+		head = append(append(append(append(head, "\r\n"...), name...), ": "...), values[0]...)
+	}
+	return append(head, "\r\n\r\n"...), nil
+}
+
+func (c *directConn) exchange(body []byte) (*http.Response, error) {
+	if _, err := (&net.Buffers{c.head, body}).WriteTo(c.Conn); err != nil {
+		return nil, err
+	}
+	for c.room.N = maxHeaderBytes; ; {
+		response, err := http.ReadResponse(c.reader, nil)
+		if err != nil || response.StatusCode >= http.StatusOK {
+			c.room.N = math.MaxInt64
+			return response, err
+		}
+	}
+}
+
+// directBody gives its connection back if it was read to the end. Close may interrupt Read.
+type directBody struct {
+	body    io.Reader
+	from    *direct
+	conn    *directConn
+	release func() bool
+	last    bool
+
+	mu            sync.Mutex
+	ended, closed bool
+}
+
+func (b *directBody) Read(p []byte) (int, error) {
+	n, err := b.body.Read(p)
+	if err == io.EOF { //nolint:errorlint // Read returns it bare.
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.ended = true
+	}
+	return n, err
+}
+
+func (b *directBody) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return nil
+	}
+	if b.closed = true; b.release() && b.ended && !b.last && b.conn.reader.Buffered() == 0 {
+		b.from.keep(b.conn)
+		return nil
+	}
+	return b.conn.Close()
+}
