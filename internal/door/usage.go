@@ -19,7 +19,11 @@ func meterName(call request.Call, c policy.Charge) string {
 	if call.Caller.Conversation != "" {
 		scope = ""
 	}
-	return fmt.Sprintf("%q %q %q %d %s %q", scope, call.Tool, fmt.Sprint(c.Sum), c.Per, c.By, c.Payer)
+	var sum string
+	if c.Sum != nil {
+		sum = c.Sum.String()
+	}
+	return fmt.Sprintf("%q %q %q %d %s %q", scope, call.Tool, sum, c.Per, c.By, c.Payer)
 }
 
 // fits locks the call's meters, and returns the least room that its charges

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -98,6 +99,8 @@ func Serve(ctx context.Context, options Options) error {
 		return err
 	}
 	defer unlock()
+	// A gateway keeps little and allocates briskly. This, never touched and so never resident, spaces out the collections.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	if err := g.loadFirst(ctx); err != nil {
 		return err
 	}

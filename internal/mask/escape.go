@@ -12,21 +12,32 @@ const longestEscape = 2 * (maxBackslashes + len("u0000"))
 
 const maxBackslashes = 4
 
-// unescape returns text with its JSON and URL escapes read and, if it had any,
-// where in text each byte of the result and its end came from.
-func unescape(text string) (plain string, origins []int) {
+// unescape returns text with its escapes read.
+func unescape(text string) string {
 	if strings.IndexByte(text, '\\') < 0 && strings.IndexByte(text, '%') < 0 {
-		return text, nil
+		return text
 	}
-	read, origins := make([]byte, 0, len(text)), make([]int, 0, len(text)+1)
+	var plain strings.Builder
+	plain.Grow(len(text))
 	for at := 0; at < len(text); {
 		r, size := decode(text[at:])
-		for read = utf8.AppendRune(read, r); len(origins) < len(read); {
+		plain.WriteRune(r)
+		at += size
+	}
+	return plain.String()
+}
+
+// originsOf returns where in text each byte of it comes from once it is unescaped, and then its end.
+func originsOf(text string) []int {
+	origins := make([]int, 0, len(text)+1)
+	for at := 0; at < len(text); {
+		r, size := decode(text[at:])
+		for range len(string(r)) {
 			origins = append(origins, at)
 		}
 		at += size
 	}
-	return string(read), append(origins, len(text))
+	return append(origins, len(text))
 }
 
 // decode reads one character, however it is escaped.

@@ -43,7 +43,7 @@ func Know(personal ...string) *Known {
 }
 
 func addValue(values []value, text string, byWord bool) []value {
-	plain, _ := unescape(text)
+	plain := unescape(text)
 	s := newScan(plain)
 	defer s.release()
 	if len(s.folded) == 0 {

@@ -85,7 +85,7 @@ func (k *Known) find(text string, goesOn bool) []Span {
 	if text == "" {
 		return nil
 	}
-	plain, origins := unescape(text)
+	plain := unescape(text)
 	s := newScan(plain)
 	defer s.release()
 	// Of two findings that are the same, the first names the kind.
@@ -98,7 +98,8 @@ func (k *Known) find(text string, goesOn bool) []Span {
 	s.findNames()
 	s.findKnown(k, goesOn)
 	spans := merge(s.found)
-	if origins != nil {
+	if len(spans) > 0 && plain != text {
+		origins := originsOf(text)
 		for i, span := range spans {
 			spans[i].Start, spans[i].End = origins[span.Start], origins[span.End]
 		}

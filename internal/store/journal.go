@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 )
 
 const (
-	flushEvery = 20 * time.Millisecond
+	flushEvery = 30 * time.Millisecond
 	// maxLate is how old a line may be, and not yet durable, before new ones must wait for it.
 	maxLate = 50 * time.Millisecond
 )
@@ -83,7 +84,7 @@ func (j *Journal) flushOlderThan(ctx context.Context, t time.Time) error {
 		j.schedule(time.Second)
 		return fmt.Errorf("the log cannot be written: %w", err)
 	}
-	if j.pending = j.pending[len(batch):]; len(j.pending) > 0 {
+	if j.pending = slices.Delete(j.pending, 0, len(batch)); len(j.pending) > 0 {
 		j.schedule(flushEvery - time.Since(j.pending[0].Time))
 	}
 	return nil

@@ -161,7 +161,7 @@ func (r *remote) follow(ctx context.Context, response *http.Response, id []byte,
 		before := stream.lastID
 		m, err := r.readStream(&stream, response.Body, id, hear)
 		if m != nil {
-			go drain(response.Body)
+			drain(response.Body)
 			return m, nil
 		}
 		response.Body.Close()
@@ -181,7 +181,8 @@ func (r *remote) follow(ctx context.Context, response *http.Response, id []byte,
 
 // drain reads to the end of a stream that has given its response, so that its connection can be used again.
 func drain(body io.ReadCloser) {
-	defer time.AfterFunc(shortPatience, func() { body.Close() }).Stop()
+	const patience = 5 * time.Millisecond // The end comes with the response, if the server means to end it.
+	defer time.AfterFunc(patience, func() { body.Close() }).Stop()
 	_, _ = io.CopyN(io.Discard, body, 4<<10)
 	body.Close()
 }
