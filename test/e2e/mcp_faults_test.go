@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -69,10 +71,17 @@ func (b *rawBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func serveRawBackend(t *testing.T) (*rig.World, *rawBackend, *served.Gateway) {
+func serveRawBackend(t *testing.T, scheme string) (*rig.World, *rawBackend, *served.Gateway) {
 	w, b := rig.New(t), new(rawBackend)
+	address := serveUntilEnd(w, b)
+	if scheme == "https" {
+		server := httptest.NewTLSServer(b)
+		t.Cleanup(server.Close)
+		w.Write("../ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+		address, w.Env = server.URL, append(w.Env, "SSL_CERT_FILE="+w.Path("../ca.pem"))
+	}
 	w.Env = append(w.Env, "KEY=real-secret")
-	return w, b, served.Start(w, served.NoLimits+"[mcp.backend]\nurl = '"+serveUntilEnd(w, b)+"'\nsecret = { env = 'KEY' }\nheader = 'X-Key'\n"+
+	return w, b, served.Start(w, served.NoLimits+"[mcp.backend]\nurl = '"+address+"'\nsecret = { env = 'KEY' }\nheader = 'X-Key'\n"+
 		"[mcp.dead]\nurl = 'http://127.0.0.1:1'\n[tools.gone]\nmcp = 'dead'\neffect = 'read'\n"+
 		"[tools.brief]\nmcp = 'backend'\nname = 'echo'\neffect = 'read'\ntimeout = '300ms'\n"+
 		readTools("echo")+"[profiles.p]\ntools = ['echo', 'brief', 'gone']\n")
@@ -80,7 +89,16 @@ func serveRawBackend(t *testing.T) (*rig.World, *rawBackend, *served.Gateway) {
 
 func TestMCPSurvivesABadServer(t *testing.T) {
 	t.Parallel()
-	w, b, g := serveRawBackend(t)
+	for _, scheme := range []string{"http", "https"} { // Each has a carrier of its own.
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			survivesABadServer(t, scheme)
+		})
+	}
+}
+
+func survivesABadServer(t *testing.T, scheme string) {
+	w, b, g := serveRawBackend(t, scheme)
 	c := connectMCP(w, overHTTP(g, g.Open("A-1", "p")), sessions, nil)
 	wantEqual(t, "tools", c.tools(), "brief echo")
 	c.call("gone", `{}`).is("failed", "connection refused")
@@ -107,7 +125,7 @@ func TestMCPSurvivesABadServer(t *testing.T) {
 
 func TestMCPRefusesMessagesWithTwoReadings(t *testing.T) {
 	t.Parallel()
-	w, b, g := serveRawBackend(t)
+	w, b, g := serveRawBackend(t, "http")
 	client := &http.Client{Transport: bearer(g.Open("A-1", "p").Agent)}
 	post := func(body string) string {
 		response, err := client.Post(g.URL+"/mcp", "application/json", strings.NewReader(body)) //nolint:noctx // The server ends with the test.
@@ -159,4 +177,55 @@ func TestMCPRefusesMessagesWithTwoReadings(t *testing.T) {
 
 func nestedJSON(depth int) string {
 	return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth)
+}
+
+func TestMCPOutlivesAServersRestart(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	b := newMCPBackend(w)
+	var current atomic.Pointer[sdk.StreamableHTTPHandler]
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current.Load().ServeHTTP(w, r) }))
+	t.Cleanup(server.Close)
+	restart := func() {
+		current.Store(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return b.Server }, nil))
+		server.CloseClientConnections()
+	}
+	restart()
+	w.Trust("[mcp.backend]\nurl = '" + server.URL + "'\n" + readTools("echo"))
+	c := connectMCP(w, overStdio(w.Command("porta", "mcp")), sessions, nil)
+	for range 3 {
+		c.call("echo", `{}`).is("done", "")
+		restart()
+	}
+	wantEqual(t, "calls", b.count("echo"), 3)
+}
+
+func TestMCPStateIsBoundToItsConversationAndUsedOnce(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	b := newMCPBackend(w)
+	b.tool("ask_name", "", askName)
+	g := served.Start(w, served.NoLimits+b.table("http", sessions)+readTools("ask_name")+rebootTool+
+		"[profiles.p]\ntools = ['reboot', 'ask_name']\nscreen = true\nelicitation = ['backend']\n")
+	call := func(c served.Conversation, tool, state string) served.Reply {
+		params := served.Object{"name": tool, "arguments": served.Object{"text": "R-1"}, "_meta": served.Object{
+			"io.modelcontextprotocol/protocolVersion":    stateless,
+			"io.modelcontextprotocol/clientCapabilities": served.Object{"elicitation": served.Object{}},
+		}}
+		if state != "" {
+			answer := served.Object{"action": "accept", "content": served.Object{"confirm": true, "name": "Owner"}}
+			params["requestState"], params["inputResponses"] = state, served.Object{"porta_confirm": answer, "only": answer}
+		}
+		return g.Do(c.Agent, "POST", "/mcp", served.Object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params},
+			"Mcp-Protocol-Version", stateless, "Mcp-Method", "tools/call", "Mcp-Name", tool)
+	}
+	own, other := g.Open("A-1", "p"), g.Open("A-1", "p")
+	for tool, done := range map[string]string{"reboot": "R-1", "ask_name": "hello Owner"} {
+		state := served.Decode[struct{ Result struct{ RequestState string } }](call(own, tool, "").Is(200, "input_required")).Result.RequestState
+		call(other, tool, state).Is(400, "requestState")
+		call(own, tool, state[:len(state)-1]+"!").Is(400, "requestState")
+		call(own, tool, state).Is(200, done)
+		call(own, tool, state)
+		wantEqual(t, "calls of "+tool, b.count(tool), 1)
+	}
 }

@@ -77,10 +77,11 @@ func TestMCPConformanceIsTheServersOwn(t *testing.T) {
 			want, _ := passed(direct)
 			for scenario := range want {
 				if !got[scenario] {
-					t.Errorf("%s passes only directly", scenario)
+					alone := w.Exec(node, suite, "server", "--url", through+"/mcp", "--scenario", scenario, "--spec-version", revision)
+					t.Errorf("%s passes only directly:\n%s%s", scenario, alone.Stdout, alone.Stderr)
 				}
 			}
-			if t.Logf("%d scenarios pass through porta, and %d directly", len(got), len(want)); len(want) < 30 || t.Failed() {
+			if t.Logf("%d scenarios pass through porta, and %d directly", len(got), len(want)); len(want) < 30 {
 				t.Fatal(output)
 			}
 		})
