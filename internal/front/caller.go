@@ -20,7 +20,7 @@ type Caller interface {
 	// Changed returns a channel that is closed when Box would return another.
 	Changed() <-chan struct{}
 
-	// Call takes a call, of which only Tool and Args are set, through the caller's limits and
+	// Call takes a call, of which only Tool, Args and perhaps Values are set, through the caller's limits and
 	// the door. It passes ctx's values on, and taints the caller before returning an untrusted result.
 	Call(ctx context.Context, call request.Call) Outcome
 	// Outcome tells how one of the caller's own requests stands now, and taints as Call does.

@@ -23,6 +23,9 @@ type Outcome struct {
 	TraceID string
 	// Later tells the agent how to learn the end of a request that is still open.
 	Later string
+
+	// answer spares reading the request's result again, if its server has just given it.
+	answer mcp.Object
 }
 
 // Decision is what a result's _meta says of a call that is not done.
@@ -65,6 +68,9 @@ func (o Outcome) tell(cfg *config.Config) (mcp.Object, Decision) {
 	}
 	decision := Decision{State: string(r.State), Request: r.ID, Rule: r.Rule}
 	if cfg.Tools[r.Tool].MCP != "" && (r.State == request.Done || r.State == request.Failed) {
+		if o.answer != nil && len(r.Result) > 0 {
+			return o.answer, decision
+		}
 		if result, err := mcp.Split(r.Result); err == nil { // Else it was cut short, and is told as text.
 			return result, decision
 		}

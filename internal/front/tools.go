@@ -56,7 +56,7 @@ var errCursor = &mcp.Error{Code: mcp.CodeInvalidParams, Message: "the cursor is 
 
 func (v *visit) callTool(ctx context.Context) (mcp.Object, error) {
 	params := v.request.Params
-	call := request.Call{Tool: params.Text("name"), Args: params.Get("arguments")}
+	call := request.Call{Tool: params.Text("name"), Args: params.Get("arguments"), Values: v.request.Arguments}
 	if call.Tool == "" || len(call.Tool) > maxName {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "name must be the name of a tool")
 	}
@@ -88,6 +88,7 @@ func (v *visit) callTool(ctx context.Context) (mcp.Object, error) {
 		v.waiters.add(v.party)
 		outcome.Later = "To learn its outcome, call " + outcomeTool + " with the request's id."
 	}
+	outcome.answer = v.answer
 	return outcome.Result(v.box.Config), nil
 }
 

@@ -16,7 +16,8 @@ type visit struct {
 	*service
 	offer
 	request *mcp.Request
-	// refused is the error with which a server answered the call, if it did.
+	// answer or refused is how a server answered the call, if it did.
+	answer  mcp.Object
 	refused *mcp.Error
 }
 
@@ -27,8 +28,11 @@ func (v *visit) Wants() (progress bool, logLevel string) {
 func (v *visit) Progress(params mcp.Object) {
 	v.request.Progress(params.Only("progress", "total", "message"))
 }
-func (v *visit) Log(params mcp.Object)  { v.request.Log(params.Only("level", "logger", "data")) }
-func (v *visit) Refused(err *mcp.Error) { v.refused = err }
+func (v *visit) Log(params mcp.Object) { v.request.Log(params.Only("level", "logger", "data")) }
+
+func (v *visit) Answered(result mcp.Object, refusal *mcp.Error) {
+	v.answer, v.refused = result, refusal
+}
 
 func (v *visit) Capabilities(server string) mcp.Object {
 	return v.request.Capabilities.Only(v.MayAsk(server)...)

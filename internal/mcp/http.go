@@ -197,18 +197,15 @@ func (r *reply) keepOpen() (stop func()) {
 
 func (r *reply) fail(status int, err error) { r.finish(status, Response(nil, nil, err)) }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
 func (r *reply) finish(status int, m *Message) {
 	if r.streaming {
 		r.event(m)
 		return
 	}
-	body := buffers.Get().(*[]byte)
-	defer buffers.Put(body)
-	*body = m.appendTo((*body)[:0])
-	header := r.w.Header()
-	header["Content-Type"], header["Content-Length"] = []string{"application/json"}, []string{strconv.Itoa(len(*body))}
-	r.w.WriteHeader(status)
-	_, _ = r.w.Write(*body)
+	m.WithEncoded(func(body []byte) {
+		header := r.w.Header()
+		header["Content-Type"], header["Content-Length"] = []string{"application/json"}, []string{strconv.Itoa(len(body))}
+		r.w.WriteHeader(status)
+		_, _ = r.w.Write(body)
+	})
 }

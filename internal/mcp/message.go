@@ -10,8 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"porta/internal/strictjson"
 )
 
 // The revisions. The latest has no handshake or session, and no request from a server.
@@ -69,8 +72,10 @@ type Message struct {
 	ID     json.RawMessage
 	Method string
 	Params Object
-	Result Object
-	Error  *Error
+	// Arguments are params.arguments as strictjson reads them, or nil if it does not.
+	Arguments map[string]any
+	Result    Object
+	Error     *Error
 }
 
 // Response returns the answer to a request. The words of an error that is no *Error stay behind.
@@ -88,7 +93,23 @@ func Response(id json.RawMessage, result Object, err error) *Message {
 // Parse reads one message, which goes on using data. With an error, which is an
 // *Error, the message holds the id if that was read.
 func Parse(data []byte) (*Message, error) {
+	m, err := parse(data, true)
+	if err != nil { // If only the arguments are at fault, that is the door's to refuse and record.
+		return parse(data, false)
+	}
+	return m, nil
+}
+
+func parse(data []byte, withArguments bool) (*Message, error) {
 	m := new(Message)
+	param := func(dec *jsontext.Decoder, name string) error {
+		if name != "arguments" || !withArguments {
+			return skip(dec, name)
+		}
+		value, err := strictjson.Read(dec)
+		m.Arguments, _ = value.(map[string]any)
+		return err
+	}
 	var envelope Object
 	err := decode(data, func(dec *jsontext.Decoder) (err error) {
 		envelope, err = readObject(dec, data, func(dec *jsontext.Decoder, name string) (err error) {
@@ -96,7 +117,7 @@ func Parse(data []byte) (*Message, error) {
 			case name == "id":
 				m.ID, err = readID(dec)
 			case name == "params" && dec.PeekKind() != 'n':
-				m.Params, err = readObject(dec, data, skip)
+				m.Params, err = readObject(dec, data, param)
 			case name == "result" && dec.PeekKind() != 'n':
 				m.Result, err = readObject(dec, data, skip)
 			default:
@@ -151,6 +172,16 @@ func (m *Message) complete(envelope Object) error {
 func (m *Message) Encode() []byte {
 	return m.appendTo(make([]byte, 0, 64+len(m.ID)+len(m.Method)+m.Params.size()+m.Result.size()))
 }
+
+// WithEncoded lends use what Encode would return.
+func (m *Message) WithEncoded(use func([]byte)) {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	*buffer = m.appendTo((*buffer)[:0])
+	use(*buffer)
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (m *Message) appendTo(out []byte) []byte {
 	start := len(out)

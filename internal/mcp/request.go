@@ -32,6 +32,8 @@ type Interest struct {
 type Request struct {
 	Method string
 	Params Object
+	// Arguments are Message's.
+	Arguments map[string]any
 	// Stateless says that the client speaks that revision.
 	Stateless bool
 	// Capabilities are the client's.

@@ -90,7 +90,7 @@ func (x *exchange) begin(ctx context.Context, id json.RawMessage) (_ context.Con
 
 // read makes a Request of a message, in whichever revision it is.
 func (x *exchange) read(m *Message) (*Request, error) {
-	r := &Request{Method: m.Method, Params: m.Params, header: x.header, client: x}
+	r := &Request{Method: m.Method, Params: m.Params, Arguments: m.Arguments, header: x.header, client: x}
 	var meta Object
 	if written := m.Params.Get("_meta"); written != nil && string(written) != "null" {
 		var err error

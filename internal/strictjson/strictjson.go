@@ -52,6 +52,9 @@ func Object(data []byte) (map[string]any, error) {
 	return object, err
 }
 
+// Read is Parse for the next value of a decoder, whose own depth counts.
+func Read(dec *jsontext.Decoder) (any, error) { return read(dec) }
+
 func read(dec *jsontext.Decoder) (any, error) {
 	token, err := dec.ReadToken()
 	if err != nil {

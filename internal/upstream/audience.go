@@ -22,8 +22,8 @@ type Audience interface {
 	Volunteered(server string) mcp.Object
 	// Ask is mcp.Request's. It refuses what the server may not ask.
 	Ask(ctx context.Context, server string, questions mcp.Object) (answers mcp.Object, err error)
-	// Refused hears of the error with which a server answered a call.
-	Refused(*mcp.Error)
+	// Answered hears how a server answered a call: with the result that Call returns, or with an error.
+	Answered(result mcp.Object, refusal *mcp.Error)
 }
 
 type audienceKey struct{}
@@ -43,13 +43,13 @@ func audienceOf(ctx context.Context) Audience {
 // nobody is the audience of a request that came by some other way than MCP.
 type nobody struct{}
 
-func (nobody) Party() string                  { return "" }
-func (nobody) Wants() (bool, string)          { return false, "" }
-func (nobody) Progress(mcp.Object)            {}
-func (nobody) Log(mcp.Object)                 {}
-func (nobody) Capabilities(string) mcp.Object { return nil }
-func (nobody) Volunteered(string) mcp.Object  { return nil }
-func (nobody) Refused(*mcp.Error)             {}
+func (nobody) Party() string                   { return "" }
+func (nobody) Wants() (bool, string)           { return false, "" }
+func (nobody) Progress(mcp.Object)             {}
+func (nobody) Log(mcp.Object)                  {}
+func (nobody) Capabilities(string) mcp.Object  { return nil }
+func (nobody) Volunteered(string) mcp.Object   { return nil }
+func (nobody) Answered(mcp.Object, *mcp.Error) {}
 
 func (nobody) Ask(context.Context, string, mcp.Object) (mcp.Object, error) {
 	return nil, errors.New("no MCP client is there to answer")

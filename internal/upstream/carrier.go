@@ -13,7 +13,7 @@ import (
 
 // carrier takes requests to one URL. It sends none twice, and follows no redirect, so a credential goes nowhere else.
 type carrier interface {
-	// carry returns an unsent error if no byte of the request has left.
+	// carry returns an unsent error if no byte of the request has left. It keeps nothing of body.
 	carry(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error)
 	closeIdle()
 }
@@ -46,7 +46,7 @@ func (s standard) carry(ctx context.Context, method string, header http.Header, 
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	request := &http.Request{Method: method, URL: s.url, Header: header, ContentLength: int64(len(body))}
 	if body != nil {
-		request.Body = io.NopCloser(bytes.NewReader(body))
+		request.Body = io.NopCloser(bytes.NewReader(bytes.Clone(body))) // The transport may read on after it has answered.
 	}
 	response, err := s.transport.RoundTrip(request.WithContext(ctx))
 	if err != nil && !connected.Load() {

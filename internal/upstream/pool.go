@@ -138,7 +138,7 @@ func (p *Pool) Call(ctx context.Context, server, name string, args json.RawMessa
 		return t.schema, nil
 	})
 	if refusal, ok := errors.AsType[*mcp.Error](err); ok && !errors.Is(err, door.ErrUnavailable) {
-		audienceOf(ctx).Refused(refusal)
+		audienceOf(ctx).Answered(nil, refusal)
 		return nil, fmt.Errorf("the MCP server %s answered with the error %d: %s", server, refusal.Code, render.Excerpt(refusal.Message, 1000))
 	}
 	switch content := result.Get("content"); {
@@ -152,6 +152,7 @@ func (p *Pool) Call(ctx context.Context, server, name string, args json.RawMessa
 	if string(result.Get("isError")) == "true" {
 		err = errors.New("the tool reported an error")
 	}
+	audienceOf(ctx).Answered(result, nil)
 	return result.JSON(), err
 }
 

@@ -117,7 +117,11 @@ func (r *remote) send(ctx context.Context, m *mcp.Message) error {
 }
 
 func (r *remote) exchange(ctx context.Context, out outgoing, hear func(*mcp.Message)) (*mcp.Message, error) {
-	response, err := r.do(ctx, http.MethodPost, r.headersFor(out), out.Encode())
+	var (
+		response *http.Response
+		err      error
+	)
+	out.WithEncoded(func(body []byte) { response, err = r.do(ctx, http.MethodPost, r.headersFor(out), body) }) //nolint:bodyclose // It is, below.
 	if err != nil {
 		return nil, err
 	}
