@@ -124,7 +124,13 @@ func TestConversationsEndAndExpire(t *testing.T) {
 	}
 	c := s.Open("A-1", "customer")
 	order, discount := c.Call("order", nil).Is("waiting"), c.Call("discount", nil).Is("waiting")
+	polled := make(chan served.Reply, 1)
+	go func() { polled <- s.Do(c.Agent, "GET", "/v1/outcomes/"+discount.Request+"?wait=60", nil) }()
+	s.Show(order.Request) // Which gives that time to arrive.
 	s.Do(s.App, "DELETE", "/v1/conversations/"+c.ID, nil).Is(http.StatusNoContent)
+	if reply := <-polled; reply.Status != http.StatusNotFound && reply.Status != http.StatusUnauthorized {
+		t.Errorf("a poll outlived its conversation: %d %s", reply.Status, reply.Body)
+	}
 	c.Call("stock", nil).Reply.Is(http.StatusUnauthorized)
 	s.Do(c.Confirm, "GET", "/v1/requests", nil).Is(http.StatusUnauthorized)
 	if state := s.Show(order.Request).State; state != "cancelled" {

@@ -1,0 +1,82 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"porta/internal/config"
+	"porta/internal/httpguard"
+	"porta/internal/store"
+	"porta/internal/token"
+)
+
+// A conversation's tokens may make this many requests more than its account's rate allows
+// calls, so that a handshake, a list or a polling screen costs the account nothing.
+const (
+	chatterPerSecond = 100
+	chatterBurst     = 500
+)
+
+func (g *gateway) signIn(x *exchange, roles []token.Role, takesKey bool) error {
+	if roles == nil {
+		return nil
+	}
+	text := httpguard.Bearer(x.r)
+	if text == "" && takesKey {
+		text = x.r.Header.Get("X-Api-Key")
+	}
+	x.role, x.hash = token.Parse(text)
+	if err := g.identify(x.ctx, x); err != nil {
+		return err
+	}
+	if !slices.Contains(roles, x.role) {
+		return httpguard.Refuse(http.StatusForbidden, "this route is for %s tokens, and not for %s tokens", joinRoles(roles, " and "), x.role)
+	}
+	if limits := x.gen.Config.Limits; x.conversation != nil && limits.Rate.Count > 0 && limits.Burst > 0 {
+		perSecond := float64(limits.Rate.Count) / time.Duration(limits.Rate.Per).Seconds()
+		rate := config.Rate{Count: int64(min(perSecond, 1e9)) + chatterPerSecond, Per: config.Span(time.Second)}
+		if wait := x.gen.tokens.Take(string(x.hash[:]), rate, min(limits.Burst, 1e9)+chatterBurst); wait > 0 {
+			return httpguard.TooSoon(wait, "this token is over the rate limit of %d requests a second", rate.Count)
+		}
+	}
+	return nil
+}
+
+func (g *gateway) identify(ctx context.Context, x *exchange) (err error) {
+	switch x.role {
+	case token.Agent, token.Confirm:
+		x.conversation, err = g.conversationOf(ctx, x.hash)
+	case token.App, token.Staff, token.Worker:
+		x.token, err = g.db.AccessToken(ctx, x.hash)
+	default:
+		err = store.ErrNotFound
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return httpguard.Refuse(http.StatusUnauthorized, "the bearer token is missing, unknown, revoked or expired")
+	}
+	return err
+}
+
+// endWithToken has the exchange's context end soon after its token stops being good.
+func (g *gateway) endWithToken(x *exchange) (done func()) {
+	ctx, end := context.WithCancel(x.ctx)
+	x.ctx = ctx
+	meanwhile(ctx, time.Second, func(ctx context.Context) {
+		if g.identify(ctx, &exchange{role: x.role, hash: x.hash}) != nil {
+			end()
+		}
+	})
+	return end
+}
+
+func joinRoles(roles []token.Role, separator string) string {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = string(role)
+	}
+	return strings.Join(names, separator)
+}
