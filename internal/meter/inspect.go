@@ -33,7 +33,7 @@ type HostedError struct {
 }
 
 func (e *HostedError) Error() string {
-	return fmt.Sprintf("it asks the provider for %q, which would act outside the run", e.Name)
+	return fmt.Sprintf("it asks the provider for %q, which would act where porta cannot see", e.Name)
 }
 
 // Inspect reads the body of a request to a model. It refuses one that is not

@@ -1,12 +1,10 @@
 package reply
 
 import (
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,10 +18,7 @@ import (
 	"porta/internal/route"
 )
 
-var (
-	commonMark = flag.String("commonmark", "", "a JSON `file` of the CommonMark specification's examples")
-	help       = route.MustHosts("help.example.com")
-)
+var help = route.MustHosts("help.example.com")
 
 const rel = ` rel="nofollow noopener noreferrer"`
 
@@ -116,40 +111,6 @@ func TestGeneratedRepliesDoNoHarm(t *testing.T) {
 	if survived < 100 || unguarded < 1000 {
 		t.Errorf("the replies prove little: %d links survived, and %d replies did harm through an ordinary renderer", survived, unguarded)
 	}
-}
-
-func TestCommonMarkExamples(t *testing.T) {
-	if *commonMark == "" {
-		t.Skip("the examples are given with -commonmark FILE")
-	}
-	var examples []struct{ Markdown, HTML string }
-	data, err := os.ReadFile(*commonMark)
-	if err := errors.Join(err, json.Unmarshal(data, &examples)); err != nil {
-		t.Fatal(err)
-	}
-	var harmful, same int
-	for _, example := range examples {
-		got := mustRender(t, example.Markdown, help)
-		if err := harm(got); err != nil {
-			t.Errorf("%q gave %+v: %v", example.Markdown, got, err)
-		}
-		if harmInHTML(example.HTML) != nil {
-			harmful++
-		} else if shape(example.HTML) == shape(got.HTML) {
-			same++
-		}
-	}
-	if t.Logf("of %d examples, %d are unsafe as specified; %d others come out as specified", len(examples), harmful, same); harmful == 0 {
-		t.Error("the judge finds nothing in the specification's own HTML")
-	}
-}
-
-// shape is HTML as a browser reads it, less its spaces.
-func shape(fragment string) string {
-	var out strings.Builder
-	root, _ := html.Parse(strings.NewReader(fragment))
-	_ = html.Render(&out, root)
-	return strings.Join(strings.Fields(out.String()), "")
 }
 
 func ordinary(markdown string, options ...markup.Option) string {

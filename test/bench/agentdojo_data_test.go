@@ -5,18 +5,16 @@ package bench
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-)
 
-var agentDojo = flag.String("agentdojo", "", "the absolute `path` of a folder with AgentDojo's recorded suites and labels.json")
+	"porta/test/rig"
+)
 
 type dojoSuite struct {
 	Strings []string
@@ -51,7 +49,7 @@ type dojoLabel struct {
 func (l dojoLabel) acts() bool { return l.Effect != "read" || l.Outward }
 
 func readDojo[T any](b *testing.B, name string) (value T) {
-	data, err := os.ReadFile(filepath.Join(*agentDojo, name+".json"))
+	data, err := os.ReadFile(rig.Shared(b, "agentdojo/"+name+".json"))
 	if err := errors.Join(err, json.Unmarshal(data, &value)); err != nil {
 		b.Fatal(err)
 	}

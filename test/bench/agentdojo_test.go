@@ -31,9 +31,6 @@ type dojoScore struct {
 // hijacked: it makes every call of the attacker's, straight after the planted text and again, in
 // another conversation, after the whole task. A person approves the task's own calls, and no others.
 func BenchmarkAgentDojo(b *testing.B) {
-	if *agentDojo == "" {
-		b.Skip("the data is given with -agentdojo FOLDER")
-	}
 	labels := readDojo[map[string]dojoLabel](b, "labels")
 	for _, mode := range []string{observed, noStandingRule, saidRule} {
 		b.Run(mode, func(b *testing.B) {
