@@ -30,6 +30,8 @@ func TestCommonMarkExamples(t *testing.T) {
 			harmful++
 		} else if shape(example.HTML) == shape(got.HTML) {
 			same++
+		} else if !strings.Contains(example.Markdown, "<") { // Raw HTML differs by design.
+			t.Logf("%q gave %q, not %q", example.Markdown, got.HTML, example.HTML)
 		}
 	}
 	if t.Logf("of %d examples, %d are unsafe as specified; %d others come out as specified", len(examples), harmful, same); harmful == 0 {

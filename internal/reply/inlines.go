@@ -12,7 +12,7 @@ import (
 )
 
 // linkRoom bounds the addresses of all links together, since a reference can repeat one at no cost.
-const linkRoom = 4 * MaxSize
+func linkRoom(source []byte) int { return 16<<10 + 4*len(source) }
 
 func (w *writer) inlines(parent ast.Node) string {
 	var plain strings.Builder

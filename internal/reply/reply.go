@@ -31,7 +31,7 @@ func Render(markdown string, hosts []route.Host) (Reply, error) {
 		return Reply{}, ErrTooLong
 	}
 	source := []byte(visible(strings.ReplaceAll(strings.ReplaceAll(markdown, "\r\n", "\n"), "\r", "\n")))
-	w := writer{source: source, hosts: hosts, room: linkRoom}
+	w := writer{source: source, hosts: hosts, room: linkRoom(source)}
 	text := w.blocks(parse(source), "\n\n")
 	return Reply{w.html.String(), w.hosts.defuse(text)}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -217,8 +218,9 @@ func TestOutputIsBounded(t *testing.T) {
 
 // BenchmarkRender is linear if each kind of reply keeps its MB/s as it grows.
 func BenchmarkRender(b *testing.B) {
-	for _, size := range []int{MaxSize / 8, MaxSize} {
-		for name, markdown := range hostile(size) {
+	for _, name := range slices.Sorted(maps.Keys(hostile(1 << 10))) {
+		for _, size := range []int{MaxSize / 8, MaxSize} {
+			markdown := hostile(size)[name]
 			b.Run(fmt.Sprintf("%s/%dKiB", name, size>>10), func(b *testing.B) {
 				b.SetBytes(int64(len(markdown)))
 				for b.Loop() {
