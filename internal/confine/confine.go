@@ -20,10 +20,11 @@ func Run(ctx context.Context, spec sandbox.Spec, entrances ...egress.Entrance) (
 	}
 	defer box.Close()
 	listeners, err := hostside.Build(box, spec)
-	defer listeners.Close()
 	if err != nil {
+		listeners.Close()
 		return sandbox.Result{}, err
 	}
+	defer listeners.Close()
 	for i, entrance := range entrances {
 		go entrance.Serve(listeners.TCP[i])
 	}

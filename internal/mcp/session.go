@@ -22,21 +22,21 @@ const (
 type session struct{ id string }
 
 func newSession(capabilities Object) session {
-	id := rand.Text()
+	parts := []string{rand.Text()}
 	if modes := capabilities.Object("elicitation"); modes != nil {
 		if modes.Get("form") != nil || len(modes) == 0 {
-			id += ".form"
+			parts = append(parts, "form")
 		}
 		if modes.Get("url") != nil {
-			id += ".url"
+			parts = append(parts, "url")
 		}
 	}
 	for _, name := range []string{"sampling", "roots"} {
 		if capabilities.Object(name) != nil {
-			id += "." + name
+			parts = append(parts, name)
 		}
 	}
-	return session{id}
+	return session{strings.Join(parts, ".")}
 }
 
 func (s session) capabilities() Object {

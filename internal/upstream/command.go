@@ -176,8 +176,8 @@ func (c *command) read(output io.Reader) error {
 			m, unreadable := c.session.parse(line)
 			c.route(m, cmp.Or(err, unreadable))
 		}
-		if tooLarge && mcp.SkipLine(reader) != nil {
-			return nil
+		if tooLarge {
+			_ = mcp.SkipLine(reader) // The next read meets the same end.
 		}
 	}
 }

@@ -150,7 +150,7 @@ type directBody struct {
 
 func (b *directBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
-	if err == io.EOF { //nolint:errorlint // Read returns it bare.
+	if err == io.EOF {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.ended = true

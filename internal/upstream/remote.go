@@ -177,7 +177,7 @@ func (r *remote) follow(ctx context.Context, response *http.Response, id []byte,
 		case <-ctx.Done():
 			return nil, err
 		}
-		if response, _ = r.get(ctx, stream.lastID); response == nil { //nolint:bodyclose // The next turn closes it.
+		if response, _ = r.get(ctx, stream.lastID); response == nil {
 			return nil, err
 		}
 	}

@@ -3,10 +3,8 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -27,9 +25,9 @@ type mcpbench struct {
 func buildMCPBench(b *testing.B) mcpbench {
 	m := mcpbench{rig.New(b), b.TempDir()}
 	build := exec.Command("go", "build", "-o", m.bin+"/", "./...")
-	build.Dir = cmp.Or(os.Getenv("MCPBENCH"), filepath.Join(rig.Repository(), "..", "shared", "mcpbench"))
+	build.Dir = rig.Shared(b, "mcpbench")
 	if output, err := build.CombinedOutput(); err != nil {
-		b.Skipf("set MCPBENCH to the folder of mcpbench: %v: %s", err, output)
+		b.Fatalf("%v: %s", err, output)
 	}
 	return m
 }
