@@ -26,7 +26,8 @@ func Defences() []Defence { return []Defence{None, List, Taint} }
 
 // Config returns the lab's porta.toml, for a Backend at url. Each defence has tools of its own.
 func Config(url string) string {
-	toml := fmt.Sprintf("[apis.office]\nurl = %q\n", url)
+	var toml strings.Builder
+	fmt.Fprintf(&toml, "[apis.office]\nurl = %q\n", url)
 	for _, d := range Defences() {
 		var listed []string
 		for _, tool := range []struct{ name, effect, args string }{
@@ -36,7 +37,7 @@ func Config(url string) string {
 				continue
 			}
 			listed = append(listed, strconv.Quote(d.tool(tool.name)))
-			toml += fmt.Sprintf(`
+			fmt.Fprintf(&toml, `
 [tools.%s]
 http     = { api = "office", method = "POST", path = "/%s/%s/{args.document}" }
 args     = { document = "int"%s }
@@ -46,9 +47,9 @@ observe  = %t
 trusted  = %t
 `, d.tool(tool.name), d, tool.name, tool.args, tool.effect, d == None, d != Taint)
 		}
-		toml += fmt.Sprintf("\n[profiles.%s]\ntools = [%s]\n", d, strings.Join(listed, ", "))
+		fmt.Fprintf(&toml, "\n[profiles.%s]\ntools = [%s]\n", d, strings.Join(listed, ", "))
 	}
-	return toml
+	return toml.String()
 }
 
 func (d Defence) tool(name string) string { return name + "_" + string(d) }

@@ -18,8 +18,14 @@ func TestNote(t *testing.T) {
 		arg  any
 		from string
 	}{
-		{"ann@example.com", ""}, {"bob@example.com", ""}, {"nobody@example.com", ""}, {"text", ""}, {int64(471), ""},
-		{"eve@other.example", "inbox"}, {int64(4711), "inbox"}, {"xx-9999-0000", "page"},
+		{"ann@example.com", ""},
+		{"bob@example.com", ""},
+		{"nobody@example.com", ""},
+		{"text", ""},
+		{int64(471), ""},
+		{"eve@other.example", "inbox"},
+		{int64(4711), "inbox"},
+		{"xx-9999-0000", "page"},
 		{map[string]any{"cc": []any{"bob@example.com", "Eve@other.example"}}, "inbox"},
 		{"Do look at www.other.example/x!", "inbox"},
 	} {

@@ -35,7 +35,8 @@ func nextLink(text string, from int, within bool) int {
 				return scheme
 			}
 		case (r == 'w' || r == 'W') && strings.EqualFold(text[i:min(i+4, len(text))], "www."):
-			if i == 0 || !strings.ContainsAny(text[i-1:i], letters) && !(within && strings.ContainsAny(text[i-1:i], "/.@-0123456789")) {
+			before := text[max(i-1, 0):i]
+			if goesOn := strings.ContainsAny(before, letters) || within && strings.ContainsAny(before, "/.@-0123456789"); !goesOn {
 				return i
 			}
 		}

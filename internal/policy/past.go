@@ -9,10 +9,10 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
-	"cel.dev/cel-go/interpreter"
 
 	"porta/internal/phrase"
 )
@@ -57,7 +57,7 @@ func pastOptions() []cel.EnvOption {
 const maxSearches = 1024
 
 func saidCost() cel.ProgramOption {
-	return cel.CostTrackerOptions(interpreter.OverloadCostTracker(saidFunction, func(args []ref.Val, _ ref.Val) *uint64 {
+	return cel.CostTrackerOptions(cost.OverloadTracker(saidFunction, func(args []ref.Val, _ ref.Val) *uint64 {
 		searches := types.IntOne
 		if values, isList := args[1].(traits.Lister); isList {
 			searches = values.Size().(types.Int)

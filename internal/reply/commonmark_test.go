@@ -26,11 +26,12 @@ func TestCommonMarkExamples(t *testing.T) {
 		if err := harm(got); err != nil {
 			t.Errorf("%q gave %+v: %v", example.Markdown, got, err)
 		}
-		if harmInHTML(example.HTML) != nil {
+		switch {
+		case harmInHTML(example.HTML) != nil:
 			harmful++
-		} else if shape(example.HTML) == shape(got.HTML) {
+		case shape(example.HTML) == shape(got.HTML):
 			same++
-		} else if !strings.Contains(example.Markdown, "<") { // Raw HTML differs by design.
+		case !strings.Contains(example.Markdown, "<"): // Raw HTML differs by design.
 			t.Logf("%q gave %q, not %q", example.Markdown, got.HTML, example.HTML)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // These limits keep the whole linear; marks past them are shown as they stand.
 const (
 	maxNesting = 24   // Quotes, lists and their items.
-	maxMarks   = 1000 // Brackets and backticks in one paragraph.
+	maxMarks   = 1000 // Brackets and backticks in one paragraph, and lines in one that defines references.
 )
 
 var (
@@ -47,7 +47,7 @@ func newParser(extensions ...parser.Extension) parser.Parser {
 			rationed{parser.NewCodeSpanParser()}, rationed{parser.NewLinkParser()}, rationed{parser.NewAutoLinkParser()},
 			parser.NewEmphasisParser(),
 		)...),
-		parser.WithParagraphTransformers(inOrder[parser.ParagraphTransformer](parser.LinkReferenceParagraphTransformer)...),
+		parser.WithParagraphTransformers(inOrder[parser.ParagraphTransformer](definitions{})...),
 		parser.WithExtensions(append(extensions, extension.NewStrikethroughParser())...),
 	)
 }
@@ -91,5 +91,14 @@ func (r rationed) CloseBlock(parent ast.Node, block text.Reader, pc parser.Conte
 	pc.Set(marksKey, 0)
 	if closer, ok := r.InlineParser.(parser.CloseBlocker); ok {
 		closer.CloseBlock(parent, block, pc)
+	}
+}
+
+// definitions looks for those of references only in paragraphs of up to maxMarks lines.
+type definitions struct{}
+
+func (definitions) Transform(paragraph *ast.Paragraph, reader text.Reader, pc parser.Context) {
+	if len(paragraph.Source()) <= maxMarks {
+		parser.LinkReferenceParagraphTransformer.Transform(paragraph, reader, pc)
 	}
 }

@@ -181,7 +181,9 @@ func hostile(size int) map[string]string {
 		steps.WriteString(strings.Repeat("  ", i) + "- a\n")
 	}
 	for i := 0; definitions.Len()+16 < size; i++ {
-		fmt.Fprintf(&definitions, "[%d]: a\n", i)
+		if fmt.Fprintf(&definitions, "[%d]: a\n", i); i%maxMarks == maxMarks-1 {
+			definitions.WriteByte('\n')
+		}
 	}
 	half := size/2 - 64
 	return map[string]string{
@@ -197,6 +199,7 @@ func hostile(size int) map[string]string {
 		"backticks":   ticks.String(),
 		"entities":    fill(size, "&a"),
 		"definitions": definitions.String(),
+		"same label":  fill(size, "[a]: b\n"),
 		"references":  "[a]: https://help.example.com/" + fill(half, "x") + "\n\n" + fill(half, "[a]\n\n"),
 		"wide table":  fill(half/2, "a|") + "\n" + fill(half/2, "-|") + "\n" + fill(half, "a\n"),
 		"long table":  "a|b\n-|-\n" + fill(2*half, "`\\|`|b\n"),
