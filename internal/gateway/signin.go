@@ -36,12 +36,22 @@ func (g *gateway) signIn(x *exchange, roles []token.Role, takesKey bool) error {
 	if !slices.Contains(roles, x.role) {
 		return httpguard.Refuse(http.StatusForbidden, "this route is for %s tokens, and not for %s tokens", joinRoles(roles, " and "), x.role)
 	}
-	if limits := x.gen.Config.Limits; x.conversation != nil && limits.Rate.Count > 0 && limits.Burst > 0 {
-		perSecond := float64(limits.Rate.Count) / time.Duration(limits.Rate.Per).Seconds()
-		rate := config.Rate{Count: int64(min(perSecond, 1e9)) + chatterPerSecond, Per: config.Span(time.Second)}
-		if wait := x.gen.tokens.Take(string(x.hash[:]), rate, min(limits.Burst, 1e9)+chatterBurst); wait > 0 {
-			return httpguard.TooSoon(wait, "this token is over the rate limit of %d requests a second", rate.Count)
-		}
+	if x.conversation == nil {
+		return nil
+	}
+	return x.gen.takeChatter(x.hash)
+}
+
+// takeChatter counts one request of any kind against a conversation's token.
+func (gen *generation) takeChatter(hash token.Hash) error {
+	limits := &gen.Config.Limits
+	if limits.Rate.Count == 0 || limits.Burst == 0 {
+		return nil
+	}
+	perSecond := float64(limits.Rate.Count) / time.Duration(limits.Rate.Per).Seconds()
+	rate := config.Rate{Count: int64(min(perSecond, 1e9)) + chatterPerSecond, Per: config.Span(time.Second)}
+	if wait := gen.tokens.Take(string(hash[:]), rate, min(limits.Burst, 1e9)+chatterBurst); wait > 0 {
+		return httpguard.TooSoon(wait, "this token is over the rate limit of %d requests a second", rate.Count)
 	}
 	return nil
 }

@@ -170,8 +170,4 @@ func TestOnlyTurnsAndCallsCountAgainstTheRate(t *testing.T) {
 	c.Call("stock", nil).Is("refused", "rate", "1/1h")
 	s.wantGot("/stock", 2)
 	s.Open("A-2", "guest").Call("stock", nil).Is("done")
-
-	s.Eventually("a screen that polls without pause is slowed", func() bool {
-		return atOnce(32, func(int) int { return s.Do(c.Confirm, "GET", "/v1/requests/none", nil).Status })[http.StatusTooManyRequests] > 0
-	})
 }

@@ -1,0 +1,33 @@
+package gateway
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"porta/internal/config"
+	"porta/internal/token"
+	"porta/internal/toolbox"
+)
+
+func TestATokenThatPollsWithoutPauseIsSlowedAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gen := &generation{Box: &toolbox.Box{Config: config.Default(config.Place{})}}
+		flood := func(hash token.Hash) (served int) {
+			for served < 1000 && gen.takeChatter(hash) == nil {
+				served++
+			}
+			return served
+		}
+		atOnce, another := flood(token.Hash{1}), flood(token.Hash{2})
+		time.Sleep(time.Second)
+		later := flood(token.Hash{1})
+		if atOnce != 510 || another != 510 || later != 102 || gen.takeRate("A-1") != nil {
+			t.Errorf("%d were served at once, %d of another token's, and %d a second later", atOnce, another, later)
+		}
+		gen.Config.Limits.Rate = config.Rate{}
+		if lifted := flood(token.Hash{1}); lifted != 1000 {
+			t.Errorf("with no rate, %d were served", lifted)
+		}
+	})
+}
