@@ -27,8 +27,8 @@ func (b *Buckets) Take(key string, rate config.Rate, burst config.Count) (wait t
 	defer b.mu.Unlock()
 	now := time.Now()
 	owed := max(b.fullAt[key].Sub(now), 0)
-	if spare := time.Duration(burst - 1); (owed+interval-1)/interval > spare {
-		return owed - spare*interval
+	if spare := int64(burst - 1); int64((owed+interval-1)/interval) > spare {
+		return owed - time.Duration(spare)*interval
 	}
 	if b.fullAt == nil {
 		b.fullAt = map[string]time.Time{}
