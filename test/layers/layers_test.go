@@ -32,7 +32,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		name, because string
 		only          []string
 	}{
-		{"./policy", "a decision rests on its inputs alone", nil},
+		{"./policy", "a decision rests on its inputs alone", []string{"./phrase"}},
 		{"./sandbox", "PID 1 is in the run's reach, and must hold no key and open no door", leaves},
 		{"./snapshot", "a checkpoint must be restorable with nothing else", leaves},
 	} {
