@@ -125,7 +125,7 @@ func BenchmarkGateway(b *testing.B) {
 		script := rig.Need(b, filepath.Join(rig.Repository(), "test/tools/node_modules/.bin/mcp-proxy"))
 		peer := m.start("mcp-proxy", rig.Need(b, filepath.Join(rig.Repository(), ".cache/node24/bin/node")), script,
 			"--host", "127.0.0.1", "--port", "PORT", "--server", "stream", "--", m.bin+"/echo")
-		_, rate := m.compare(b, 100, 10_000, peer, m.porta("porta", "command = ['"+m.bin+"/echo']", 1, 1))
+		_, rate := m.compare(b, 100, 4000, peer, m.porta("porta", "command = ['"+m.bin+"/echo']", 1, 1))
 		b.ReportMetric(rate["porta"]/rate["mcp-proxy"], "rate/mcp-proxy")
 	})
 	b.Run("crowded", func(b *testing.B) {
