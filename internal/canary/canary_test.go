@@ -2,7 +2,6 @@ package canary_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"porta/internal/canary"
+	"porta/test/property"
 )
 
 func planted() (s canary.Set) {
@@ -44,10 +44,7 @@ func TestOtherTextIsNotFound(t *testing.T) {
 }
 
 func TestEscapesMayBeMixed(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		var text strings.Builder
 		text.WriteString(rapid.String().Draw(t, "before") + " ")
 		for _, r := range "Kestrel7731Onyx" {

@@ -1,7 +1,6 @@
 package document_test
 
 import (
-	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"porta/internal/document"
+	"porta/test/property"
 )
 
 func read(t *testing.T, name, source string) document.Document {
@@ -117,10 +117,7 @@ func TestPassagesFollowHeadings(t *testing.T) {
 func TestPassagesAreBoundedAndLoseNothing(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"# h\n", "\n", "\n\n", "---\n", "```\n", " ", "A sentence. ", strings.Repeat("é", 450), strings.Repeat("word ", 90), "x"})
 	bare := func(text string) string { return strings.Join(strings.Fields(text), "") }
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "text"), "")
 		_, passages := document.Split("a.md", text)
 		var joined []string

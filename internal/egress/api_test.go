@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/base64"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,6 +19,7 @@ import (
 
 	"porta/internal/meter"
 	"porta/internal/route"
+	"porta/test/property"
 )
 
 func TestThePlaceholderIsSwappedOnlyInItsHeader(t *testing.T) {
@@ -165,10 +165,7 @@ func zstdOf(text string) string {
 }
 
 func TestScrubbingAgreesWithReplacing(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		secret := "k" + rapid.StringMatching(`[ab]{5,40}`).Draw(t, "secret")
 		pieces := rapid.SliceOf(rapid.SampledFrom([]string{secret, secret[:3], secret[:len(secret)-1], "k", "a", "text\n"})).Draw(t, "pieces")
 		text := strings.Join(pieces, "")

@@ -2,7 +2,6 @@ package history
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"porta/test/property"
 	"porta/test/tree"
 )
 
@@ -45,8 +45,7 @@ func (f *fixture) undo(run string, on OnConflict) (string, error) {
 }
 
 func TestNoUndoLosesTheOwnersLaterWork(t *testing.T) {
-	must(t, errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "60"), flag.Set("rapid.nofailfile", "true")))
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, 60, func(r *rapid.T) {
 		f := newFixture(t)
 		defer f.Close()
 		require := func(what string, want, got tree.Tree) {

@@ -2,11 +2,9 @@ package mask_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"math/big"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,12 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"porta/internal/mask"
+	"porta/test/property"
 )
-
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	os.Exit(m.Run())
-}
 
 func whole(known *mask.Known, text string) string { return known.Excerpt(text, len(text)) }
 
@@ -146,7 +140,7 @@ func TestNothingOfAKnownValueSurvivesAnySpellingOrCut(t *testing.T) {
 		strings.ToUpper, strings.ToLower, escapeAll, url.PathEscape,
 		func(s string) string { return strings.Trim(strconv.Quote(escapeAll(s)), `"`) },
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		value := rapid.StringMatching(`[`+letters+`]{1,40}( [`+letters+`]{1,40}){0,5}`).Draw(t, "value")
 		text := "1 " + spellings[rapid.IntRange(0, len(spellings)-1).Draw(t, "spelling")](value) + " 2"
 		got := mask.Know(value).Excerpt(text, rapid.IntRange(0, len(text)).Draw(t, "cut"))
@@ -209,7 +203,7 @@ func laidOut(number, layout string) (text string) {
 }
 
 func TestEveryNumberWithAValidChecksumIsMaskedWhereverItIsCut(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		draw := func(pattern string) string { return rapid.StringMatching(pattern).Draw(t, pattern) }
 		for _, c := range [][2]string{
 			{withCheckDigits(draw(`\d{9}`), 11, 10, 9, 8, 7, 6, 5, 4, 3, 2), "###.###.###-##"},
@@ -235,7 +229,7 @@ func TestAnyTextGivesOrderedSpansAndValidText(t *testing.T) {
 		`Rua Street Apt box po da Mr name is password key : = " ' \ \u00e9 \ud83d % %C3%A9 @ . , - / + ( ) 1 4111 x A é Ⅷ ﬁ … :// John Silva userID -----BEGIN`),
 		" ", " ", " ", "\n", "\u0301", "\u200b", "\u00a0", "\uff9e"))
 	known := mask.Know("John Silva", "é")
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		for range 20 {
 			text, end := strings.Join(rapid.SliceOfN(pieces, 0, 30).Draw(t, "pieces"), ""), 0
 			for _, span := range known.Find(text) {

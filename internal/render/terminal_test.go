@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"porta/internal/render"
+	"porta/test/property"
 )
 
 func TestText(t *testing.T) {
@@ -38,7 +39,7 @@ func TestExcerpt(t *testing.T) {
 }
 
 func TestQuoteIsTextWithEveryLineMarked(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		in := rapid.String().Draw(t, "text") + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")) + "."
 		var out bytes.Buffer
 		if err := render.Quote(&out, "> ", iotest.OneByteReader(strings.NewReader(in))); err != nil {

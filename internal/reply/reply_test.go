@@ -2,7 +2,6 @@ package reply
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"net/url"
@@ -17,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"porta/internal/route"
+	"porta/test/property"
 )
 
 var help = route.MustHosts("help.example.com")
@@ -86,18 +86,13 @@ func TestOnlyListedHostsSurvive(t *testing.T) {
 }
 
 func TestGeneratedRepliesDoNoHarm(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "4000", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			t.Fatal(err)
-		}
-	}
 	piece := rapid.OneOf(rapid.SampledFrom(unlisted), rapid.SampledFrom([]string{"https://help.example.com", "https://help.example.com/"}), rapid.SampledFrom([]string{
 		"[", "](", "![", "]", ")", "[a]", "\n\n[a]: ", "<", ">", `"`, "'", " ", "\n", "\t", "\\", "`", "\n```", "*", "_", "~~", "|", "\n-|-\n", "\n> ", "\n- ",
 		"@", ":", "/", ".", ",", "&", "&#", "&lt;", "&quot;", "&#10;", "&#58;", "\x00", "\xff", "\u200b", "other", ".com", "https", " onerror=alert(1) ",
 		"<script>", "<img src=", "<a href=", "<svg onload=", "<!--", "<style>", "<iframe srcdoc=", "</a>",
 	}))
 	var survived, unguarded int
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 4000, func(t *rapid.T) {
 		spelling := rapid.SampledFrom(append(spellings, "%s", "%s", "`%s`")).Draw(t, "spelling")
 		markdown := fmt.Sprintf(spelling, strings.Join(rapid.SliceOfN(piece, 1, 24).Draw(t, "pieces"), ""))
 		got := mustRender(t, markdown, help)

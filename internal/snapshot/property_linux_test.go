@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"bytes"
-	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
+	"porta/test/property"
 	"porta/test/tree"
 )
 
@@ -84,10 +84,7 @@ func TestEveryCheckpointRestoresExactly(t *testing.T) {
 	if !inNamespace(t, asUser) { // For root, no mode is in the way.
 		return
 	}
-	must(t, flag.Set("rapid.seed", "1"))
-	must(t, flag.Set("rapid.checks", "40"))
-	must(t, flag.Set("rapid.nofailfile", "true"))
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, 40, func(r *rapid.T) {
 		f := newFixture(t)
 		f.write("outside/file", "not to be touched")
 		outside := f.path("outside")

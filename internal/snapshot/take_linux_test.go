@@ -281,6 +281,9 @@ func TestManyWritersShareAStoreAndKeepItsPacksFew(t *testing.T) {
 			}
 		}
 	}
+	// Writers that merge at the same moment leave copies, which the next checkpoint gathers.
+	reader.write("file", "last")
+	reader.take()
 	if count, _ := reader.packs(); count > 2*maxSmallPacks {
 		t.Fatalf("%d packs", count)
 	}

@@ -51,7 +51,7 @@ func packageManagers() []packageManager {
 			return m.AddPython()
 		}, "pip3 install -r requirements.txt --no-compile --target /tmp/lib && cd /tmp/lib && python3 -c 'import greet; print(greet.text)'"},
 		{"uv", func(w *rig.World, m *mirror.Mirror) string {
-			w.Use("uv", "/opt/uv/bin/uv")
+			w.Use("uv", rig.Repository()+"/.cache/tools/bin/uv")
 			w.Write(w.Home+"/.config/uv/uv.toml", "[[index]]\nname = 'ours'\nurl = '"+m.URL+"/python/simple'\ndefault = true\n")
 			w.Env = append(w.Env, "UV_INDEX_OURS_USERNAME=owner", "UV_INDEX_OURS_PASSWORD="+mirror.Token)
 			w.Write("pyproject.toml", "[project]\nname = 'app'\nversion = '1'\ndependencies = ['greet']\n")
