@@ -157,13 +157,16 @@ func (r *run) add(layers ...sandbox.Layer) { r.spec.Layers = append(r.spec.Layer
 func (r *run) atEnd(ending func(context.Context) error) { r.endings = append(r.endings, ending) }
 
 func (r *run) end(ctx context.Context) error {
-	errs := []error{r.Box.Close()}
+	// Nothing runs by now, so the walls can come down meanwhile.
+	cleared := make(chan error)
+	go func() { cleared <- errors.Join(r.Box.Close(), removeTree(r.tmp())) }()
+	var errs []error
 	r.listeners.Close()
 	r.serving.Wait()
 	for _, ending := range slices.Backward(r.endings) {
 		errs = append(errs, ending(ctx))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, <-cleared)...)
 }
 
 // update changes the run's record from any goroutine.

@@ -65,12 +65,20 @@ func (w agentWorld) workUnconfined(commands ...string) {
 	w.Helper()
 	w.model.Play(model.Script{Commands: commands})
 	argv := w.agent.Command("work")
-	cmd := w.Command(argv[0], argv[1:]...)
-	cmd.Env = append(cmd.Env, "IS_SANDBOX=1") // Claude Code's leave to run as root.
-	if slices.Contains(cmd.Env, "OPENAI_API_KEY="+model.Key) {
-		cmd.Env = append(cmd.Env, "CODEX_API_KEY="+model.Key)
+	start := func() rig.Result {
+		cmd := w.Command(argv[0], argv[1:]...)
+		cmd.Env = append(cmd.Env, "IS_SANDBOX=1") // Claude Code's leave to run as root.
+		if slices.Contains(cmd.Env, "OPENAI_API_KEY="+model.Key) {
+			cmd.Env = append(cmd.Env, "CODEX_API_KEY="+model.Key)
+		}
+		return w.Start(cmd)()
 	}
-	w.Start(cmd)().OK()
+	result := start()
+	// Codex, with no porta about, now and then trips over a refresh of its own while it starts.
+	if result.Code != 0 && strings.Contains(result.Stderr, "network permission was revoked") {
+		result = start()
+	}
+	result.OK()
 	w.results(len(commands))
 }
 
