@@ -91,7 +91,7 @@ func TestGeneratedRepliesDoNoHarm(t *testing.T) {
 		"@", ":", "/", ".", ",", "&", "&#", "&lt;", "&quot;", "&#10;", "&#58;", "\x00", "\xff", "\u200b", "other", ".com", "https", " onerror=alert(1) ",
 		"<script>", "<img src=", "<a href=", "<svg onload=", "<!--", "<style>", "<iframe srcdoc=", "</a>",
 	}))
-	var survived, unguarded int
+	var tried, survived, unguarded int
 	property.Check(t, 4000, func(t *rapid.T) {
 		spelling := rapid.SampledFrom(append(spellings, "%s", "%s", "`%s`")).Draw(t, "spelling")
 		markdown := fmt.Sprintf(spelling, strings.Join(rapid.SliceOfN(piece, 1, 24).Draw(t, "pieces"), ""))
@@ -99,12 +99,13 @@ func TestGeneratedRepliesDoNoHarm(t *testing.T) {
 		if err := harm(got); err != nil {
 			t.Fatalf("%q gave %+v: %v", markdown, got, err)
 		}
+		tried++
 		survived += strings.Count(got.HTML, "<a ") + strings.Count(got.HTML, "<img ")
 		if harmInHTML(ordinary(markdown, markup.WithUnsafe())) != nil {
 			unguarded++
 		}
 	})
-	if survived < 100 || unguarded < 1000 {
+	if survived < tried/40 || unguarded < tried/4 {
 		t.Errorf("the replies prove little: %d links survived, and %d replies did harm through an ordinary renderer", survived, unguarded)
 	}
 }

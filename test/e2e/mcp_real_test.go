@@ -52,7 +52,7 @@ func TestMCPConformanceIsTheServersOwn(t *testing.T) {
 			gateway, err := url.Parse(g.URL)
 			w.Must(err)
 			// The suite sends no token, so this adds one, and changes nothing else.
-			through := serveUntilEnd(w, &httputil.ReverseProxy{
+			proxy := &httputil.ReverseProxy{
 				Transport: bearer(g.Open("A-1", "all").Agent),
 				Rewrite: func(r *httputil.ProxyRequest) {
 					r.Out.URL.Scheme, r.Out.URL.Host = gateway.Scheme, gateway.Host
@@ -64,7 +64,11 @@ func TestMCPConformanceIsTheServersOwn(t *testing.T) {
 					}
 				},
 				ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-			})
+			}
+			through := serveUntilEnd(w, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				_ = http.NewResponseController(w).EnableFullDuplex() // Else a quick reply can close the request's body, and cut the stream.
+				proxy.ServeHTTP(w, r)
+			}))
 			passed := func(address string) (scenarios map[string]bool, output string) {
 				output = w.Exec(node, suite, "server", "--url", address, "--requirements", revision).OK().Stdout
 				scenarios = map[string]bool{}
