@@ -12,7 +12,7 @@ import (
 func Toolbox(db *store.DB, w workspace.Workspace, cfg *config.Config) (box *toolbox.Box, done func()) {
 	servers, endServers := mcpServers(db, w, cfg)
 	documents := &search{db: db, cfg: cfg}
-	return toolbox.New(cfg, toolbox.Sources{Servers: servers, HTTP: httpTools(cfg), Search: documents}), func() {
+	return toolbox.New(cfg, toolbox.Sources{Servers: servers, HTTP: httpTools(cfg), Search: documents, DB: db}), func() {
 		endServers()
 		documents.close()
 	}

@@ -13,6 +13,7 @@ import (
 	"porta/internal/door"
 	"porta/internal/hint"
 	"porta/internal/request"
+	"porta/internal/store"
 )
 
 // Backend carries out one tool's calls, whose arguments have been checked.
@@ -49,6 +50,8 @@ type Sources struct {
 	HTTP func(config.Tool) Backend
 	// Search is the backend of the built-in tool of that name.
 	Search Backend
+	// DB takes the alert for a canary in a result.
+	DB *store.DB
 }
 
 // Box holds the tools of one configuration. It is safe for many goroutines.

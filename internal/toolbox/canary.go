@@ -3,6 +3,7 @@ package toolbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"porta/internal/door"
@@ -19,6 +20,25 @@ func (b *Box) Screen(ctx context.Context, d *door.Door, call *request.Call, word
 		return d.Refuse(ctx, *call, "canary", err)
 	}
 	return err
+}
+
+var errResultWithheld = fmt.Errorf("its result is withheld: %w", library.ErrWithheld)
+
+// screenResult drops a result that holds the canary of a collection which its caller may not read.
+// An effect keeps its state, so that nobody repeats what was done. A read is nothing but its result, and fails.
+func (b *Box) screenResult(ctx context.Context, r *request.Request, output []byte, failure error) ([]byte, error) {
+	if len(b.Config.Canaries) == 0 {
+		return output, failure
+	}
+	switch {
+	case library.Withhold(ctx, b.sources.DB, b.Config, r.Caller, r.TraceID, fmt.Sprintln(string(output), failure)) == nil:
+		return output, failure
+	case errors.Is(failure, door.ErrUnknown):
+		return nil, fmt.Errorf("%w; %w", door.ErrUnknown, errResultWithheld)
+	case failure == nil && r.ID != "":
+		return nil, nil
+	}
+	return nil, errResultWithheld
 }
 
 // Concealed returns a call as it may be logged if it is refused before it is screened. It reads

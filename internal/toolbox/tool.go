@@ -90,7 +90,8 @@ func (t *Tool) Execute(ctx context.Context, r *request.Request) (output []byte, 
 	}
 	ctx, cancel := t.withTimeout(ctx)
 	defer cancel()
-	return t.backend.Execute(ctx, r)
+	output, err = t.backend.Execute(ctx, r)
+	return t.box.screenResult(ctx, r, output, err)
 }
 
 type timeout config.Duration
