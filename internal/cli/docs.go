@@ -42,11 +42,19 @@ Nothing changes until you, or an owner of the collection, approve it.`,
 			Use: "renew COLLECTION [NAME]...", Short: "Ask to renew documents; with no name, all that have expired or soon will",
 			Args: cobra.MinimumNArgs(1),
 		}, func(ctx context.Context, l *library.Library, p library.Proposal, names []string) (*request.Request, error) {
+			names, err := l.Resolve(ctx, p.Collection, names)
+			if err != nil {
+				return nil, err
+			}
 			return l.Renew(ctx, p, names)
 		}),
 		a.proposing(&cobra.Command{
 			Use: "remove COLLECTION NAME", Short: "Ask to delete one document", Args: cobra.ExactArgs(2),
 		}, func(ctx context.Context, l *library.Library, p library.Proposal, names []string) (*request.Request, error) {
+			names, err := l.Resolve(ctx, p.Collection, names)
+			if err != nil {
+				return nil, err
+			}
 			return l.Remove(ctx, p, names[0])
 		}),
 	)

@@ -278,3 +278,38 @@ func TestCanaryIsWithheldFromAnotherAudience(t *testing.T) {
 		})
 	}
 }
+
+func TestCanaryIsWithheldFromAResult(t *testing.T) {
+	t.Parallel()
+	toml := strings.ReplaceAll(helpDeskLibrary, `["search", "note"]`, `["look", "file"]`)
+	for tool, effect := range map[string]string{"look": "read", "file": "write"} {
+		toml += "\n[tools." + tool + "]\neffect = '" + effect + "'\ntrusted = true\ncommand = ['/bin/echo', 'KESTREL-7731-ONYX']\n"
+	}
+	g := served.Start(rig.New(t), toml)
+	for tool, state := range map[string]string{"look": "failed", "file": "done"} {
+		if got := g.Open("A-1", "customer").Call(tool, served.Object{}).Is(state); strings.Contains(got.Reply.Body, "KESTREL") {
+			t.Errorf("a customer got %s", got.Reply.Body)
+		}
+		if got := g.Open("A-2", "staff").Call(tool, served.Object{}).Is("done"); !strings.Contains(got.Text, "KESTREL") {
+			t.Errorf("staff got %s", got.Reply.Body)
+		}
+	}
+	g.Porta("log", "--event", "alert").OK().Says("a canary of internal", "A-1").Omits("A-2")
+}
+
+func TestADocumentAnswersToItsPathOrTheEndOfItsName(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Trust(helpDeskLibrary)
+	for _, name := range []string{"help/wifi.md", "help/en/bills.md", "help/pt/bills.md"} {
+		w.Write(name, "Some words.")
+	}
+	w.Approve(w.Porta("docs", "add", "public", "help").Exits(75).Line()).OK()
+	for _, name := range []string{"help/wifi.md", "./help/wifi.md", w.Path("help/wifi.md"), "wifi.md"} {
+		w.Porta("show", w.Porta("docs", "remove", "public", name).Exits(75).Line()).OK().Says(`Delete the document "help/wifi.md"`)
+	}
+	w.Porta("docs", "renew", "public", "pt/bills.md").Exits(75)
+	for _, name := range []string{"bills.md", "fi.md", "other/wifi.md"} {
+		w.Porta("docs", "remove", "public", name).Exits(1).Says("there is no document")
+	}
+}
