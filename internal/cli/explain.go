@@ -88,6 +88,7 @@ func (a *app) explainLogged(ctx context.Context, id string) (found []explanation
 	if err != nil {
 		return nil, err
 	}
+	store.AwaitJournals()
 	filter := store.EventFilter{Request: id}
 	if id == "" {
 		filter = store.EventFilter{Kind: audit.CallRefused, Last: 1}

@@ -35,6 +35,7 @@ func (a *app) logCommand() *cobra.Command {
 		if err := d.DB.Expire(cmd.Context(), time.Now()); err != nil {
 			a.complain(err) // The log is still worth reading.
 		}
+		store.AwaitJournals()
 		printEvent := printEventLine
 		if *asJSON {
 			printEvent = printJSON[audit.Event]

@@ -32,6 +32,9 @@ type Journal struct {
 // NewJournal returns a journal that writes to db. Flush it before closing db.
 func NewJournal(db *DB) *Journal { return &Journal{db: db} }
 
+// AwaitJournals gives every process's journal the time to store what it has taken so far.
+func AwaitJournals() { time.Sleep(maxLate) }
+
 // Record promises to log an event within moments.
 func (j *Journal) Record(ctx context.Context, event audit.Event) error {
 	event.Time = time.Now()

@@ -152,3 +152,14 @@ func TestAServerExpiresLinesByItself(t *testing.T) {
 	})
 	g.Porta("log", "verify").OK()
 }
+
+func TestTheLogHasARefusalAsSoonAsItsCallerHas(t *testing.T) {
+	w := rig.New(t)
+	c := helpDesk(w, served.NoLimits).Open("A-1", "customer")
+	for n := range 3 {
+		c.Call("unlisted", served.Object{}).Is("refused")
+		if got := logged(w, "--decision", "refuse"); len(got) != n+1 {
+			t.Fatalf("after %d refusals the log has %d", n+1, len(got))
+		}
+	}
+}
