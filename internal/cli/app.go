@@ -35,7 +35,7 @@ type app struct {
 	opened  *door.Door
 	closers []func()
 	upkeep  *upkeep.Upkeep // Goes on while the door is open.
-	lingers bool           // This process was left behind to deliver the outbox.
+	ranIn   string         // The workspace of this command's runs, once one has ended.
 }
 
 func (a *app) stateDir() (dir state.Dir, err error) {

@@ -43,7 +43,7 @@ func (a *app) notifyCommand() *cobra.Command {
 		}
 		return table.Flush()
 	}
-	cmd.AddCommand(a.notifySecretCommand(), a.notifyTestCommand(), a.notifyLingerCommand())
+	cmd.AddCommand(a.notifySecretCommand(), a.notifyTestCommand())
 	return cmd
 }
 
@@ -109,27 +109,25 @@ func (a *app) notifyTestCommand() *cobra.Command {
 	}
 }
 
-// notifyLingerCommand is what a command leaves behind when a receiver has not taken its notices.
-func (a *app) notifyLingerCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "linger", Hidden: true, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			a.lingers = true
-			if _, err := a.door(cmd.Context()); err != nil {
-				return err
-			}
-			return a.upkeep.Linger(cmd.Context())
-		},
-	}
-}
+// How long receivers may delay the end of a command. A run waits longer, since no porta may follow it until the morning.
+const (
+	commandGrace = 2 * time.Second
+	runGrace     = 5 * time.Second
+)
 
 // endUpkeep ends the background work. Its failure is told, and is not the command's.
 func (a *app) endUpkeep() {
-	unsent, err := a.upkeep.Stop()
-	if unsent && !a.lingers && !a.opened.DB.Shared() { // A shared database has its servers for that.
-		err = errors.Join(err, a.upkeep.LeaveBehind("notify", "linger"))
+	grace := commandGrace
+	if a.ranIn != "" {
+		grace = runGrace
 	}
+	unsent, err := a.upkeep.Stop(grace)
 	if err != nil {
 		a.complain(err)
+	}
+	for _, q := range unsent {
+		if a.ranIn != "" && q.Workspace == a.ranIn && q.Failure != "" {
+			a.complain(hint.With(fmt.Errorf("%s has not taken its notices: %s", q.Receiver, q.Failure), "they are kept, and the next porta tries again"))
+		}
 	}
 }

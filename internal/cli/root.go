@@ -72,10 +72,7 @@ func worksInside(cmd *cobra.Command) bool {
 
 // followsGateway is false for runs, whose records stay on their machine, and for trust, which must be able to mend an address.
 func followsGateway(cmd *cobra.Command) bool {
-	switch cmd.Name() {
-	case "linger": // It serves the runs and commands of every workspace.
-		return false
-	case "review": // The pins that matter are the gateway's.
+	if cmd.Name() == "review" { // The pins that matter are the gateway's.
 		return true
 	}
 	for cmd.HasParent() && cmd.Parent().HasParent() {

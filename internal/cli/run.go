@@ -71,6 +71,7 @@ func (a *app) runOnce(ctx context.Context, options run.Options) (*store.Run, err
 	if record == nil {
 		return nil, err
 	}
+	a.ranIn = options.Workspace.Root
 	if record.Ending == store.HitCeiling {
 		a.complain(ceilingError(record.Ceiling, options.Config.Ceilings))
 	}

@@ -75,7 +75,7 @@ func (c *Courier) deliverNext(ctx context.Context, queue store.Queue) error {
 		case failure == nil:
 			return tx.Dequeue(ctx, m.ID)
 		case interrupted:
-			return tx.Postpone(ctx, m.ID, "it had not answered when porta ended", time.Now())
+			return tx.Postpone(ctx, m.ID, "it had not answered when porta ended", time.Now().Add(pauseAfter(m.Attempts)))
 		case m.Attempts < mostAttempts:
 			return tx.Postpone(ctx, m.ID, render.Excerpt(failure.Error(), 300), time.Now().Add(pauseAfter(m.Attempts)))
 		}

@@ -9,6 +9,7 @@ import (
 	"porta/internal/config"
 	"porta/internal/outside"
 	"porta/internal/render"
+	"porta/internal/request"
 	"porta/internal/store"
 )
 
@@ -47,7 +48,7 @@ func words(n audit.Notice) (title, body string) {
 	case audit.OnAlert:
 		title = "alert: " + n.Detail
 	case audit.OnRequestWaiting:
-		title = fmt.Sprintf("request %s (%s) is waiting for the %s", n.Request, n.Tool, n.Approver)
+		title = fmt.Sprintf("request %s (%s) is waiting for %s", n.Request, n.Tool, request.Whom(n.Approver))
 	case audit.OnRequestEnded:
 		title = fmt.Sprintf("request %s (%s) has ended: %s", n.Request, n.Tool, n.State)
 	case audit.OnRunEnded:

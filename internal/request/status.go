@@ -7,13 +7,18 @@ import (
 	"porta/internal/policy"
 )
 
+// Whom names an approver within a sentence about a request.
+func Whom(approver policy.Approver) string {
+	return cmp.Or(map[policy.Approver]string{policy.Owner: "its owner", policy.Customer: "the customer"}[approver], string(approver))
+}
+
 // Status says where the request stands, in words that tell every state from every other.
 func (r *Request) Status() string {
 	subject := "request " + r.ID
 	if r.ID == "" {
 		subject = r.Tool
 	}
-	who := cmp.Or(map[policy.Approver]string{policy.Owner: "its owner", policy.Customer: "the customer"}[r.Approver], string(r.Approver))
+	who := Whom(r.Approver)
 	status := subject + map[State]string{
 		Waiting:   " is queued, not done: it is waiting for " + who,
 		Approved:  " is approved and held, not done",

@@ -5,9 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"porta/internal/audit"
 	"porta/test/rig"
@@ -26,19 +31,32 @@ func drained(w *rig.World) {
 	w.Eventually("the outbox is empty", func() bool { return w.Porta("notify", "--json").OK().Line() == "[]" })
 }
 
+const refunds = `
+[tools.refund]
+args    = { cents = "int" }
+command = ["/bin/true"]
+budgets = [{ sum = "args.cents", max = 100, per = "day", by = "account" }]
+
+[profiles.billing]
+tools = ["refund"]
+`
+
 func TestEachTroubleRaisesOneAlert(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ alerts, want string }{
-		"by default": {"", "A-1 refusals, A-2 quota, A-3 limit"}, "control: no threshold": {"[alerts]\nrefusals = \"none\"\n", "A-2 quota, A-3 limit"},
+		"by default":            {"", "A-1 refusals, A-2 quota, A-3 limit, A-5 budget"},
+		"control: no threshold": {"[alerts]\nrefusals = \"none\"\n", "A-2 quota, A-3 limit, A-5 budget"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := rig.New(t)
 			hook := newWebhook(w)
-			g := helpDesk(w, served.NoLimits+c.alerts+hook.table("alert"))
+			g := helpDesk(w, served.NoLimits+refunds+c.alerts+hook.table("alert"))
 			for range 2 { // The window outlasts a process.
 				prying, greedy, wordy, clumsy := g.Open("A-1", "customer"), g.Open("A-2", "customer"), g.Open("A-3", "customer"), g.Open("A-4", "customer")
+				spender := g.Open("A-5", "billing")
 				for range 12 {
+					spender.Call("refund", served.Object{"cents": 101}).Is("refused", "budget")
 					prying.Call("reboot_router", router("R-9")).Is("refused")
 					greedy.Call("open_ticket", ticket("more"))
 					wordy.Turn(strings.Repeat("a", 9000)).Is(413)
@@ -107,7 +125,8 @@ func TestADeadReceiverHoldsUpNoCommandAndNoOtherReceiver(t *testing.T) {
 				w.Porta("notify").OK().Says(fmt.Sprint(status)).Omits("private-path")
 			}
 
-			dead.status.Store(200) // No command follows: the one that was left behind delivers.
+			dead.status.Store(200)
+			drained(w)
 			dead.notices(w, 1)
 			attempts := dead.attempts()
 			if id := attempts[0].header.Get("webhook-id"); len(attempts) < 2 || id != attempts[len(attempts)-1].header.Get("webhook-id") {
@@ -115,6 +134,25 @@ func TestADeadReceiverHoldsUpNoCommandAndNoOtherReceiver(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARunWaitsForASlowReceiverAndLeavesNoProcess(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(2500 * time.Millisecond) }))
+	t.Cleanup(slow.Close)
+	failing := newWebhook(w)
+	failing.status.Store(503)
+	w.Trust(failing.table("run.ended") + fmt.Sprintf("[[notify]]\non = ['run.ended']\nwebhook = %q\n", slow.URL))
+	w.Porta("run", "--", "true").OK().Says("has not taken its notices: it answered 503").Omits(slow.Listener.Addr().String())
+	folders, err := filepath.Glob("/proc/[0-9]*/cwd")
+	w.Must(err)
+	for _, link := range folders {
+		if folder, _ := os.Readlink(link); folder == w.State() || folder == w.Path(".") {
+			t.Errorf("%s is %s", link, folder)
+		}
+	}
+	w.Porta("notify").OK().Says("503").Omits(slow.Listener.Addr().String())
 }
 
 func TestACrashLosesNoNotice(t *testing.T) {
