@@ -61,6 +61,7 @@ func (r *ruleChecker) compile(with compiler, source string, facts []string, key 
 		return nil
 	}
 	r.tool.Recalls, r.Recalls = r.tool.Recalls.With(e.Recalls()), r.Recalls.With(e.Recalls())
+	r.tool.Named = append(r.tool.Named, e.Args()...)
 	for _, arg := range e.Args() {
 		r.err = cmp.Or(r.err, r.checkArg(r.tool, arg, slices.Concat(r.key, key)))
 	}

@@ -50,6 +50,8 @@ type Tool struct {
 	// Rule and Setters are the compiled forms of the keys above.
 	Rule    policy.Rule                   `toml:"-"`
 	Setters map[string]*policy.Expression `toml:"-"`
+	// Named are the arguments that its expressions select.
+	Named []string `toml:"-"`
 	// Recalls is what its expressions need of the past.
 	Recalls policy.Recall `toml:"-"`
 	// Definition changes whenever the tool's table does, or that of its server or API.

@@ -72,7 +72,7 @@ func (j *judgement) refuse(rule string, cause error) {
 
 // refusal returns what the agent is told of a refused call.
 func (j *judgement) refusal() *Refusal {
-	if errors.As(j.fault, new(*FactError)) || j.Rule == "require" && len(j.content.Facts) > 0 {
+	if errors.As(j.fault, new(*FactError)) || len(j.content.Facts) > 0 && (j.Rule == "require" || j.Undecided) {
 		return &Refusal{j.content.Tool, "require", errOnFacts}
 	}
 	return &Refusal{j.content.Tool, j.Rule, cmp.Or(j.fault, errors.New(j.Reason))}

@@ -154,6 +154,7 @@ func (g *gateway) load(ctx context.Context) (*generation, error) {
 		return nil, err
 	}
 	box, done := catalog.Toolbox(g.db, g.Workspace, cfg)
+	box.Withheld = g.Complain
 	if err := box.RunTests(ctx); err != nil {
 		done()
 		return nil, err

@@ -108,6 +108,11 @@ func (e *Expression) Args() (names []string) {
 	return names
 }
 
+// ReadsArgs reports whether the expression looks at the arguments in any way.
+func (e *Expression) ReadsArgs() bool {
+	return slices.ContainsFunc(e.paths, func(path string) bool { return path == "args" || strings.HasPrefix(path, "args.") })
+}
+
 func (e *Expression) String() string { return e.source }
 
 func (e *Expression) eval(in *Input) (any, error) {

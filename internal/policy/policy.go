@@ -23,6 +23,8 @@ type Decision struct {
 	Approver Approver // Set when the verdict is Ask.
 	Rule     string   // The key that decided, such as "require".
 	Reason   string
+	// Undecided says that an expression failed, so that Reason may quote any value that it saw.
+	Undecided bool
 	// Charges are what the call would use up. The verdict stands only if each Fits.
 	Charges []Charge
 	// Checks are the expressions that were evaluated, in order.
@@ -95,7 +97,7 @@ func evaluate[T any](d *Decision, rule string, e *Expression, in *Input, as func
 	}
 	check := Check{Rule: rule, Source: e.source, Values: e.values(in), Result: fmt.Sprint(result)}
 	if err != nil {
-		check.Result = "error: " + err.Error()
+		check.Result, d.Undecided = "error: "+err.Error(), true
 		d.refuse(rule, fmt.Sprintf("the rule `%s` could not be checked: %v", e, err))
 	}
 	d.Checks = append(d.Checks, check)

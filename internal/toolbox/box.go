@@ -56,7 +56,10 @@ type Sources struct {
 
 // Box holds the tools of one configuration. It is safe for many goroutines.
 type Box struct {
-	Config   *config.Config
+	Config *config.Config
+	// Withheld, if set before the box is used, is told when a tool's rules turn out not to fit its server's schema.
+	Withheld func(error)
+
 	sources  Sources
 	tools    map[string]*Tool
 	profiles map[string]map[string]*Tool

@@ -14,15 +14,16 @@ import (
 	"porta/internal/hint"
 	"porta/internal/render"
 	"porta/internal/request"
-	"porta/internal/strictjson"
 )
 
 // signature is what a tool takes.
 type signature struct {
-	digest   string // Of the server's definition; empty for a tool with typed arguments.
-	schema   *jsonschema.Schema
-	resolved *jsonschema.Resolved
-	listing  Listing
+	digest  string // Of the server's definition; empty for a tool with typed arguments.
+	schema  *jsonschema.Schema
+	checker *checker
+	listing Listing
+	// fault is why the tool is withheld, if it is.
+	fault error
 }
 
 // Listing is a tool as a model is shown it, without the arguments that porta sets.
@@ -54,7 +55,7 @@ func (t *Tool) signature(ctx context.Context) (s *signature, err error) {
 		def = *pinned
 	}
 	if s := t.known.Load(); s != nil && s.digest == def.Digest {
-		return s, nil
+		return s, s.fault
 	}
 	if t.Def.MCP == "" {
 		if def.JSON, err = json.Marshal(map[string]*jsonschema.Schema{"inputSchema": schemaOf(t.Def.Args)}); err != nil {
@@ -62,10 +63,13 @@ func (t *Tool) signature(ctx context.Context) (s *signature, err error) {
 		}
 	}
 	if s, err = t.readDefinition(def); err != nil {
-		return nil, fmt.Errorf("the tool %s is withheld: %w", t.Name, err)
+		s = &signature{digest: def.Digest, fault: fmt.Errorf("the tool %s is withheld: %w", t.Name, err)}
+		if t.box.Withheld != nil {
+			t.box.Withheld(s.fault)
+		}
 	}
 	t.known.Store(s)
-	return s, nil
+	return s, s.fault
 }
 
 func (t *Tool) readDefinition(def Definition) (s *signature, err error) {
@@ -74,10 +78,10 @@ func (t *Tool) readDefinition(def Definition) (s *signature, err error) {
 	if err := errors.Join(json.Unmarshal(def.JSON, &entry), json.Unmarshal(entry["inputSchema"], &s.schema)); err != nil || s.schema == nil {
 		return nil, errors.Join(errors.New("it has no readable inputSchema"), err)
 	}
-	if s.resolved, err = s.schema.Resolve(nil); err != nil { // With no loader, it fetches nothing.
+	if s.checker, err = newChecker(s.schema, t.Def.Named); err != nil {
 		return nil, fmt.Errorf("its schema cannot be checked: %w", err)
 	}
-	if err := t.checkFit(s.schema); err != nil {
+	if err := t.checkFit(s.checker); err != nil {
 		return nil, err
 	}
 
@@ -104,9 +108,9 @@ func quote(text string) json.RawMessage {
 }
 
 // checkFit checks what the configuration could not before the schema was known.
-func (t *Tool) checkFit(schema *jsonschema.Schema) error {
+func (t *Tool) checkFit(schema *checker) error {
 	for _, p := range t.Def.Confirm.Placeholders() {
-		if p.Scope == "args" && worded(schema.Properties[p.Name]) {
+		if p.Scope == "args" && schema.worded(p.Name) {
 			return hint.With(fmt.Errorf("%s in its confirm would put the model's words in the sentence", p),
 				"name only facts, the caller, and arguments that are numbers, booleans or enums")
 		}
@@ -114,54 +118,14 @@ func (t *Tool) checkFit(schema *jsonschema.Schema) error {
 	return nil
 }
 
-// worded reports whether a value that fits the schema can hold words of the model's choosing.
-func worded(s *jsonschema.Schema) bool {
-	return s == nil || s.Enum == nil && !slices.Contains([]string{"integer", "number", "boolean"}, s.Type)
-}
-
 func (t *Tool) checkArgs(call request.Call, s *signature) error {
 	switch {
 	case t.Def.MCP == "":
 		return checkTyped(t.Def.Args, call)
-	case s.resolved == nil: // An imagined call, with no server to ask.
+	case s.checker == nil: // An imagined call, with no server to ask.
 		return nil
 	}
-	if err := s.resolved.Validate(call.Values); err != nil {
-		return fmt.Errorf("the arguments do not fit the tool's schema: %s", render.Excerpt(err.Error(), 300))
-	}
-	return checkSpelling(s.schema, call.Values)
-}
-
-// checkSpelling refuses a key that is a declared one in another case. The schema
-// and the rules would pass it by, and a server that ignores case would obey it.
-func checkSpelling(schema *jsonschema.Schema, value any) error {
-	if schema == nil {
-		return nil
-	}
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			if err := checkSpelling(schema.Items, item); err != nil {
-				return err
-			}
-		}
-	case map[string]any:
-		for key, item := range value {
-			if property, declared := schema.Properties[key]; declared {
-				if err := checkSpelling(property, item); err != nil {
-					return err
-				}
-				continue
-			}
-			folded := strictjson.Fold(key)
-			for name := range schema.Properties {
-				if strictjson.Fold(name) == folded {
-					return badArgument(key, fmt.Errorf("must be spelt %s", name))
-				}
-			}
-		}
-	}
-	return nil
+	return s.checker.check(call.Values, len(call.Args))
 }
 
 func badArgument(name string, fault error) error {

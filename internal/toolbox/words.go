@@ -71,7 +71,7 @@ func (t *Tool) fields(fields []request.Field, call request.Call, s *signature) [
 		return slices.Index([]config.ArgType{config.Int, config.Bool, config.Email, config.Line, config.Text, config.File}, t.Def.Args[name])
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(written), func(a, b string) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a, b)) }) {
-		field := request.Field{Name: name, Quoted: t.Def.Setters[name] == nil && worded(s.schema.Properties[name])}
+		field := request.Field{Name: name, Quoted: !t.setsAlone(name) && s.checker.worded(name)}
 		if text, isText := call.Values[name].(string); isText {
 			field.Value = text
 		} else {
@@ -87,4 +87,10 @@ func (t *Tool) fields(fields []request.Field, call request.Call, s *signature) [
 		}
 	}
 	return fields
+}
+
+// setsAlone reports whether porta sets an argument, and from none of the model's.
+func (t *Tool) setsAlone(name string) bool {
+	setter := t.Def.Setters[name]
+	return setter != nil && !setter.ReadsArgs()
 }
