@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -153,7 +154,7 @@ func (n *Network) send(ctx context.Context, transport transport, s *service, w W
 	var connected atomic.Bool
 	reply, err := transport.RoundTrip(notingConnection(out, &connected))
 	if err != nil {
-		cause := errors.New(n.secrets.scrub(err.Error()))
+		cause := errors.New(n.secrets.scrub(unaddressed(err)))
 		if connected.Load() {
 			return Reply{}, fmt.Errorf("%w: %w", ErrLost, cause)
 		}
@@ -162,9 +163,22 @@ func (n *Network) send(ctx context.Context, transport transport, s *service, w W
 	defer reply.Body.Close()
 	body, err := n.readReply(reply)
 	if err != nil {
-		err = errors.New(n.secrets.scrub(err.Error()))
+		err = errors.New(n.secrets.scrub(unaddressed(err)))
 	}
 	return Reply{reply.StatusCode, body, err}, nil
+}
+
+// unaddressed words a fault of the network without the addresses in it: an agent, or its customer, reads it.
+func unaddressed(err error) string {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
+		return "its name does not exist"
+	} else if ok {
+		return "its name could not be looked up"
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return err.Error()
 }
 
 func (n *Network) readReply(reply *http.Response) ([]byte, error) {

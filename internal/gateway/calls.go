@@ -63,8 +63,8 @@ func (g *gateway) result(o front.Outcome, id string) json.RawMessage {
 
 // call goes on if the client leaves, so that sending it again gets the result.
 func (g *gateway) call(x *exchange, body functionCall) (json.RawMessage, error) {
-	if body.Name == "" || body.ID != "" && !isName(body.ID) {
-		return nil, badRequest("a call has a name, and an id of at most %d bytes with no control character", maxName)
+	if !isName(body.Name) || body.ID != "" && !isName(body.ID) {
+		return nil, badRequest("a call has a name, and may have an id, each of at most %d bytes with no control character", maxName)
 	}
 	call := request.Call{Tool: body.Name, Args: body.Arguments}
 	if len(call.Args) > 0 && call.Args[0] == '"' {

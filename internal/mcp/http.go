@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 )
@@ -18,7 +17,7 @@ const (
 )
 
 // ServeHTTP serves one HTTP request of service's client. Whoever calls it has
-// checked Host, Origin and the credential.
+// checked Host, Origin and a bearer token, so a form on another site cannot reach it, whatever its Content-Type.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request, service Service) {
 	out := &reply{w: w}
 	x := &exchange{Server: s, service: service, session: session{r.Header.Get(HeaderSession)}, header: r.Header, send: out.event}
@@ -42,10 +41,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request, service Servi
 }
 
 func (x *exchange) post(out *reply, r *http.Request) {
-	if !strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "application/json") {
-		out.fail(http.StatusUnsupportedMediaType, Errorf(CodeInvalidRequest, "the Content-Type must be application/json"))
-		return
-	}
 	body, err := ReadBody(r.Body, r.ContentLength, MaxRequest)
 	if err != nil {
 		status := http.StatusBadRequest

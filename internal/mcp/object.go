@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -113,11 +114,11 @@ func (o Object) Object(name string) Object {
 	return inner
 }
 
-// With returns o with a member set, or removed if value is nil.
+// With returns o with a member set, or removed if value is nil. It replaces one in another case too.
 func (o Object) With(name string, value json.RawMessage) Object {
 	changed := make(Object, 0, len(o)+1)
 	for _, m := range o {
-		if m.Name != name {
+		if !strings.EqualFold(m.Name, name) {
 			changed = append(changed, m)
 		}
 	}

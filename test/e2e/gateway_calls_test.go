@@ -46,6 +46,7 @@ func TestHTTPToolsSendWhatWasJudged(t *testing.T) {
 	}
 	s.Do(c.Agent, "POST", "/v1/calls", `{"name":"stock","Name":"note"}`).Is(http.StatusBadRequest)
 	s.Do(c.Agent, "POST", "/v1/calls", `{"name":"note","arguments":{"to":"a","to":"b","count":1}}`).Is(http.StatusBadRequest)
+	s.Do(c.Agent, "POST", "/v1/calls", `{"name":"`+strings.Repeat("x", 257)+`"}`).Is(http.StatusBadRequest, "256 bytes")
 	s.wantGot("", 1)
 
 	c.Call("note", noteTo("drop")).Is("unknown")
@@ -58,6 +59,21 @@ func TestHTTPToolsSendWhatWasJudged(t *testing.T) {
 	}
 	c.Call("reviews", reviewsOf("é:x")).Is("done")
 	s.wantGot("GET /api/items/%C3%A9%3Ax/reviews?words=a%26b%3Dc", 1)
+}
+
+func TestAFailureNamesNoAddress(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, `[apis.dead]
+url = "http://127.0.0.1:1"
+[tools.gone]
+http   = { api = "dead", method = "GET", path = "/" }
+effect = "read"
+[profiles.p]
+tools = ["gone"]
+`)
+	if text := s.Open("A-1", "p").Call("gone", `{}`).Is("failed", "connection refused").Text; strings.Contains(text, "127.0.0.1") {
+		t.Errorf("the agent was told: %s", text)
+	}
 }
 
 func TestARepeatedCallIsOneCall(t *testing.T) {
