@@ -1,6 +1,9 @@
 package mask
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // findChecksummed finds card numbers, CPFs, CNPJs and IBANs by their check digits, however they are grouped.
 func (s *scan) findChecksummed() {
@@ -15,17 +18,19 @@ func (s *scan) findChecksummed() {
 		}
 		var kind Kind
 		last, spaced, small := i, false, 0
-		for j := i; j < i+mostGroups && (j == i || s.joined(j, " .-/–")) && len(s.spelling(i, j)) <= longest; j++ {
-			spaced = spaced || j > i && s.gap(j) == " "
+		for j := i; j < i+mostGroups && (j == i || s.joined(j, " .-/–_\t\r\n")) && len(s.spelling(i, j)) <= longest; j++ {
+			spaced = spaced || j > i && strings.TrimSpace(s.gap(j)) == ""
 			if j > i && s.words[j-1].size() < 3 {
 				small++
 			}
-			if found := checksummed(s.spelling(i, j), spaced, small); found != "" {
+			found := checksummed(s.spelling(i, j), spaced, small)
+			// A label may be stuck to it, as in cpf529.982.247-25.
+			if ends := s.words[i].shape | s.words[j].shape; found == "" && ends != hasDigit && s.words[i].shape&s.words[j].shape&hasDigit != 0 {
+				found = checksummed(bytes.Trim(s.spelling(i, j), "abcdefghijklmnopqrstuvwxyz"), spaced, small)
+			}
+			if found != "" {
 				kind, last = found, j
 			}
-		}
-		if kind == "" && s.words[i].shape&hasDigit != 0 { // Its label may be stuck to it, as in cpf52998224725.
-			kind = checksummed(bytes.TrimLeft(s.spelling(i, i), "abcdefghijklmnopqrstuvwxyz"), false, 0)
 		}
 		if kind != "" {
 			s.mark(kind, i, last)

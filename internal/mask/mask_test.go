@@ -65,15 +65,20 @@ func TestPatterns(t *testing.T) {
 		"to GB82 WEST 1234 5698 7654 32 now":     "to [bank] now",
 		"agência 1234 conta 56789-0":             "agência [bank] conta [bank]",
 		"account number 12345678":                "account number [bank]",
+		"cpf529.982.247-25, 378282246310005amex": "[cpf], [card]",
+		"4111\r\n1111\r\n1111\r\n1111 ok":        "[card] ok",
 		"529.982.247-25, cpf52998224725":         "[cpf], [cpf]",
 		"11.222.333/0001-81, 12.ABC.345/01DE-35": "[cnpj], [cnpj]",
 
-		"use " + githubToken + " now":        "use [secret] now",
-		"with " + awsKey:                     "with [secret]",
-		"here " + privateKey:                 "here [secret]",
-		"my password is hunter2, ok":         "my password is [secret], ok",
-		`{"api_key":"a \"b\" c","n":1}`:      `{"api_key":"[secret]","n":1}`,
-		"postgres://app:pw@localhost/orders": "postgres://[secret]@localhost/orders",
+		"use " + githubToken + " now":                "use [secret] now",
+		"as porta_agent_" + strings.Repeat("QW", 13): "as [secret]",
+		"as sk-proj-" + strings.Repeat("qw1e", 8):    "as [secret]",
+		"seed " + strings.Repeat("QW2E", 8):          "seed [secret]",
+		"with " + awsKey:                             "with [secret]",
+		"here " + privateKey:                         "here [secret]",
+		"my password is hunter2, ok":                 "my password is [secret], ok",
+		`{"api_key":"a \"b\" c","n":1}`:              `{"api_key":"[secret]","n":1}`,
+		"postgres://app:pw@localhost/orders":         "postgres://[secret]@localhost/orders",
 	})
 }
 

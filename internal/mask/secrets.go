@@ -2,6 +2,7 @@ package mask
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"porta/internal/secrets"
@@ -26,7 +27,7 @@ func (s *scan) findSecrets() {
 		const leastKey, leastRandom = 16, 20
 		if chunk := s.text[s.words[first].start:s.words[last].end]; len(chunk) >= leastKey {
 			named := s.cue(first, 2)&idKey != 0
-			if len(chunk) >= leastRandom && !named && looksRandom(chunk) {
+			if s.isPrefixedKey(first, last) || len(chunk) >= leastRandom && !named && (looksRandom(chunk) || s.words[last].base32()) {
 				s.mark(Secret, first, last)
 			}
 			suspect = suspect || s.couldBeKey(first, last, named)
@@ -39,6 +40,14 @@ func (s *scan) findSecrets() {
 		}
 	}
 }
+
+// isPrefixedKey finds porta's own tokens and secrets, and the models' keys, by how they start.
+func (s *scan) isPrefixedKey(first, last int) bool {
+	return s.spelt(first, "porta", "whsec", "sk") && slices.ContainsFunc(s.words[first:last+1], func(w word) bool { return w.size() >= 20 })
+}
+
+// base32 reports whether a word is a long run of capitals and digits, as the seed of one-time codes is.
+func (w *word) base32() bool { return w.size() >= 20 && w.shape&^startsUpper == hasUpper|hasDigit }
 
 // scrambled reports whether a word mixes sorts of character as no ordinary word does.
 func (w *word) scrambled() bool {
