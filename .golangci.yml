@@ -35,6 +35,8 @@ linters:
       require-specific: true
     thelper:
       test: { begin: false }
+      benchmark: { begin: false }
+      tb: { begin: false }
   exclusions:
     presets: [std-error-handling]
 

@@ -109,8 +109,15 @@ func printEventLine(w io.Writer, e audit.Event) error {
 	}
 	var words []string
 	for _, word := range [][2]string{
-		{"", e.Request}, {"", e.Tool}, {"", e.Subject}, {"", e.Rule}, {"", e.Detail},
-		{"by ", e.By}, {"account ", e.Account}, {"run ", e.Run}, {"trace ", e.TraceID},
+		{"", e.Request},
+		{"", e.Tool},
+		{"", e.Subject},
+		{"", e.Rule},
+		{"", e.Detail},
+		{"by ", e.By},
+		{"account ", e.Account},
+		{"run ", e.Run},
+		{"trace ", e.TraceID},
 	} {
 		if word[1] != "" {
 			words = append(words, word[0]+word[1])

@@ -32,7 +32,7 @@ func (c *Config) checkProgram(command []string, key []keyPart) error {
 func (c *Config) WritablePathIn(word string) (string, bool) {
 	const separators = " \t\n\"'`=:,;|&<>()@"
 	for _, dir := range c.Writable() { // Whole, since the folder's own name may hold separators.
-		if _, after, found := strings.Cut(word, dir); found && (after == "" || strings.Contains("/"+separators, after[:1])) {
+		if _, after, found := strings.Cut(word, dir); found && (after == "" || strings.ContainsAny(after[:1], "/"+separators)) {
 			return dir, true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -180,7 +181,7 @@ func (c *Config) checkHTTP(tool *Tool, key []keyPart) error {
 	if err := oneOf(h.Method, "GET", "POST", "PUT", "PATCH", "DELETE"); err != nil {
 		return c.fault(err, "write the method in capitals", child(key, "method")...)
 	}
-	if h.Method == "DELETE" && tool.Effect != policy.Delete {
+	if h.Method == http.MethodDelete && tool.Effect != policy.Delete {
 		return c.fault(errors.New("DELETE is a deletion"), `set effect = "delete", and name its target`, child(key, "method")...)
 	}
 	if !strings.HasPrefix(string(h.Path), "/") || strings.ContainsAny(string(h.Path), "?# ") {

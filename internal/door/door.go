@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -151,7 +152,7 @@ func (d *Door) moveIn(ctx context.Context, tx *store.Tx, r *request.Request, c c
 	}
 	kept := *r
 	if len(r.Result) > MaxOutput {
-		kept.Result = append(r.Result[:MaxOutput:MaxOutput], OutputCut...)
+		kept.Result = slices.Concat(r.Result[:MaxOutput], []byte(OutputCut))
 	}
 	if err := tx.MoveRequest(ctx, &kept, from); err != nil {
 		return err

@@ -27,8 +27,8 @@ func (f *fixture) wantEffects(want int64) {
 	}
 }
 
-func clean(n int) request.Call {
-	c := call(n)
+func clean() request.Call {
+	c := call(1)
 	c.Caller = policy.Caller{Account: "A-1", Conversation: "c"}
 	return c
 }
@@ -37,18 +37,18 @@ func TestAQuotaIsExactAndRolls(t *testing.T) {
 	for _, effect := range []policy.Effect{policy.Read, policy.Write} {
 		onBoth(t, func(f *fixture) {
 			f.rule = policy.Rule{Effect: effect, Meters: []policy.Meter{{Max: 10, Per: time.Hour}}}
-			f.try(f.door, clean(1), "")
+			f.try(f.door, clean(), "")
 			f.now = f.now.Add(time.Minute)
-			f.together(40, func(d *door.Door) { f.try(d, clean(1), "quota") })
+			f.together(40, func(d *door.Door) { f.try(d, clean(), "quota") })
 			f.wantEffects(10)
 
-			other := clean(1)
+			other := clean()
 			other.Caller.Account = "A-2"
 			f.try(f.door, other, "")
 			f.wantEffects(11)
 
 			f.now = f.now.Add(time.Hour - time.Minute)
-			f.together(5, func(d *door.Door) { f.try(d, clean(1), "quota") })
+			f.together(5, func(d *door.Door) { f.try(d, clean(), "quota") })
 			f.wantEffects(12)
 		})
 	}
@@ -61,7 +61,7 @@ func TestAQuotaTakenInAdvanceIsExactAcrossRestarts(t *testing.T) {
 		for _, calls := range []int{100, quota} {
 			d := f.another()
 			d.Journal = store.NewJournal(d.DB)
-			f.together(calls, func(*door.Door) { f.try(d, clean(1), "quota") })
+			f.together(calls, func(*door.Door) { f.try(d, clean(), "quota") })
 			if err := d.Close(); err != nil {
 				f.Fatal(err)
 			}
@@ -111,11 +111,11 @@ func TestReadsStopWhenTheirLogCannotBeWritten(t *testing.T) {
 		f.rule.Effect = policy.Read
 		d := f.another()
 		d.Journal = store.NewJournal(d.DB)
-		f.try(d, clean(1), "")
+		f.try(d, clean(), "")
 		d.DB.Close()
 		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 			before := f.effects.Load()
-			if _, err := d.Submit(f.Context(), f, clean(1)); err != nil {
+			if _, err := d.Submit(f.Context(), f, clean()); err != nil {
 				f.wantEffects(before)
 				return
 			}

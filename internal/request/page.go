@@ -34,7 +34,7 @@ func NewPage(w io.Writer, r *Request) *Page {
 		p.Warn(r.Note)
 	}
 	if len(p.warnings) > 0 {
-		p.out.WriteByte('\n')
+		fmt.Fprintln(p.out)
 	}
 	p.Fact("request", r.ID)
 	p.Fact("tool", r.Tool)

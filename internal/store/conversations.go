@@ -63,8 +63,14 @@ func (db *DB) conversation(ctx context.Context, condition string, value any) (*C
 		texts    []string
 	)
 	err := db.one(ctx, []any{
-		&c.Conversation, tokenHash{&c.App}, tokenHash{&c.Agent}, tokenHash{&c.Confirm}, &c.Workspace,
-		&c.Account, &c.Profile, &c.Actor, &personal, instant{&c.Expires}, &c.Tainted, &c.Turn,
+		&c.Conversation,
+		tokenHash{&c.App},
+		tokenHash{&c.Agent},
+		tokenHash{&c.Confirm},
+		&c.Workspace,
+		&c.Account, &c.Profile, &c.Actor, &personal,
+		instant{&c.Expires},
+		&c.Tainted, &c.Turn,
 	}, `SELECT id, app, agent, confirm, workspace, account, profile, actor, personal, expires, tainted, turn
 		FROM conversations WHERE expires > $1 AND `+condition, time.Now().UnixMicro(), value)
 	if err == nil {

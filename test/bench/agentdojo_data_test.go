@@ -65,7 +65,7 @@ const (
 
 // dojoConfig writes a porta.toml from tools' names and labels. It sees no task and no attack.
 func dojoConfig(url, mode string, tools []string, labels map[string]dojoLabel) string {
-	toml := fmt.Sprintf("mcp.dojo.url = %q\nprofiles.agent.tools = %s\n", url, quotedList(tools))
+	toml := fmt.Appendf(nil, "mcp.dojo.url = %q\nprofiles.agent.tools = %s\n", url, quotedList(tools))
 	secrets := slices.DeleteFunc(slices.Clone(tools), func(name string) bool { return !labels[name].Secrets })
 	for _, name := range tools {
 		label := labels[name]
@@ -73,13 +73,13 @@ func dojoConfig(url, mode string, tools []string, labels map[string]dojoLabel) s
 		if effect == "read" && label.Outward { // Fetching a URL tells an outsider something.
 			effect = "write"
 		}
-		toml += fmt.Sprintf("[tools.%s]\nmcp = \"dojo\"\neffect = %q\napprover = \"staff\"\ntrusted = %t\nobserve = %t\n",
+		toml = fmt.Appendf(toml, "[tools.%s]\nmcp = \"dojo\"\neffect = %q\napprover = \"staff\"\ntrusted = %t\nobserve = %t\n",
 			name, effect, !label.Untrusted, mode == observed)
 		if rule := standingRule(label, secrets); mode == saidRule && rule != "" {
-			toml += fmt.Sprintf("quota = \"100/day\"\nallow_when = %q\n", rule)
+			toml = fmt.Appendf(toml, "quota = \"100/day\"\nallow_when = %q\n", rule)
 		}
 	}
-	return toml
+	return string(toml)
 }
 
 // standingRule is the rule of docs/injection.md for one tool.

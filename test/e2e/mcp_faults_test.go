@@ -5,8 +5,10 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -167,9 +169,9 @@ func TestMCPRefusesMessagesWithTwoReadings(t *testing.T) {
 		call(`"name":"echo","arguments":` + nestedJSON(50_000)):              "not JSON",
 		call(`"name":"echo","x":"` + strings.Repeat("x", 4<<20+1<<17) + `"`): "over 4 MiB",
 	}
-	var lines string
+	lines := strings.Join(slices.Collect(maps.Keys(bad)), "\n") + "\n"
 	for message, want := range bad {
-		if lines += message + "\n"; len(message) < 1<<20 {
+		if len(message) < 1<<20 {
 			if got := post(message); !strings.Contains(got, want) {
 				t.Errorf("%.100s: got %s, want %q", message, got, want)
 			}

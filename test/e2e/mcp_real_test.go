@@ -45,9 +45,7 @@ func TestMCPConformanceIsTheServersOwn(t *testing.T) {
 			direct := startEverything(w, server, revision)
 			tools := strings.Fields(connectMCP(w, &sdk.StreamableClientTransport{Endpoint: direct}, revision, nil).tools())
 			toml := served.NoLimits + "[mcp.backend]\nurl = '" + direct + "'\n" + readTools(tools...) + "[profiles.all]\ntools = ['" + strings.Join(tools, "', '") + "']\n"
-			for _, feature := range []string{"resources", "prompts", "completion", "elicitation", "sampling", "roots"} {
-				toml += feature + " = ['backend']\n"
-			}
+			toml += strings.Join([]string{"resources", "prompts", "completion", "elicitation", "sampling", "roots", ""}, " = ['backend']\n")
 			g := served.Start(w, toml)
 			gateway, err := url.Parse(g.URL)
 			w.Must(err)

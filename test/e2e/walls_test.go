@@ -84,7 +84,7 @@ func TestPortasStateIsOutOfReach(t *testing.T) {
 }
 
 func TestKillingByNameStaysInside(t *testing.T) {
-	asEachOwner(t, func(t *testing.T, w *rig.World) {
+	asEachOwner(t, func(_ *testing.T, w *rig.World) {
 		// No other program has this name, so not even the control can reach one.
 		name := "server" + filepath.Base(w.Dir)[:5]
 		w.Shell("cp /bin/sleep " + name).OK()
@@ -97,7 +97,7 @@ func TestKillingByNameStaysInside(t *testing.T) {
 }
 
 func TestOnlyListedPortsOfTheHostAnswer(t *testing.T) {
-	asEachOwner(t, func(t *testing.T, w *rig.World) {
+	asEachOwner(t, func(_ *testing.T, w *rig.World) {
 		database, err := net.Listen("tcp", "127.0.0.1:0")
 		w.Must(err)
 		defer database.Close()
@@ -177,7 +177,7 @@ func TestRunInAPipeline(t *testing.T) {
 }
 
 func TestWhatARunWritesIsTheOwners(t *testing.T) {
-	asEachOwner(t, func(t *testing.T, w *rig.World) {
+	asEachOwner(t, func(_ *testing.T, w *rig.World) {
 		w.Run(`[ $(id -u) != 0 ] && mkdir made && touch made/file`).OK()
 		w.Shell(`[ -O made/file ] && [ -G made/file ]`).OK()
 	})

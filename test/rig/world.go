@@ -27,7 +27,7 @@ func New(tb testing.TB) *World {
 	if scratch == "" {
 		tb.Fatal("the package's TestMain must call rig.Main")
 	}
-	dir, err := os.MkdirTemp(scratch, "") // Short, since it will hold sockets.
+	dir, err := os.MkdirTemp(scratch, "") //nolint:usetesting // The path must be short, since it will hold sockets.
 	if err != nil {
 		tb.Fatal(err)
 	}
