@@ -14,9 +14,6 @@ import (
 	"cel.dev/cel-go/ext"
 )
 
-// costLimit bounds one evaluation, whatever the arguments hold.
-const costLimit = 10_000_000
-
 // Expression is a compiled CEL expression over a call.
 type Expression struct {
 	source  string
@@ -67,13 +64,16 @@ func compile(source string, want *cel.Type, facts []string) (*Expression, error)
 	if result := tree.OutputType(); want != nil && !result.IsAssignableType(want) {
 		return nil, fmt.Errorf("it gives a value of type %s, not true or false", result)
 	}
-	program, err := env.Program(tree, cel.CostLimit(costLimit), saidCost(), cel.EvalOptions(cel.OptOptimize))
-	if err != nil {
-		return nil, err
-	}
-	e := &Expression{source: source, program: program, paths: pathsIn(tree, facts)}
+	e := &Expression{source: source, paths: pathsIn(tree, facts)}
 	for _, used := range tree.NativeRep().ReferenceMap() {
 		e.recalls = e.recalls.With(Recall{Said: used.Name == pastVariable, Called: used.Name == calledList})
+	}
+	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
+	if e.recalls.Said || !bounded(env, tree) {
+		options = append(options, cel.CostLimit(costLimit), saidCost())
+	}
+	if e.program, err = env.Program(tree, options...); err != nil {
+		return nil, err
 	}
 	return e, nil
 }
