@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -150,15 +151,34 @@ type ExitError struct {
 
 func (e *ExitError) Error() string { return "its command ended: " + render.Excerpt(e.Err.Error(), 300) }
 
+// write lets requests that come together share one write, and so wake the server once.
 func (c *command) write(input io.Writer) {
-	for {
+	for buffered := bufio.NewWriterSize(input, 16<<10); ; {
 		select {
 		case line := <-c.lines:
-			if _, err := input.Write(line); err != nil {
+			for ; line != nil; line = c.nextLine() {
+				_, _ = buffered.Write(line) // Flush tells.
+			}
+			if buffered.Flush() != nil {
 				c.session.close()
 			}
 		case <-c.session.life.Done():
 			return
+		}
+	}
+}
+
+// nextLine returns a line that is ready once the other goroutines have had a turn, or nil.
+func (c *command) nextLine() []byte {
+	for yielded := false; ; yielded = true {
+		select {
+		case line := <-c.lines:
+			return line
+		default:
+			if yielded {
+				return nil
+			}
+			runtime.Gosched()
 		}
 	}
 }
