@@ -12,32 +12,50 @@ const longestEscape = 2 * (maxBackslashes + len("u0000"))
 
 const maxBackslashes = 4
 
+func startsEscape(b byte) bool { return b == '\\' || b == '%' }
+
 // unescape returns text with its escapes read.
 func unescape(text string) string {
-	if strings.IndexByte(text, '\\') < 0 && strings.IndexByte(text, '%') < 0 {
+	var plain strings.Builder
+	copied := 0
+	for at := 0; at < len(text); at++ {
+		if !startsEscape(text[at]) {
+			continue
+		}
+		r, size := decode(text[at:])
+		plain.Grow(len(text) - copied)
+		plain.WriteString(text[copied:at])
+		plain.WriteRune(r)
+		copied, at = at+size, at+size-1
+	}
+	if copied == 0 {
 		return text
 	}
-	var plain strings.Builder
-	plain.Grow(len(text))
-	for at := 0; at < len(text); {
-		r, size := decode(text[at:])
-		plain.WriteRune(r)
-		at += size
-	}
+	plain.WriteString(text[copied:])
 	return plain.String()
 }
 
-// originsOf returns where in text each byte of it comes from once it is unescaped, and then its end.
-func originsOf(text string) []int {
-	origins := make([]int, 0, len(text)+1)
-	for at := 0; at < len(text); {
-		r, size := decode(text[at:])
-		for range len(string(r)) {
-			origins = append(origins, at)
+// origins walks a text beside its unescaped form.
+type origins struct {
+	text      string
+	at, plain int
+}
+
+// of returns where in the text a byte of its unescaped form comes from. They must be asked for in order.
+func (o *origins) of(plain int) int {
+	for o.at < len(o.text) {
+		size, plainSize := 1, 1
+		if startsEscape(o.text[o.at]) {
+			var r rune
+			r, size = decode(o.text[o.at:])
+			plainSize = utf8.RuneLen(r)
 		}
-		at += size
+		if o.plain+plainSize > plain {
+			break
+		}
+		o.at, o.plain = o.at+size, o.plain+plainSize
 	}
-	return append(origins, len(text))
+	return o.at
 }
 
 // decode reads one character, however it is escaped.

@@ -98,10 +98,10 @@ func (k *Known) find(text string, goesOn bool) []Span {
 	s.findNames()
 	s.findKnown(k, goesOn)
 	spans := merge(s.found)
-	if len(spans) > 0 && plain != text {
-		origins := originsOf(text)
+	if plain != text {
+		origin := origins{text: text}
 		for i, span := range spans {
-			spans[i].Start, spans[i].End = origins[span.Start], origins[span.End]
+			spans[i].Start, spans[i].End = origin.of(span.Start), origin.of(span.End)
 		}
 	}
 	return spans

@@ -178,7 +178,15 @@ func (s *scan) joined(i int, by string) bool {
 	if gap == " " || gap == "\u00a0" {
 		return by[0] == ' '
 	}
-	return len(gap) <= 4 && strings.Trim(gap, by) == ""
+	if len(gap) > 4 {
+		return false
+	}
+	for _, r := range gap {
+		if !strings.ContainsRune(by, r) {
+			return false
+		}
+	}
+	return true
 }
 
 // cue returns the classes of up to n words before the i-th, back to the end of another JSON value.
