@@ -54,8 +54,8 @@ type Door struct {
 
 // Close gives back the quota that was taken in advance, flushes the log, and closes the catalog and the database.
 func (d *Door) Close() (err error) {
-	d.advances.Range(func(name, a any) bool {
-		d.endAdvance(name.(string), a.(*advance))
+	d.advances.Range(func(m, a any) bool {
+		d.endAdvance(m.(meter), a.(*advance))
 		return true
 	})
 	if d.Journal != nil {

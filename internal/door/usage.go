@@ -12,18 +12,28 @@ import (
 	"porta/internal/store"
 )
 
-// meterName tells every meter from every other. Conversations share theirs
+// meter tells every meter from every other. Conversations share theirs
 // wherever their porta.toml lies, and the owner has a set for each workspace.
-func meterName(call request.Call, c policy.Charge) string {
-	scope := call.Caller.Workspace
-	if call.Caller.Conversation != "" {
-		scope = ""
+type meter struct {
+	scope, tool, sum string
+	per              time.Duration
+	by, payer        string
+}
+
+func meterOf(call request.Call, c policy.Charge) meter {
+	m := meter{tool: call.Tool, per: c.Per, by: string(c.By), payer: c.Payer}
+	if call.Caller.Conversation == "" {
+		m.scope = call.Caller.Workspace
 	}
-	var sum string
 	if c.Sum != nil {
-		sum = c.Sum.String()
+		m.sum = c.Sum.String()
 	}
-	return fmt.Sprintf("%q %q %q %d %s %q", scope, call.Tool, sum, c.Per, c.By, c.Payer)
+	return m
+}
+
+// name is what the store knows it by.
+func (m meter) name() string {
+	return fmt.Sprintf("%q %q %q %d %s %q", m.scope, m.tool, m.sum, m.per, m.by, m.payer)
 }
 
 // fits locks the call's meters, and returns the least room that its charges
@@ -31,7 +41,7 @@ func meterName(call request.Call, c policy.Charge) string {
 func (d *Door) fits(ctx context.Context, tx *store.Tx, j *judgement) (room int64, err error) {
 	room = math.MaxInt64
 	for _, c := range j.Charges {
-		used, err := tx.Used(ctx, meterName(j.content.Call, c), d.now())
+		used, err := tx.Used(ctx, meterOf(j.content.Call, c).name(), d.now())
 		if err != nil {
 			return 0, err
 		}
@@ -52,7 +62,7 @@ func (d *Door) charge(ctx context.Context, tx *store.Tx, j *judgement) error {
 	}
 	charged := map[string]bool{} // Budgets that differ only in their max count the same thing.
 	for _, c := range j.Charges {
-		if name := meterName(j.content.Call, c); err == nil && !charged[name] {
+		if name := meterOf(j.content.Call, c).name(); err == nil && !charged[name] {
 			charged[name] = true
 			err = tx.Charge(ctx, name, c.Amount, d.now().Add(c.Per))
 		}
@@ -87,9 +97,8 @@ func (d *Door) chargeRead(ctx context.Context, j *judgement) error {
 	case d.Journal == nil || j.observed() || len(j.Charges) > 1 || j.Charges[0].Sum != nil || j.Charges[0].Max <= advanceShare:
 		return d.DB.Update(ctx, func(tx *store.Tx) error { return d.charge(ctx, tx, j) })
 	}
-	c := j.Charges[0]
-	name := meterName(j.content.Call, c)
-	a := d.lockAdvance(name, c.Per)
+	m := meterOf(j.content.Call, j.Charges[0])
+	a := d.lockAdvance(m)
 	defer a.mu.Unlock()
 	if a.left > 0 {
 		a.left--
@@ -102,7 +111,7 @@ func (d *Door) chargeRead(ctx context.Context, j *judgement) error {
 			return err
 		}
 		extra = min(room/advanceShare, 4*a.taken, maxAdvance)
-		return tx.Charge(ctx, name, 1+extra, a.lapses)
+		return tx.Charge(ctx, m.name(), 1+extra, a.lapses)
 	})
 	if err == nil {
 		a.left, a.taken = extra, a.taken+1+extra
@@ -111,14 +120,14 @@ func (d *Door) chargeRead(ctx context.Context, j *judgement) error {
 }
 
 // lockAdvance returns the live advance on a meter, locked.
-func (d *Door) lockAdvance(name string, per time.Duration) *advance {
+func (d *Door) lockAdvance(m meter) *advance {
 	for {
-		found, known := d.advances.Load(name)
+		found, known := d.advances.Load(m)
 		if !known {
 			until := d.now().Add(advanceLife)
-			fresh := &advance{until: until, lapses: until.Add(per)}
-			if found, known = d.advances.LoadOrStore(name, fresh); !known {
-				time.AfterFunc(advanceLife, func() { d.endAdvance(name, fresh) })
+			fresh := &advance{until: until, lapses: until.Add(m.per)}
+			if found, known = d.advances.LoadOrStore(m, fresh); !known {
+				time.AfterFunc(advanceLife, func() { d.endAdvance(m, fresh) })
 			}
 		}
 		a := found.(*advance)
@@ -127,22 +136,22 @@ func (d *Door) lockAdvance(name string, per time.Duration) *advance {
 			return a
 		}
 		a.mu.Unlock()
-		d.endAdvance(name, a)
+		d.endAdvance(m, a)
 	}
 }
 
-func (d *Door) endAdvance(name string, a *advance) {
+func (d *Door) endAdvance(m meter, a *advance) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if ctx := context.Background(); a.left > 0 {
 		// If this fails the rest is wasted, as after a crash.
 		_ = d.DB.Update(ctx, func(tx *store.Tx) error {
-			if _, err := tx.Used(ctx, name, d.now()); err != nil {
+			if _, err := tx.Used(ctx, m.name(), d.now()); err != nil {
 				return err
 			}
-			return tx.Charge(ctx, name, -a.left, a.lapses)
+			return tx.Charge(ctx, m.name(), -a.left, a.lapses)
 		})
 	}
 	a.left, a.ended = 0, true
-	d.advances.CompareAndDelete(name, a)
+	d.advances.CompareAndDelete(m, a)
 }
