@@ -92,7 +92,9 @@ func (a *app) close() {
 	}
 	if a.opened != nil {
 		a.endUpkeep()
-		_ = a.opened.Close() // Whatever a command acknowledged is already durable.
+		if a.box == nil || !a.opened.DB.CanLeaveOpen() { // Only porta run is so short that closing shows.
+			_ = a.opened.Close() // Whatever a command acknowledged is already durable.
+		}
 	}
 }
 

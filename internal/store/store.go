@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -36,6 +37,7 @@ type DB struct {
 	queued chan struct{}
 	// writers is set for SQLite, which has one writer at a time.
 	writers *queue
+	wal     string // The path of SQLite's write-ahead log.
 	keys    sync.Map // By name.
 }
 
@@ -64,7 +66,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
-	db.writers = new(queue)
+	db.writers, db.wal = new(queue), path+"-wal"
 	return db, nil
 }
 
@@ -92,6 +94,15 @@ func (db *DB) Shared() bool { return db.writers == nil }
 
 // Close closes the database.
 func (db *DB) Close() error { return db.pool.Close() }
+
+// CanLeaveOpen reports whether a process that is about to exit may skip Close. Every
+// write is durable already: on SQLite, Close only folds the write-ahead log into the
+// database, which takes two more flushes and can wait while that log is short.
+func (db *DB) CanLeaveOpen() bool {
+	const short = 256 << 10
+	wal, err := os.Stat(db.wal)
+	return err == nil && wal.Size() < short
+}
 
 // exec runs a statement and reports whether it changed a row.
 func (tx *Tx) exec(ctx context.Context, statement string, args ...any) (changed bool, err error) {
