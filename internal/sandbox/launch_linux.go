@@ -60,7 +60,7 @@ func launchInit(id identity) (*initProcess, error) {
 		defer runtime.UnlockOSThread()
 		var err error
 		p.process, err = os.StartProcess(self, []string{initName}, &os.ProcAttr{
-			Env:   []string{},
+			Env:   []string{"GOMAXPROCS=1"}, // fewer threads to start, and none that spin
 			Files: []*os.File{2: stderr, wireFD: theirs},
 			Sys:   attr,
 		})

@@ -46,8 +46,10 @@ func Launch() (*Sandbox, error) {
 	go func() {
 		defer close(s.launched)
 		if bestIdentity() == asStandIn {
+			var mapped sync.WaitGroup
+			defer mapped.Wait()
+			mapped.Go(func() { _, _ = s.lender.mapping(owner{}) }) // ahead of need; lend meets any error again
 			if s.init, s.err = launchInit(asStandIn); s.err == nil {
-				_, _ = s.lender.mapping(owner{}) // ahead of need; lend meets any error again
 				return
 			}
 		}
