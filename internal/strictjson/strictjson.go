@@ -56,6 +56,9 @@ func Object(data []byte) (map[string]any, error) {
 func Read(dec *jsontext.Decoder) (any, error) { return read(dec) }
 
 func read(dec *jsontext.Decoder) (any, error) {
+	if dec.PeekKind() == '"' {
+		return readText(dec)
+	}
 	token, err := dec.ReadToken()
 	if err != nil {
 		return nil, err
@@ -68,8 +71,6 @@ func read(dec *jsontext.Decoder) (any, error) {
 		return readObject(dec)
 	case '[':
 		return readArray(dec)
-	case '"':
-		return token.String(), nil
 	case '0':
 		return number(token.String())
 	case 't', 'f':
