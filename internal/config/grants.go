@@ -133,7 +133,12 @@ func (t Tool) grant(g *grants, topic string) {
 		g.add(topic, "gets %s = %s", name, t.Set[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Facts)) {
-		g.add(topic, "looks up %s with %s %v", name, t.Facts[name].Tool, t.Facts[name].Args)
+		fact := t.Facts[name]
+		var args []string
+		for _, arg := range slices.Sorted(maps.Keys(fact.Args)) {
+			args = append(args, arg+" = "+fact.Args[arg])
+		}
+		g.add(topic, "looks up %s with %s(%s)", name, fact.Tool, strings.Join(args, ", "))
 	}
 	addEach(g, topic, "only if %s", t.Require)
 	addEach(g, topic, "within %s", t.Rule.Meters)
