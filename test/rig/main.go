@@ -6,10 +6,12 @@ package rig
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"testing"
 )
 
@@ -39,7 +41,7 @@ func stage(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer removeScratch(scratch)
-	build := exec.Command("go", "build", "-ldflags=-w", "-o", filepath.Join(scratch, "bin", "porta"))
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", filepath.Join(scratch, "built", "porta"))
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if os.Getenv(raceVariable) != "" {
 		build.Args, build.Env = append(build.Args, "-race"), append(build.Env, "CGO_ENABLED=1")
@@ -48,6 +50,10 @@ func stage(m *testing.M) (int, error) {
 	build.Dir, build.Stderr = Repository(), os.Stderr
 	if err := build.Run(); err != nil {
 		return 0, fmt.Errorf("building porta: %w", err)
+	}
+	// A copy is laid out in memory as an installed program is. The linker's own file starts more slowly.
+	if err := exec.Command("cp", "-R", filepath.Join(scratch, "built"), filepath.Join(scratch, "bin")).Run(); err != nil {
+		return 0, err
 	}
 	if err := os.Chmod(scratch, 0o777|os.ModeSticky); err != nil {
 		return 0, err
@@ -62,7 +68,17 @@ func removeScratch(scratch string) {
 }
 
 // Binary returns the path of the porta that Main built.
-func Binary() string { return filepath.Join(os.Getenv(scratchVariable), "bin", "porta") }
+func Binary() string {
+	dependOnSource()
+	return filepath.Join(os.Getenv(scratchVariable), "bin", "porta")
+}
+
+// dependOnSource opens porta's folders, so that go test does not reuse a result once a file in them has changed.
+var dependOnSource = sync.OnceFunc(func() {
+	for _, dir := range []string{"cmd", "internal"} {
+		_ = filepath.WalkDir(filepath.Join(Repository(), dir), func(string, fs.DirEntry, error) error { return nil })
+	}
+})
 
 // Repository returns the root of porta's own source.
 func Repository() string {
