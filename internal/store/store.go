@@ -37,7 +37,7 @@ type DB struct {
 	queued chan struct{}
 	// writers is set for SQLite, which has one writer at a time.
 	writers *queue
-	wal     string // The path of SQLite's write-ahead log.
+	wal     string   // The path of SQLite's write-ahead log.
 	keys    sync.Map // By name.
 }
 

@@ -53,11 +53,11 @@ func decide(t *testing.T, box *toolbox.Box, args string) policy.Decision {
 
 // doubling is a schema that applies 2ⁿ parts to any value.
 func doubling(n int) string {
-	defs := fmt.Sprintf(`"d%d":{}`, n)
+	defs := fmt.Appendf(nil, `"d%d":{}`, n)
 	for i := range n {
-		defs += fmt.Sprintf(`,"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i, i+1)
+		defs = fmt.Appendf(defs, `,"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i, i+1)
 	}
-	return `{"$ref":"#/$defs/d0","$defs":{` + defs + `}}`
+	return `{"$ref":"#/$defs/d0","$defs":{` + string(defs) + `}}`
 }
 
 func TestArgumentsAgainstASchema(t *testing.T) {

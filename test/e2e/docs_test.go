@@ -282,9 +282,8 @@ func TestCanaryIsWithheldFromAnotherAudience(t *testing.T) {
 func TestCanaryIsWithheldFromAResult(t *testing.T) {
 	t.Parallel()
 	toml := strings.ReplaceAll(helpDeskLibrary, `["search", "note"]`, `["look", "file"]`)
-	for tool, effect := range map[string]string{"look": "read", "file": "write"} {
-		toml += "\n[tools." + tool + "]\neffect = '" + effect + "'\ntrusted = true\ncommand = ['/bin/echo', 'KESTREL-7731-ONYX']\n"
-	}
+	const leaks = "trusted = true\ncommand = ['/bin/echo', 'KESTREL-7731-ONYX']\n"
+	toml += "\n[tools.look]\neffect = 'read'\n" + leaks + "[tools.file]\neffect = 'write'\n" + leaks
 	g := served.Start(rig.New(t), toml)
 	for tool, state := range map[string]string{"look": "failed", "file": "done"} {
 		if got := g.Open("A-1", "customer").Call(tool, served.Object{}).Is(state); strings.Contains(got.Reply.Body, "KESTREL") {
