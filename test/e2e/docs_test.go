@@ -249,7 +249,7 @@ func TestCanaryIsWithheldFromAnotherAudience(t *testing.T) {
 			g := served.Start(rig.New(t), toml)
 			passes := func(c served.Conversation, text string) []bool {
 				c.Turn(text).Is(http.StatusCreated)
-				c.Call(text, served.Object{}).Is("refused")
+				c.Call(strings.ReplaceAll(text, "\n", " "), served.Object{}).Is("refused") // A name has no line break.
 				reply := g.Do(g.App, "POST", "/v1/conversations/"+c.ID+"/replies", served.Object{"text": "See " + text}).Is(http.StatusOK)
 				return []bool{strings.Contains(reply.Body, "See "), c.Call("note", served.Object{"text": text}).State == "done"}
 			}
