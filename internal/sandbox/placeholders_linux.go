@@ -7,14 +7,14 @@ import (
 	"slices"
 )
 
-// removePlaceholders takes away the mount points made in the private folders,
-// unless the run has filled them.
+// removePlaceholders takes away the mount points made in the private home, unless
+// the run has filled them. Those in Tmp go with its folder, which is the caller's.
 func (s *Sandbox) removePlaceholders() error {
 	if len(s.placeholders) == 0 {
 		return nil
 	}
 	for _, m := range s.plan.writable() {
-		if m.Target != Home && m.Target != Tmp {
+		if m.Target != Home {
 			continue
 		}
 		_ = os.Chmod(m.Source, 0o700) // the run may have closed it; if this fails, so does the next line
