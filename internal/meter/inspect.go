@@ -7,9 +7,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"porta/internal/strictjson"
 )
 
 // Limits on a request's JSON. Past them it is refused.
@@ -124,7 +125,7 @@ func (in *inspector) object(parent string) error {
 		if err != nil {
 			return err
 		}
-		key := strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, token.String())
+		key := strictjson.Fold(token.String())
 		if slices.Contains(seen, key) {
 			return fmt.Errorf("its JSON has the key %.40q twice, in different case", key)
 		}
