@@ -155,7 +155,10 @@ func (h hold) replace(ctx context.Context, meter string, tokens int64, lapses ti
 		if err := tx.Charge(ctx, h.held, -h.tokens, h.until); err != nil {
 			return err
 		}
-		return tx.Charge(ctx, meter, tokens, lapses)
+		if err := tx.Charge(ctx, meter, tokens, lapses); err != nil || meter != h.spent {
+			return err
+		}
+		return tx.NoteTokens(ctx, store.ByConversations, time.Now(), tokens)
 	})
 	return spent, err
 }

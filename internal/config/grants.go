@@ -149,4 +149,7 @@ func (t Tool) grant(g *grants, topic string) {
 	g.addIf(t.Effect == policy.Write, topic, "WITHOUT asking in a conversation that is not tainted")
 	g.addIf(t.Trusted, topic, "its results do not taint")
 	g.addIf(t.Confirm != "", topic, "is put as %q", t.Confirm)
+	for _, language := range slices.Sorted(maps.Keys(t.ConfirmIn)) {
+		g.add(topic, "is put in %s as %q", language, t.ConfirmIn[language])
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"porta/internal/policy"
+	"porta/internal/template"
 )
 
 // Fact is a call that porta itself makes, for its structured result.
@@ -171,13 +172,28 @@ func (c *Config) checkTarget(tool *Tool, key []keyPart) error {
 	return nil
 }
 
-// checkConfirm leaves an MCP tool's arguments to be checked against its schema.
 func (c *Config) checkConfirm(tool *Tool, key []keyPart) error {
-	at := child(key, "confirm")
-	if strings.ContainsAny(string(tool.Confirm), "\r\n") {
+	for _, language := range slices.Sorted(maps.Keys(tool.ConfirmIn)) {
+		at := child(child(key, "confirm_in"), language)
+		if err := oneOf(policy.Language(language), policy.English, policy.Portuguese); err != nil {
+			return c.fault(err, `write confirm_in.pt-BR = "…?"`, at...)
+		}
+		if tool.Confirm == "" || strings.TrimSpace(string(tool.ConfirmIn[language])) == "" {
+			return c.fault(errors.New("a sentence is missing"), "give both this one and confirm, which serves every other language", at...)
+		}
+		if err := c.checkSentence(tool, tool.ConfirmIn[language], at); err != nil {
+			return err
+		}
+	}
+	return c.checkSentence(tool, tool.Confirm, child(key, "confirm"))
+}
+
+// checkSentence leaves an MCP tool's arguments to be checked against its schema.
+func (c *Config) checkSentence(tool *Tool, sentence template.Template, at []keyPart) error {
+	if strings.ContainsAny(string(sentence), "\r\n") {
 		return c.fault(errors.New("the sentence has a line break"), "write it on one line", at...)
 	}
-	for _, p := range tool.Confirm.Placeholders() {
+	for _, p := range sentence.Placeholders() {
 		if _, isFact := tool.Facts[p.Scope]; isFact {
 			continue
 		}

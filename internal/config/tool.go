@@ -44,9 +44,11 @@ type Tool struct {
 	AllowWhen string            `toml:"allow_when"`
 	Approver  policy.Approver   `toml:"approver"`
 	Confirm   template.Template `toml:"confirm"` // Replaces porta's own sentence.
-	Expires   Duration          `toml:"expires"`
-	Trusted   bool              `toml:"trusted"` // Its results do not taint a conversation.
-	Observe   bool              `toml:"observe"`
+	// ConfirmIn replaces Confirm in a conversation that has one of these languages.
+	ConfirmIn map[string]template.Template `toml:"confirm_in"`
+	Expires   Duration                     `toml:"expires"`
+	Trusted   bool                         `toml:"trusted"` // Its results do not taint a conversation.
+	Observe   bool                         `toml:"observe"`
 
 	// Rule and Setters are the compiled forms of the keys above.
 	Rule    policy.Rule                   `toml:"-"`
@@ -87,6 +89,16 @@ func (t *ArgType) UnmarshalText(text []byte) error {
 
 // Worded reports whether a value of this type holds words of someone's choosing.
 func (t ArgType) Worded() bool { return t != Int && t != Bool }
+
+// Confirmation returns the sentence for a person who reads a language.
+func (t Tool) Confirmation(language policy.Language) template.Template {
+	return cmp.Or(t.ConfirmIn[string(language)], t.Confirm)
+}
+
+// Confirmations returns the sentence in each of its languages.
+func (t Tool) Confirmations() []template.Template {
+	return []template.Template{t.Confirm, t.ConfirmIn[string(policy.English)], t.ConfirmIn[string(policy.Portuguese)]}
+}
 
 // Usage returns the command line that calls the tool, with each argument's type for its value.
 func (t Tool) Usage(name string) string {

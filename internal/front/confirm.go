@@ -2,6 +2,7 @@ package front
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"porta/internal/mcp"
@@ -12,7 +13,7 @@ import (
 const (
 	confirmKey = "porta_confirm"
 	// The form has a field because some clients accept an empty one without showing it.
-	confirmForm = `{"type":"object","properties":{"confirm":{"type":"boolean","title":"Yes, do this","default":false}},"required":["confirm"]}`
+	confirmForm = `{"type":"object","properties":{"confirm":{"type":"boolean","title":%q,"default":false}},"required":["confirm"]}`
 	// maxShown is more than a person reads in a dialogue. A longer request waits for another way of answering.
 	maxShown = 16 << 10
 )
@@ -39,7 +40,8 @@ func (v *visit) confirmation(ctx context.Context, o Outcome) mcp.Object {
 	if _, err := v.door.Show(ctx, &page, r); err != nil || page.Len() > maxShown {
 		return nil
 	}
-	form := mcp.Object{}.With("message", mcp.Quote(page.String())).With("requestedSchema", []byte(confirmForm))
+	yes := r.Caller.Language.Choose("Yes, do this", "Sim, fazer isto")
+	form := mcp.Object{}.With("message", mcp.Quote(page.String())).With("requestedSchema", fmt.Appendf(nil, confirmForm, yes))
 	return mcp.Object{}.With(confirmKey, mcp.Question("elicitation/create", form))
 }
 

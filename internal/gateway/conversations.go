@@ -60,6 +60,7 @@ type newConversation struct {
 	Profile  string   `json:"profile" jsonschema:"One of the [profiles] in porta.toml."`
 	Actor    string   `json:"actor,omitempty" jsonschema:"The member of staff who acts on the account, named as their staff token is."`
 	Personal []string `json:"personal,omitempty" jsonschema:"Strings to mask in the log, such as the person's name and address."`
+	Language string   `json:"language,omitempty" jsonschema:"In which the person is asked to confirm: en or pt-BR. It picks among a tool's confirm_in."`
 }
 
 type openedConversation struct {
@@ -105,6 +106,11 @@ func (g *gateway) openConversation(x *exchange, body newConversation) (opened op
 	c := &store.Conversation{
 		Caller: policy.Caller{Account: body.Account, Profile: body.Profile, Actor: body.Actor, Conversation: opened.ID, Workspace: g.Workspace.Root},
 		App:    x.hash, Expires: opened.Expires,
+	}
+	if body.Language != "" {
+		if c.Language, err = policy.ParseLanguage(body.Language); err != nil {
+			return opened, hint.With(badRequest("%v", err), "leave language out, and each tool's own confirm is shown")
+		}
 	}
 	opened.AgentToken, c.Agent = token.New(token.Agent)
 	opened.ConfirmToken, c.Confirm = token.New(token.Confirm)
@@ -155,14 +161,15 @@ func notOwnConversation() error {
 }
 
 type conversationStatus struct {
-	ID      string    `json:"id"`
-	Account string    `json:"account"`
-	Profile string    `json:"profile"`
-	Actor   string    `json:"actor,omitempty"`
-	Tainted bool      `json:"tainted" jsonschema:"It may have read text that an attacker wrote, so its writes are asked about."`
-	Turn    int64     `json:"turn" jsonschema:"How many turns have been started."`
-	Expires time.Time `json:"expires"`
-	TraceID string    `json:"trace_id"`
+	ID       string          `json:"id"`
+	Account  string          `json:"account"`
+	Profile  string          `json:"profile"`
+	Actor    string          `json:"actor,omitempty"`
+	Language policy.Language `json:"language,omitempty"`
+	Tainted  bool            `json:"tainted" jsonschema:"It may have read text that an attacker wrote, so its writes are asked about."`
+	Turn     int64           `json:"turn" jsonschema:"How many turns have been started."`
+	Expires  time.Time       `json:"expires"`
+	TraceID  string          `json:"trace_id"`
 }
 
 func (g *gateway) getConversation(x *exchange) (conversationStatus, error) {
@@ -170,7 +177,7 @@ func (g *gateway) getConversation(x *exchange) (conversationStatus, error) {
 	if err != nil {
 		return conversationStatus{}, err
 	}
-	return conversationStatus{c.Conversation, c.Account, c.Profile, c.Actor, c.Tainted, c.Turn, c.Expires, x.trace}, nil
+	return conversationStatus{c.Conversation, c.Account, c.Profile, c.Actor, c.Language, c.Tainted, c.Turn, c.Expires, x.trace}, nil
 }
 
 // endConversation leaves what waits for staff or the owner: a refund is no less due because the customer has left.

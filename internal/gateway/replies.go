@@ -30,8 +30,6 @@ type safeReply struct {
 	TraceID  string `json:"trace_id"`
 }
 
-const withheldNotice = "This reply was withheld."
-
 func (g *gateway) renderReply(x *exchange, body modelReply) (safe safeReply, err error) {
 	c, err := g.ownConversation(x)
 	if err != nil {
@@ -48,8 +46,8 @@ func (g *gateway) renderReply(x *exchange, body modelReply) (safe safeReply, err
 		err = library.Withhold(x.ctx, g.db, gen.Config, c.Caller, x.trace, body.Text+"\n"+words.Text)
 	}
 	if safe.Withheld = errors.Is(err, library.ErrWithheld); safe.Withheld {
-		body.Text = withheldNotice
-		shown, err = reply.Render(withheldNotice, nil)
+		body.Text = c.Language.Choose("This reply was withheld.", "Esta resposta foi retida.")
+		shown, err = reply.Render(body.Text, nil)
 	}
 	if err != nil {
 		return safe, err

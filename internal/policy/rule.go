@@ -69,6 +69,8 @@ type Caller struct {
 	// Actor is the member of staff who acts on the account, if any.
 	Actor        string `json:"actor,omitempty"`
 	Conversation string `json:"conversation,omitempty"`
+	// Language is that of the conversation's person, if the application has named one.
+	Language Language `json:"language,omitempty"`
 	// Workspace is the folder whose porta.toml governs the call.
 	Workspace string `json:"workspace,omitempty"`
 	// Tainted holds once the caller may have read text that an attacker wrote.

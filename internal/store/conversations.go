@@ -40,9 +40,9 @@ func (db *DB) SealConversation(ctx context.Context, c *Conversation, texts []str
 
 // AddConversation stores a new conversation.
 func (tx *Tx) AddConversation(ctx context.Context, c SealedConversation) error {
-	_, err := tx.exec(ctx, `INSERT INTO conversations (id, app, agent, confirm, workspace, account, profile, actor, personal, expires)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		c.Caller.Conversation, c.App[:], c.Agent[:], c.Confirm[:], c.Workspace, c.Account, c.Profile, c.Actor, c.personal, c.Expires.UnixMicro())
+	_, err := tx.exec(ctx, `INSERT INTO conversations (id, app, agent, confirm, workspace, account, profile, actor, personal, expires, language)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+		c.Caller.Conversation, c.App[:], c.Agent[:], c.Confirm[:], c.Workspace, c.Account, c.Profile, c.Actor, c.personal, c.Expires.UnixMicro(), c.Language)
 	return err
 }
 
@@ -70,8 +70,8 @@ func (db *DB) conversation(ctx context.Context, condition string, value any) (*C
 		&c.Workspace,
 		&c.Account, &c.Profile, &c.Actor, &personal,
 		instant{&c.Expires},
-		&c.Tainted, &c.Turn,
-	}, `SELECT id, app, agent, confirm, workspace, account, profile, actor, personal, expires, tainted, turn
+		&c.Tainted, &c.Turn, &c.Language,
+	}, `SELECT id, app, agent, confirm, workspace, account, profile, actor, personal, expires, tainted, turn, language
 		FROM conversations WHERE expires > $1 AND `+condition, time.Now().UnixMicro(), value)
 	if err == nil {
 		personal, err = db.unseal(ctx, personal)

@@ -7,12 +7,15 @@ import (
 
 func minuteOf(t time.Time) int64 { return t.Unix() / 60 }
 
-// SpendTokens counts tokens against a spender, such as a workspace.
+// SpendTokens counts tokens against a spender of runs, such as a workspace.
 func (tx *Tx) SpendTokens(ctx context.Context, spender string, at time.Time, tokens int64) error {
 	_, err := tx.exec(ctx, `INSERT INTO tokens_spent VALUES ($1, $2, $3)
 		ON CONFLICT (spender, minute) DO UPDATE SET tokens = tokens_spent.tokens + excluded.tokens`,
 		spender, minuteOf(at), tokens)
-	return err
+	if err != nil {
+		return err
+	}
+	return tx.NoteTokens(ctx, ByRuns, at, tokens)
 }
 
 // TokensSpent returns what a spender has used since the start of the given minute.

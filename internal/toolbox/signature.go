@@ -109,10 +109,12 @@ func quote(text string) json.RawMessage {
 
 // checkFit checks what the configuration could not before the schema was known.
 func (t *Tool) checkFit(schema *checker) error {
-	for _, p := range t.Def.Confirm.Placeholders() {
-		if p.Scope == "args" && schema.worded(p.Name) {
-			return hint.With(fmt.Errorf("%s in its confirm would put the model's words in the sentence", p),
-				"name only facts, the caller, and arguments that are numbers, booleans or enums")
+	for _, sentence := range t.Def.Confirmations() {
+		for _, p := range sentence.Placeholders() {
+			if p.Scope == "args" && schema.worded(p.Name) {
+				return hint.With(fmt.Errorf("%s in its confirm would put the model's words in the sentence", p),
+					"name only facts, the caller, and arguments that are numbers, booleans or enums")
+			}
 		}
 	}
 	return nil

@@ -35,7 +35,7 @@ func (t *Tool) ownSentence() string {
 
 // confirmation fills in the owner's sentence. A gap in it refuses the call.
 func (t *Tool) confirmation(in policy.Input) (sentence string, err error) {
-	sentence = t.Def.Confirm.Fill(func(p template.Placeholder) string {
+	sentence = t.Def.Confirmation(in.Caller.Language).Fill(func(p template.Placeholder) string {
 		value, _ := in.Lookup(p.Path())
 		switch value.(type) {
 		case string, bool, int64, float64:
