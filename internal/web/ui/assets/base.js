@@ -1,0 +1,73 @@
+// What every page has: times in the reader's zone, parts that keep themselves fresh, and forms that are sent once.
+// Pages read the same without it.
+
+const language = document.documentElement.lang;
+const absolute = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short" });
+const relative = new Intl.RelativeTimeFormat(language, { numeric: "auto" });
+
+/** @param {number} seconds from now @returns {string} */
+function fromNow(seconds) {
+  const distance = Math.abs(seconds);
+  if (distance < 45) return relative.format(0, "second");
+  if (distance < 3570) return relative.format(Math.round(seconds / 60), "minute");
+  if (distance < 172800) return relative.format(Math.round(seconds / 3600), "hour");
+  return relative.format(Math.round(seconds / 86400), "day");
+}
+
+function showTimes() {
+  for (const time of document.querySelectorAll("time")) {
+    if (!time.dataset.style) continue;
+    const instant = Date.parse(time.dateTime);
+    time.title = absolute.format(instant);
+    const text = time.dataset.style === "relative" ? fromNow((instant - Date.now()) / 1000) : time.title;
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+
+/**
+ * Keeps an element with data-live="URL" the same as the element of its id at that URL, for as long as
+ * that has data-live. It is replaced only when its data-version changes, and then keeps the focus.
+ * @param {HTMLElement} part
+ */
+async function refresh(part) {
+  const offline = /** @type {HTMLElement} */ (document.getElementById("offline"));
+  const reply = await fetch(part.dataset.live ?? "", { redirect: "manual", signal: AbortSignal.timeout(15000) }).catch(() => null);
+  if (reply?.type === "opaqueredirect") return location.reload(); // The session has ended.
+  const html = reply?.ok ? await reply.text().catch(() => "") : "";
+  const page = new DOMParser().parseFromString(html, "text/html");
+  const fresh = page.getElementById(part.id);
+  offline.hidden = fresh !== null;
+  if (!fresh || fresh.dataset.version === part.dataset.version) return;
+  if ("reload" in part.dataset) return location.replace(location.pathname + location.search);
+
+  const focused = part.contains(document.activeElement) ? document.activeElement?.getAttribute("href") : null;
+  part.replaceWith(fresh);
+  document.title = page.title || document.title;
+  [...fresh.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+}
+
+let leaving = false;
+
+async function tick() {
+  if (!document.hidden && !leaving) {
+    const parts = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("[data-live]"));
+    await Promise.all([...parts].map(refresh));
+    showTimes();
+  }
+  setTimeout(tick, 2000);
+}
+
+// A second tap would drop the reply to the first.
+document.addEventListener("submit", (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  if (event.defaultPrevented || form.method !== "post") return;
+  if (form.ariaBusy) event.preventDefault();
+  form.ariaBusy = "true";
+});
+addEventListener("beforeunload", () => {
+  leaving = true;
+  setTimeout(() => (leaving = false), 5000); // A download leaves the page where it is.
+});
+
+showTimes();
+setTimeout(tick, 2000);

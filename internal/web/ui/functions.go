@@ -1,0 +1,74 @@
+package ui
+
+import (
+	"fmt"
+	"html/template"
+	"reflect"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"porta/internal/render"
+)
+
+// functions are what templates call.
+func functions(language string) template.FuncMap {
+	number := func(n any) string {
+		digits := humanize.Comma(reflect.ValueOf(n).Int())
+		if language == Portuguese {
+			return strings.ReplaceAll(digits, ",", ".")
+		}
+		return digits
+	}
+	return template.FuncMap{
+		// t translates a literal, or a Message.
+		"t": func(message any, args ...any) string {
+			if format, ok := message.(string); ok {
+				return Message{format, args}.In(language)
+			}
+			return reflect.Indirect(reflect.ValueOf(message)).Interface().(Message).In(language)
+		},
+		// n says a count, in the singular or the plural.
+		"n": func(count any, one, many string) string {
+			if reflect.ValueOf(count).Int() == 1 {
+				many = one
+			}
+			return strings.Replace(Message{many, []any{count}}.In(language), fmt.Sprint(count), number(count), 1)
+		},
+		"number": number,
+		// text, line and plain show what an agent, a tool or a stranger wrote. plain is for a title or an attribute.
+		"text":  func(s any) template.HTML { return visible(fmt.Sprintf("%s", s), "\n\t") },
+		"line":  func(s any) template.HTML { return "<bdi>" + visible(fmt.Sprintf("%s", s), "") + "</bdi>" },
+		"plain": func(s any) string { return render.Line(fmt.Sprintf("%s", s)) },
+		// The script rewrites when as "5 minutes ago", and at in the reader's time zone.
+		"when": func(t time.Time) template.HTML { return instant(t, "relative") },
+		"at":   func(t time.Time) template.HTML { return instant(t, "local") },
+		"icon": func(name string) template.HTML {
+			return template.HTML(`<svg class="icon" aria-hidden="true"><use href="#i-` + template.HTMLEscapeString(name) + `"/></svg>`)
+		},
+	}
+}
+
+// visible returns s as text in a page. What a reader would not see, but for the
+// characters to keep, comes out as render's escape, marked so that typed text cannot pass for one.
+func visible(s, keep string) template.HTML {
+	var out strings.Builder
+	shown := 0
+	for i, r := range s {
+		_, size := utf8.DecodeRuneInString(s[i:])
+		broken := r == utf8.RuneError && size == 1
+		if r >= ' ' && r <= '~' || strings.ContainsRune(keep, r) || !broken && render.Visible(r) {
+			continue
+		}
+		out.WriteString(template.HTMLEscapeString(s[shown:i]) + "<mark>" + render.Line(s[i:i+size]) + "</mark>")
+		shown = i + size
+	}
+	return template.HTML(out.String() + template.HTMLEscapeString(s[shown:]))
+}
+
+func instant(t time.Time, style string) template.HTML {
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" data-style="%s">%s</time>`,
+		t.UTC().Format(time.RFC3339), style, t.Local().Format("2006-01-02 15:04 MST")))
+}
