@@ -28,6 +28,8 @@ type Config struct {
 	Limits   Limits             `toml:"limits"`
 	Output   Output             `toml:"output"`
 
+	Relay Relay `toml:"relay"`
+
 	Collections map[string]Collection `toml:"collections"`
 	Canaries    canary.Set            `toml:"-"` // Those of all collections.
 
@@ -84,6 +86,7 @@ func Default(place Place) *Config {
 	return &Config{
 		Place:  place,
 		Serve:  defaultServe(),
+		Relay:  defaultRelay(),
 		Limits: defaultLimits(),
 		Log:    defaultLog(),
 		Alerts: defaultAlerts(),

@@ -31,6 +31,7 @@ func Parse(data []byte, place Place) (*Config, error) {
 	for _, check := range []func() error{
 		c.checkSandbox,
 		c.checkServe,
+		c.checkRelay,
 		c.checkLog,
 		func() error { return checkEach(c.APIs, c.checkAPI) },
 		func() error { return checkEach(c.MCP, c.checkServer) },

@@ -1,0 +1,65 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Relay configures porta relay.
+type Relay struct {
+	Site
+	// URL is where clients reach the relay. Without it, that is where it listens.
+	URL URL `toml:"url"`
+	// Keep is how long a final task keeps its text and its events.
+	Keep Duration `toml:"keep"`
+	// Lease is how long the worker may be silent before its task needs reconciliation.
+	Lease Duration `toml:"lease"`
+	// Rate bounds the requests of each signed-in client.
+	Rate Rate `toml:"rate"`
+}
+
+func defaultRelay() Relay {
+	return Relay{
+		Site: Site{Listen: "127.0.0.1:8421"},
+		Keep: Duration(30 * day), Lease: Duration(45 * time.Second), Rate: Rate{240, Span(time.Minute)},
+	}
+}
+
+// PublicSite returns the site with URL among its names and origins, so that no forwarded header need be believed.
+func (r Relay) PublicSite() Site {
+	s := r.Site
+	if r.URL.Host != "" {
+		s.Hosts = append(slices.Clone(s.Hosts), r.URL.Hostname())
+		s.Origins = append(slices.Clone(s.Origins), r.URL)
+	}
+	return s
+}
+
+func (c *Config) checkRelay() error {
+	r := &c.Relay
+	switch {
+	case r.Lease < Duration(time.Second):
+		return c.fault(errors.New("a lease must last a second or more, and end"), `write a duration, such as "45s"`, "relay", "lease")
+	case r.URL.Scheme == "http" && !onThisMachine(r.URL.Hostname()):
+		return c.fault(errors.New("tokens would reach this address in the clear"), "use https; http is only for loopback", "relay", "url")
+	case strings.Trim(r.URL.Path, "/") != "":
+		return c.fault(errors.New("a relay takes a whole host, with no path"), `write it as "https://relay.example.com"; clients add /mcp`, "relay", "url")
+	}
+	// It is compared as text with what browsers and clients send, and they leave out the usual port.
+	usualPort := map[string]string{"http": ":80", "https": ":443"}[r.URL.Scheme]
+	r.URL.URL = url.URL{Scheme: r.URL.Scheme, Host: strings.TrimSuffix(strings.ToLower(r.URL.Host), usualPort)}
+	return c.checkSite(&r.Site, "relay")
+}
+
+func (c *Config) grantRelay(g *grants) {
+	if c.document["relay"] == nil {
+		return
+	}
+	r := c.Relay
+	r.Site.grant(g, "relay")
+	g.addIf(r.URL.Host != "", "relay", "is reached at %s", r.URL.String())
+	g.add("relay", "holds instructions and results unencrypted: keep %s, lease %s, rate %s", r.Keep, r.Lease, r.Rate)
+}
