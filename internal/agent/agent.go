@@ -67,7 +67,7 @@ func kinds() []kind { return []kind{codexKind(), claudeKind()} }
 // An agent is a kind with the owner's settings read.
 type agent interface {
 	// preset returns the model that the owner's own agent would use, or fails
-	// with errNoCredential.
+	// with ErrNoCredential.
 	preset() (model, error)
 	// install gives the agent its settings and points it at m, which may be none.
 	install(m model, brief string) (sandbox.Layer, error)
@@ -123,7 +123,7 @@ func (s *Setup) choose(run Run, k kind, a agent) (model, error) {
 		return own, nil
 	}
 	m, err := a.preset()
-	if errors.Is(err, errNoCredential) && run.managesWithout(k) {
+	if errors.Is(err, ErrNoCredential) && run.managesWithout(k) {
 		return model{}, nil
 	}
 	if err != nil {

@@ -110,7 +110,7 @@ func (c claude) preset() (model, error) {
 		m.Credential = egress.Fixed(key)
 		return m, nil
 	}
-	return model{}, hint.With(errNoCredential, "set %s, or sign in outside porta with `claude auth login`", anthropicKey)
+	return model{}, hint.With(ErrNoCredential, "set %s, or sign in outside porta with `claude auth login`", anthropicKey)
 }
 
 // declined reports whether the owner has told Claude Code not to use this key.

@@ -91,7 +91,7 @@ func (c codex) preset() (model, error) {
 	address := cmp.Or(provider.text("base_url"), c.settings.text("openai_base_url"))
 	if variable := provider.text("env_key"); variable != "" {
 		if os.Getenv(variable) == "" {
-			return model{}, hint.With(errNoCredential, "set %s, which its provider %q reads", variable, name)
+			return model{}, hint.With(ErrNoCredential, "set %s, which its provider %q reads", variable, name)
 		}
 		return withKeyIn(variable, address)
 	}
@@ -117,7 +117,7 @@ func (c codex) preset() (model, error) {
 	if os.Getenv(openAIKey) != "" {
 		return withKeyIn(openAIKey, cmp.Or(address, os.Getenv("OPENAI_BASE_URL")))
 	}
-	return model{}, hint.With(errNoCredential,
+	return model{}, hint.With(ErrNoCredential,
 		"set %s, or sign in outside porta with `codex login` (into %s, not a keyring)", openAIKey, c.path(login.CodexFile))
 }
 

@@ -15,7 +15,8 @@ import (
 	"porta/internal/route"
 )
 
-var errNoCredential = errors.New("no credential")
+// ErrNoCredential says that the owner has neither a key nor a login for an agent.
+var ErrNoCredential = errors.New("no credential")
 
 // A model is the API that an agent is pointed at. The zero model is none.
 type model struct {

@@ -13,6 +13,7 @@ import (
 	"porta/internal/door"
 	"porta/internal/hint"
 	"porta/internal/library"
+	"porta/internal/permit"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/state"
@@ -75,6 +76,8 @@ func (c *catalog) Find(ctx context.Context, call request.Call) (door.Tool, error
 		find = pushTool
 	case apiwrite.Owns(name):
 		find = apiTool
+	case name == permit.CommandTool || name == permit.ChangeTool:
+		return permit.Tool{State: c.state}, nil
 	case library.Owns(name):
 		return library.New(c.db, cfg).Tool(name)
 	case strings.Contains(name, "."):

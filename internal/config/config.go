@@ -33,6 +33,8 @@ type Config struct {
 	Collections map[string]Collection `toml:"collections"`
 	Canaries    canary.Set            `toml:"-"` // Those of all collections.
 
+	Worker Worker `toml:"worker"`
+
 	Log    Log      `toml:"log"`
 	Alerts Alerts   `toml:"alerts"`
 	Notify []Notify `toml:"notify"`

@@ -69,6 +69,7 @@ func (c *Config) Grants() []Grant {
 	c.grantRelay(&g)
 	c.Output.grant(&g)
 	c.grantLog(&g)
+	c.Worker.grant(&g)
 	l := c.Ceilings
 	g.add("ceilings", "time %s, memory %s, processes %s, disk %s", l.Time, l.Memory, l.Processes, l.Disk)
 	g.add("ceilings", "tokens %s a run, %s a day", l.Tokens, l.TokensPerDay)

@@ -33,6 +33,7 @@ func Parse(data []byte, place Place) (*Config, error) {
 		c.checkServe,
 		c.checkRelay,
 		c.checkLog,
+		c.checkWorker,
 		func() error { return checkEach(c.APIs, c.checkAPI) },
 		func() error { return checkEach(c.MCP, c.checkServer) },
 		func() error { return checkEach(c.Tools, c.checkTool) },

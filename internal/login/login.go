@@ -34,6 +34,9 @@ const (
 // ErrNone says that the owner is not signed in with a subscription.
 var ErrNone = errors.New("not signed in")
 
+// ErrNotRenewed says that the login has run out. Its words reach the agent, in the refusal of a call to its model.
+var ErrNotRenewed = errors.New("the owner's login could not be renewed")
+
 // A vendor knows one agent's login file and sign-in server.
 type vendor interface {
 	// parse returns the tokens in a login file; none if it holds no subscription.
@@ -142,7 +145,7 @@ func (l *Login) replace(ctx context.Context) error {
 		err = l.replaceLocked(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("the owner's login could not be renewed: %w; to mend it, %s", err, l.mend)
+		return fmt.Errorf("%w: %w; to mend it, %s", ErrNotRenewed, err, l.mend)
 	}
 	return nil
 }

@@ -1,0 +1,48 @@
+package codex
+
+type hello struct {
+	Client client `json:"clientInfo"`
+}
+
+type client struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+// settings are the parameters of thread/start and thread/resume.
+type settings struct {
+	Thread       string `json:"threadId,omitempty"`
+	ExcludeTurns bool   `json:"excludeTurns,omitempty"`
+	Dir          string `json:"cwd"`
+	Sandbox      string `json:"sandbox"`
+	Policy       string `json:"approvalPolicy"`
+	Reviewer     string `json:"approvalsReviewer"`
+}
+
+func settingsFor(dir string) settings {
+	return settings{Dir: dir, Sandbox: "workspace-write", Policy: "on-request", Reviewer: "user"}
+}
+
+// opened is the reply to either.
+type opened struct {
+	Thread   struct{ ID string }
+	Dir      string `json:"cwd"`
+	Sandbox  struct{ Type string }
+	Policy   any    `json:"approvalPolicy"` // A name, or a table of exceptions.
+	Reviewer string `json:"approvalsReviewer"`
+}
+
+func (o opened) keepsTo(want settings) bool {
+	return (o.Sandbox.Type == "workspaceWrite" || o.Sandbox.Type == "readOnly") &&
+		o.Policy == want.Policy && o.Reviewer == want.Reviewer && o.Dir == want.Dir
+}
+
+type turnStart struct {
+	Thread string  `json:"threadId"`
+	Input  []input `json:"input"`
+}
+
+type input struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}

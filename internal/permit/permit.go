@@ -1,0 +1,134 @@
+// Package permit makes Codex's approvals requests at the door. The effect of one
+// is that Codex, which waits behind the walls, is told to go on.
+package permit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"porta/internal/codex"
+	"porta/internal/door"
+	"porta/internal/policy"
+	"porta/internal/request"
+	"porta/internal/state"
+	"porta/internal/store"
+)
+
+// The tools' names.
+const (
+	CommandTool = "codex.command"
+	ChangeTool  = "codex.change"
+)
+
+const (
+	key      = "codex.approval" // Of every request: Codex is asked one thing at a time.
+	diffFile = "diff"
+	gone     = "Codex no longer waits for it"
+)
+
+type args struct {
+	// Asking is new each time, so that one answer never stands for a second asking.
+	Asking  string `json:"asking"`
+	Task    string `json:"task"`
+	Command string `json:"command,omitempty"`
+	Dir     string `json:"folder,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// Tool is both tools.
+type Tool struct{ State state.Dir }
+
+// sign is a lock that the worker holds for as long as Codex waits. The kernel lets go of it if the worker dies.
+func (t Tool) sign(asking string, flags int) *flock.Flock {
+	return flock.New(filepath.Join(t.signs(), request.Digest([]byte(asking))), flock.SetFlag(flags))
+}
+
+func (t Tool) signs() string { return t.State.Join("worker", "asking") }
+
+func (t Tool) waits(asking string) bool {
+	sign := t.sign(asking, os.O_RDONLY)
+	defer sign.Close()
+	free, err := sign.TryRLock()
+	return err == nil && !free
+}
+
+// Plan implements [door.Tool].
+func (t Tool) Plan(_ context.Context, call request.Call) (request.Plan, policy.Rule, error) {
+	var a args
+	if err := json.Unmarshal(call.Args, &a); err != nil {
+		return request.Plan{}, policy.Rule{}, err
+	}
+	if !t.waits(a.Asking) {
+		return request.Plan{}, policy.Rule{}, errors.New(gone)
+	}
+	what, fields := "change files", []request.Field{{Name: "diff", File: diffFile}}
+	if call.Tool == CommandTool {
+		what, fields = "run a command", []request.Field{{Name: "folder", Value: a.Dir}, {Name: "command", Value: a.Command, Quoted: true}}
+	}
+	if a.Reason != "" {
+		fields = append(fields, request.Field{Name: "reason", Value: a.Reason, Quoted: true})
+	}
+	return request.Plan{
+		Sentence: fmt.Sprintf("Let Codex %s outside its own sandbox, but behind porta's walls, for a remote task.", what),
+		Fields:   append([]request.Field{{Name: "task", Value: a.Task}}, fields...),
+	}, policy.Rule{Effect: policy.Write}, nil
+}
+
+// Execute implements [door.Tool]. The worker sees that the request is done, and answers Codex.
+func (Tool) Execute(context.Context, *request.Request) ([]byte, error) { return nil, nil }
+
+// Asker asks on behalf of one task.
+type Asker struct {
+	Tool
+	Door                 *door.Door
+	Workspace, Run, Task string
+	// Waiting is told the id of each request once it is in the inbox.
+	Waiting func(id string) error
+}
+
+// Ask reports whether the owner approves. If ctx ends first, the request is withdrawn.
+func (k Asker) Ask(ctx context.Context, approval codex.Approval) (approved bool, err error) {
+	a := args{Asking: state.NewID(), Task: k.Task, Command: approval.Command, Dir: approval.Dir, Reason: approval.Reason}
+	call := request.Call{Tool: CommandTool, Caller: policy.OwnerIn(k.Workspace), Run: k.Run, Key: key}
+	if approval.Diff != "" {
+		call.Tool, call.Files = ChangeTool, []request.File{request.NewFile(diffFile, []byte(approval.Diff))}
+	}
+	if call.Args, err = json.Marshal(a); err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, k.Clear(context.WithoutCancel(ctx), k.Door)) }()
+	sign := k.sign(a.Asking, os.O_RDWR|os.O_CREATE)
+	defer sign.Close()
+	if err := errors.Join(os.MkdirAll(k.signs(), 0o700), sign.Lock()); err != nil {
+		return false, err
+	}
+	r, err := k.Door.Submit(ctx, k.Tool, call)
+	if _, refused := errors.AsType[*door.Refusal](err); refused {
+		return false, nil
+	}
+	if err == nil {
+		err = k.Waiting(r.ID)
+	}
+	if err == nil {
+		r, err = k.Door.Wait(ctx, r.ID)
+	}
+	return err == nil && r.State == request.Done, err
+}
+
+// Clear withdraws what Codex has asked and no longer waits for. Only the worker calls it, and while it asks nothing.
+func (t Tool) Clear(ctx context.Context, d *door.Door) error {
+	open, err := d.List(ctx, store.RequestFilter{Key: key, States: []request.State{request.Waiting, request.Approved}})
+	errs := []error{err, os.RemoveAll(t.signs())}
+	for _, r := range open {
+		if _, err := d.Withdraw(ctx, r.ID, gone); !errors.As(err, new(*door.StateError)) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

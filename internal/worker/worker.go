@@ -1,0 +1,200 @@
+// Package worker takes tasks from a relay and has Codex do each in a run.
+//
+// It only dials out, and believes nothing that it hears. A relay chooses an
+// instruction, one of the listed workspaces, one of the threads that tasks began
+// there, and a time limit below the workspace's own. It learns states, ids and masked results.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"porta/internal/config"
+	"porta/internal/door"
+	"porta/internal/hint"
+	"porta/internal/login"
+	"porta/internal/permit"
+	"porta/internal/run"
+	"porta/internal/store"
+	"porta/internal/task"
+	"porta/internal/workspace"
+)
+
+// lastWords is how long a worker that is stopping tries to deliver a task's end. The rest waits in the outbox.
+const lastWords = 3 * time.Second
+
+// Options describe a worker.
+type Options struct {
+	Door *door.Door
+	// Home is the folder whose porta.toml has the [worker] table.
+	Home workspace.Workspace
+	// Run is run.Run, with whatever the owner is told of each.
+	Run      func(context.Context, run.Options) (*store.Run, error)
+	Say      func(format string, args ...any)
+	Complain func(error)
+}
+
+// config returns the worker's configuration, which must be in force.
+func (o Options) config() (*config.Config, error) {
+	cfg, err := o.Home.Config()
+	if err == nil && cfg.Worker.Relay.Host == "" {
+		err = &config.Error{Line: 1, Err: hint.With(errors.New("there is no [worker] table"),
+			`add one with relay = "https://relay.example.com" and workspaces = { blog = "~/blog" }, then run `+"`porta trust`")}
+	}
+	return cfg, err
+}
+
+type worker struct {
+	Options
+	link   *link
+	ledger *ledger
+	last   *config.Config // The latest that was in force.
+}
+
+// Serve does one task after another. When ctx ends it stops the one under way, and returns nil.
+func Serve(ctx context.Context, o Options) error {
+	w := &worker{Options: o}
+	var err error
+	if w.last, err = o.config(); err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(w.last.Worker.Workspaces)) {
+		if _, err := locate(o.Home.State, w.last.Worker.Workspaces[id]); err != nil {
+			o.Complain(fmt.Errorf("tasks in %s will fail: %w", id, err))
+		}
+	}
+	if w.link, err = dial(o, w.last.Worker.Relay.String()); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(home(o.Home.State), "lock"))
+	defer lock.Close()
+	if taken, err := lock.TryLock(); !taken {
+		return cmp.Or(err, hint.With(errors.New("a worker is already running"), "one worker serves all the workspaces under [worker]"))
+	}
+	if w.ledger, err = openLedger(home(o.Home.State)); err != nil {
+		return err
+	}
+	o.Say("taking tasks from %s", w.link.Relay)
+	for err = w.resume(ctx); err == nil && ctx.Err() == nil; {
+		err = w.next(ctx)
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)) {
+		return nil
+	}
+	return err
+}
+
+// resume delivers what an earlier worker left. A task that it may have started is not started again.
+func (w *worker) resume(ctx context.Context) error {
+	if err := (permit.Tool{State: w.Home.State}).Clear(ctx, w.Door); err != nil || w.ledger.Open.Task == "" {
+		return err
+	}
+	return w.report(ctx, func(_ context.Context, out *outbox) error {
+		if out.holdsEnd() {
+			return nil
+		}
+		w.Say("task %s was cut short; `porta runs` shows how far it got", w.ledger.Open.Task)
+		return out.add(task.Report{
+			State: task.NeedsReconciliation,
+			Error: "The worker was interrupted during this task. Nothing of it still runs, it may have changed files, and it will not be started again.",
+		})
+	})
+}
+
+// next waits for a task, and does it.
+func (w *worker) next(ctx context.Context) error {
+	debug.FreeOSMemory()
+	var offer *task.Assignment
+	err := w.link.poll(ctx, func() (news bool, err error) {
+		offer, err = w.link.Claim(ctx, task.Claim{Status: w.status(), Attempt: w.ledger.Attempt})
+		return offer != nil, err
+	})
+	if err != nil {
+		return err
+	}
+	if err := w.ledger.take(offer.ID); err != nil {
+		return err
+	}
+	return w.report(ctx, func(ctx context.Context, out *outbox) error {
+		ctx, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		go w.renew(ctx, task.Renewal{Status: w.status(), Lease: w.ledger.Open}, stop)
+		w.Say("task %s, in %s, has begun", offer.ID, offer.Workspace)
+		end := (&job{worker: w, Assignment: *offer, out: out}).do(ctx)
+		stop(nil)
+		w.Say("task %s: %s", offer.ID, end.State)
+		return errors.Join(w.ledger.save(), out.add(end))
+	})
+}
+
+// report delivers the open task's outbox while work fills it, and closes the task once the relay has its end.
+func (w *worker) report(ctx context.Context, work func(context.Context, *outbox) error) error {
+	out, err := openOutbox(w.ledger.outbox())
+	if err != nil {
+		return err
+	}
+	sending, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	delivered := make(chan error, 1)
+	go func(lease task.Lease) {
+		delivered <- out.deliver(sending, func(reports []task.Report) error {
+			return w.link.persist(sending, func() error { return w.send(sending, task.Batch{Lease: lease, Reports: reports}) })
+		})
+	}(w.ledger.Open)
+	if err := work(ctx, out); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, giveUp) })()
+	if err := <-delivered; err != nil {
+		return err
+	}
+	return w.ledger.close()
+}
+
+// send delivers a batch. Whoever reads that a task failed for want of a login finds the status saying so too.
+func (w *worker) send(ctx context.Context, b task.Batch) error {
+	if b.Reports[len(b.Reports)-1].State == task.Failed {
+		if err := w.link.Announce(ctx, w.status()); err != nil {
+			return err
+		}
+	}
+	return w.link.Report(ctx, b)
+}
+
+var errCancelled = errors.New("cancelled")
+
+// renew keeps a lease until ctx ends, or stops its task. A task outlives an outage, but not its worker's token.
+func (w *worker) renew(ctx context.Context, r task.Renewal, stop context.CancelCauseFunc) {
+	stop(cmp.Or(w.link.poll(ctx, func() (bool, error) { return w.link.Renew(ctx, r) }), errCancelled))
+}
+
+func (w *worker) status() task.Status {
+	if cfg, err := w.config(); err == nil {
+		w.last = cfg
+	}
+	s := statusOf(w.last)
+	if failed := w.ledger.LoginFailed; !failed.IsZero() {
+		file, err := os.Stat(filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(w.last.Place.Home, ".codex")), login.CodexFile))
+		s.LoginExpired = err != nil || file.ModTime().Before(failed) // Or the owner has signed in since.
+	}
+	return s
+}
+
+func statusOf(cfg *config.Config) task.Status {
+	return task.Status{Version: version(), Workspaces: slices.Sorted(maps.Keys(cfg.Worker.Workspaces))}
+}
+
+func version() string {
+	build, _ := debug.ReadBuildInfo() // A module always has it.
+	return build.Main.Version
+}
