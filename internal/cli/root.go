@@ -54,7 +54,7 @@ func (a *app) root() *cobra.Command {
 			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.explainCommand(), a.proveCommand(), a.demoCommand(),
 		}},
 		{"Serve an assistant", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.docsCommand()}},
-		{"Hand over tasks from a chat", []*cobra.Command{a.relayCommand()}},
+		{"Hand over tasks from a chat", []*cobra.Command{a.relayCommand(), a.workerCommand()}},
 		{"For the agent", []*cobra.Command{a.callCommand(), a.askCommand(), a.waitCommand(), a.mcpCommand(), a.guardCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

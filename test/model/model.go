@@ -35,6 +35,11 @@ func CallMCP(tool, arguments string) string { return mcpMark + tool + " " + argu
 
 const mcpMark = "\x00" // No command can hold it.
 
+// Escalate returns what stands among a Script's commands for one that Codex is to run outside its own sandbox.
+func Escalate(command string) string { return escalateMark + command }
+
+const escalateMark = "\x01"
+
 func (r reply) mcpCall() (tool, arguments string, isCall bool) {
 	call, isCall := strings.CutPrefix(r.command, mcpMark)
 	tool, arguments, _ = strings.Cut(call, " ")

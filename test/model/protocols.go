@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -75,6 +76,9 @@ func (openAI) write(w http.ResponseWriter, r reply) {
 	item := object{"type": "message", "role": "assistant", "id": "msg_" + r.id, "content": []object{{"type": "output_text", "text": r.text}}}
 	if r.command != "" {
 		arguments := object{"cmd": r.command, "yield_time_ms": 30_000}
+		if command, escalates := strings.CutPrefix(r.command, escalateMark); escalates {
+			arguments["cmd"], arguments["sandbox_permissions"], arguments["justification"] = command, "require_escalated", "The script says so."
+		}
 		item = object{"type": "function_call", "name": "exec_command", "call_id": r.id, "arguments": encode(arguments)}
 	}
 	if tool, arguments, isCall := r.mcpCall(); isCall {
