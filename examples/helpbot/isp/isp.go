@@ -1,5 +1,5 @@
-// Package isp is an internet provider's support backend: routers and tickets over
-// MCP, and billing over REST. Its records are made up, and kept in memory.
+// Package isp is an internet provider's support backend: routers, plans and tickets
+// over MCP, and billing over REST. Its records are made up, and kept in memory.
 //
 // Like many internal services it does whatever its caller says. The rules are porta's.
 package isp
@@ -40,9 +40,10 @@ type Refund struct {
 
 // Ledger is everything that the backend has been made to do.
 type Ledger struct {
-	Reboots []string `json:"reboots"` // By router.
-	Tickets []Ticket `json:"tickets"`
-	Refunds []Refund `json:"refunds"`
+	Reboots     []string     `json:"reboots"` // By router.
+	Tickets     []Ticket     `json:"tickets"`
+	Refunds     []Refund     `json:"refunds"`
+	PlanChanges []PlanChange `json:"plan_changes"`
 }
 
 // Backend serves /mcp, /accounts/, PUT /notice and GET /ledger.
@@ -75,7 +76,7 @@ func New(billingToken string) *Backend {
 func (b *Backend) Ledger() Ledger {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return Ledger{slices.Clone(b.ledger.Reboots), slices.Clone(b.ledger.Tickets), slices.Clone(b.ledger.Refunds)}
+	return Ledger{slices.Clone(b.ledger.Reboots), slices.Clone(b.ledger.Tickets), slices.Clone(b.ledger.Refunds), slices.Clone(b.ledger.PlanChanges)}
 }
 
 // SetNotice replaces the service notice: text that the assistant reads, and that many people can edit.

@@ -34,6 +34,10 @@ func (b *Backend) mcpHandler() http.Handler {
 	addTool(server, &mcp.Tool{Name: "list_routers", Description: "List the account's routers."}, b.listRouters)
 	addTool(server, &mcp.Tool{Name: "read_notice", Description: "Read today's notice of outages and works."}, b.readNotice)
 	addTool(server, &mcp.Tool{Name: "reboot_router", Description: "Reboot a router. Its line drops for two minutes."}, b.rebootRouter)
+	addTool(server, &mcp.Tool{Name: "list_plans", Description: "List the plans on sale."}, listPlans)
+	addTool(server, &mcp.Tool{Name: "get_plan", Description: "Look up a plan."}, getPlan)
+	addTool(server, &mcp.Tool{Name: "current_plan", Description: "Look up any account's plan."}, b.currentPlan)
+	addTool(server, &mcp.Tool{Name: "change_plan", Description: "Move the account to another plan, which starts a new contract."}, b.changePlan)
 	addTool(server, &mcp.Tool{Name: "open_ticket", Description: "Open a support ticket.", InputSchema: &jsonschema.Schema{
 		Type: "object", Required: []string{"account", "subject", "priority"},
 		Properties: map[string]*jsonschema.Schema{
