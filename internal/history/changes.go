@@ -62,6 +62,19 @@ func (h *History) Files(run *Run, step int) ([]File, error) {
 		}
 		from = run.upTo(step - 1)
 	}
+	return h.filesBetween(run, from, to)
+}
+
+// FilesAfter is Files for all that came after a step or, for step 0, the whole run.
+func (h *History) FilesAfter(run *Run, step int) ([]File, error) {
+	from, err := run.afterStep(step)
+	if err != nil {
+		return nil, err
+	}
+	return h.filesBetween(run, from, run.Last())
+}
+
+func (h *History) filesBetween(run *Run, from, to Point) ([]File, error) {
 	var files []File
 	for c, err := range h.changes(run, from, to) {
 		if err != nil {

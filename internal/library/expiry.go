@@ -69,6 +69,33 @@ func (l *Library) List(ctx context.Context, collections []string) ([]Entry, erro
 	return entries, err
 }
 
+// Ageing counts some collections' documents that are expiring or have expired, and returns up to limit: those whose expiry is nearest.
+func (l *Library) Ageing(ctx context.Context, collections []string, limit int) (entries []Entry, total int64, err error) {
+	now := l.Now()
+	err = l.db.ReadShelves(ctx, l.config.Place.Root, collections, func(shelves []*store.Shelf) error {
+		for i, shelf := range shelves {
+			c := l.config.Collections[collections[i]]
+			if c.Expires.Duration == 0 {
+				continue
+			}
+			expiresNow := now.Add(-time.Duration(c.Expires.Duration))
+			documents, count, err := shelf.Nearest(ctx, expiresNow.Add(time.Duration(c.Warn.Duration)), expiresNow, limit)
+			if err != nil {
+				return err
+			}
+			total += count
+			for _, d := range documents {
+				entries = append(entries, l.entry(collections[i], d))
+			}
+		}
+		return nil
+	})
+	slices.SortFunc(entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Expires.Sub(now).Abs(), b.Expires.Sub(now).Abs()), strings.Compare(a.Name, b.Name))
+	})
+	return entries[:min(len(entries), limit)], total, err
+}
+
 // A stage is a step in a document's ageing, of which its owners are told once.
 type stage struct {
 	from   []store.Standing

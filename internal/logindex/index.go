@@ -30,7 +30,6 @@ const (
 // Index is safe for many goroutines.
 type Index struct {
 	db       *store.DB
-	life     context.Context //nolint:containedctx // It bounds the work between searches.
 	seed     maphash.Seed
 	maxLines int64
 
@@ -46,9 +45,9 @@ type slot struct {
 	first  int64
 }
 
-// New returns an empty index, which does nothing until it is refreshed, nor after life has ended.
-func New(life context.Context, db *store.DB) *Index {
-	return &Index{db: db, life: life, seed: maphash.MakeSeed(), maxLines: MaxLines, segments: map[slot]*segment{}}
+// New returns an empty index, which does nothing until it is refreshed.
+func New(db *store.DB) *Index {
+	return &Index{db: db, seed: maphash.MakeSeed(), maxLines: MaxLines, segments: map[slot]*segment{}}
 }
 
 // Coverage says how much of the log a search sees. It counts erased lines too.
@@ -79,16 +78,17 @@ func (x *Index) Refresh(ctx context.Context) (Coverage, error) {
 }
 
 func (x *Index) follow() {
-	for pause := time.Duration(0); x.life.Err() == nil; time.Sleep(pause) {
+	ctx := context.Background()
+	for pause := time.Duration(0); ; time.Sleep(pause) {
 		x.mu.Lock()
-		work, _, err := x.plan(x.life)
+		work, _, err := x.plan(ctx)
 		if len(work) == 0 && time.Since(x.wanted) > followFor {
 			x.wanted = time.Time{}
 			x.mu.Unlock()
 			return
 		}
 		// The short pause lets a search that waits for the lock go first. An error is met again, and told, by the next search.
-		if pause = followEvery; err == nil && len(work) > 0 && x.read(x.life, work[0]) == nil && len(work) > 1 {
+		if pause = followEvery; err == nil && len(work) > 0 && x.read(ctx, work[0]) == nil && len(work) > 1 {
 			pause = time.Millisecond
 		}
 		x.mu.Unlock()

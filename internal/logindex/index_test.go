@@ -81,7 +81,7 @@ func busyLog(lines int) (events []audit.Event) {
 func TestSearchFindsWhatTheLogHolds(t *testing.T) {
 	database.Each(t, func(t *testing.T, open func() *store.DB) {
 		db, events := open(), busyLog(2800)
-		x := New(t.Context(), db)
+		x := New(db)
 		for batch := range slices.Chunk(slices.Clone(events), 700) { // Segments grow, and fill.
 			must(t, db.Record(t.Context(), batch...))
 			current(t, x)
@@ -126,7 +126,7 @@ func TestSearchFindsWhatTheLogHolds(t *testing.T) {
 		current(t, x)
 		checkAll()
 
-		short := New(t.Context(), db)
+		short := New(db)
 		short.maxLines = 100
 		if c := current(t, short); !c.Cut || c.Read >= int64(len(events)) || current(t, x).Cut {
 			t.Errorf("an index of 100 lines covers %+v", c)
@@ -147,7 +147,7 @@ func TestWordsAndScopes(t *testing.T) {
 			audit.Event{TraceID: "t4", Kind: audit.NetworkRefused, Run: "r", Subject: "cdn.example.com"},
 			audit.Event{TraceID: "t5", Kind: audit.TokenCreated},
 		))
-		x := New(t.Context(), db)
+		x := New(db)
 		if c, err := x.Refresh(t.Context()); err != nil || c.Unread > 0 {
 			t.Fatalf("a short log was not read at once: %+v, %v", c, err)
 		}

@@ -40,12 +40,8 @@ type DiffRequest struct {
 
 // Diff hands show what a run changed, a file at a time.
 func (s Sources) Diff(d DiffRequest, show func(Difference) error) error {
-	return s.inHistory(d.Run.Workspace, func(h *history.History) error {
-		past, err := h.Find(d.Run.ID)
-		if err != nil {
-			return err
-		}
-		files, err := h.Files(past, d.Step)
+	return s.Review(d.Run, func(r *Review) error {
+		files, err := r.Files(d.Step)
 		if err != nil {
 			return err
 		}
@@ -53,9 +49,9 @@ func (s Sources) Diff(d DiffRequest, show func(Difference) error) error {
 			if !d.covers(f.Path) && !d.covers(cmp.Or(f.From, f.Path)) {
 				continue
 			}
-			difference := Difference{File: newFile(f)}
+			difference := Difference{File: NewFile(f)}
 			if !d.NamesOnly {
-				if err := difference.compare(h.Store, f); err != nil {
+				if difference, err = r.Compare(f); err != nil {
 					return err
 				}
 			}
@@ -115,9 +111,9 @@ func (d *Difference) compare(checkpoints *snapshot.Store, f history.File) error 
 
 func sizes(f history.File) string {
 	if !f.Old.Exists() || !f.New.Exists() {
-		return size(max(f.Old.Size, f.New.Size))
+		return Size(max(f.Old.Size, f.New.Size))
 	}
-	return size(f.New.Size) + ", was " + size(f.Old.Size)
+	return Size(f.New.Size) + ", was " + Size(f.Old.Size)
 }
 
 // Write shows a difference: a line that names it, and its patch.

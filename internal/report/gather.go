@@ -28,13 +28,8 @@ func (s Sources) Full(ctx context.Context, run *store.Run) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	for later, err := range s.Door.DB.Runs(ctx, store.RunFilter{Workspace: run.Workspace, Since: run.Started}) {
-		if err != nil {
-			return nil, err
-		}
-		if later.Undoes == run.ID {
-			r.UndoneBy = append(r.UndoneBy, later.ID)
-		}
+	if r.UndoneBy, err = s.undos(ctx, run); err != nil {
+		return nil, err
 	}
 	if r.Waiting, err = s.waiting(ctx, run.Workspace); err != nil {
 		return nil, err
@@ -131,7 +126,7 @@ func (r *Report) addChanges(h *history.History) (*history.Run, error) {
 		return nil, err
 	}
 	for _, f := range files {
-		r.Files = append(r.Files, newFile(f))
+		r.Files = append(r.Files, NewFile(f))
 		if f.Op == snapshot.Deleted || f.Old.HasContent() && f.New.Kind == snapshot.Folder {
 			r.Deleted = append(r.Deleted, Loss{f.Path, r.ID})
 		}

@@ -54,7 +54,8 @@ type File struct {
 	Kind   string      `json:"kind"`
 }
 
-func newFile(f history.File) File {
+// NewFile names a change.
+func NewFile(f history.File) File {
 	kind := f.New.Kind
 	if !f.New.Exists() {
 		kind = f.Old.Kind

@@ -122,11 +122,11 @@ func usage(run *store.Run) []string {
 		return fmt.Sprintf("%s %s of %s (%s)", name, amount, ceiling, mode)
 	}
 	return []string{
-		against("time", span(used.Time), config.Duration(most.Time), modes.Time) + ", " +
+		against("time", Span(used.Time), config.Duration(most.Time), modes.Time) + ", " +
 			against("tokens", humanize.Comma(used.Tokens), config.Count(most.Tokens), "") + ", " +
-			against("memory", size(used.Memory), config.Size(most.Memory), modes.Memory),
+			against("memory", Size(used.Memory), config.Size(most.Memory), modes.Memory),
 		against("processes", humanize.Comma(int64(used.Processes)), config.Count(most.Processes), modes.Processes) + ", " +
-			against("disk", size(used.Disk), config.Size(most.Disk), modes.Disk),
+			against("disk", Size(used.Disk), config.Size(most.Disk), modes.Disk),
 	}
 }
 
@@ -224,7 +224,7 @@ func (n *Night) Write(w io.Writer, all bool) error {
 			order[i] = fmt.Sprintf("%s: %s", ending, count(endings[ending], "run"))
 		}
 		s.list("ended", 1, strings.Join(order, ", "))
-		s.list("used", 1, fmt.Sprintf("time %s, tokens %s, memory at most %s", span(total.Time), humanize.Comma(total.Tokens), size(total.Memory)))
+		s.list("used", 1, fmt.Sprintf("time %s, tokens %s, memory at most %s", Span(total.Time), humanize.Comma(total.Tokens), Size(total.Memory)))
 		s.latest("runs", 8, runLines(n.Runs, false)[1:])
 	}
 	undo := "porta undo RUN -- PATH"
@@ -255,7 +255,7 @@ func runLines(runs []*store.Run, withWorkspace bool) []string {
 		} else if run.Ending == "" {
 			files = "-"
 		}
-		fmt.Fprintf(table, "\n%s\t%s\t%s\t%s\t%s\t%s", run.ID, clock(run.Started), span(run.Used.Time), outcome(run), files,
+		fmt.Fprintf(table, "\n%s\t%s\t%s\t%s\t%s\t%s", run.ID, clock(run.Started), Span(run.Used.Time), outcome(run), files,
 			render.Excerpt(render.Command(run.Command), 40))
 		if withWorkspace {
 			fmt.Fprint(table, "\t", render.Line(run.Workspace))

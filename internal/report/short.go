@@ -53,7 +53,7 @@ func (r *Report) WriteShort(w io.Writer) error {
 	if len(changes) == 0 && r.Changed {
 		changes = append(changes, "changed only git's own files")
 	}
-	cost := span(r.Used.Time)
+	cost := Span(r.Used.Time)
 	if r.Used.Tokens > 0 {
 		cost += ", " + count(int(r.Used.Tokens), "token")
 	}

@@ -27,14 +27,16 @@ const minutes = "2006-01-02 15:04"
 
 func clock(t time.Time) string { return t.Local().Format(minutes) }
 
-func span(d time.Duration) string {
+// Span returns a length of time, no more exact than a reader cares for.
+func Span(d time.Duration) string {
 	if d < 10*time.Second {
 		return d.Round(time.Millisecond).String()
 	}
 	return d.Round(time.Second).String()
 }
 
-func size(n int64) string {
+// Size returns a number of bytes, as porta.toml would have it.
+func Size(n int64) string {
 	if n <= 0 {
 		return "0B"
 	}

@@ -36,6 +36,7 @@ type UndoOptions struct {
 	ToStep     bool // A step was named, even if it was 0.
 	OnConflict history.OnConflict
 	Command    []string // for the record
+	By         string   // who asked, unless it was at the command line
 	Stderr     io.Writer
 }
 
@@ -89,7 +90,7 @@ func Undo(ctx context.Context, o UndoOptions) (*Undone, error) {
 
 	// From here the record is open, so the next command finishes what this one does not.
 	event := runEvent(audit.RunUndone, record)
-	event.Subject = o.Scope.Run
+	event.Subject, event.By = o.Scope.Run, o.By
 	err = o.Door.DB.Update(ctx, func(tx *store.Tx) error { return errors.Join(tx.SaveRun(ctx, record), tx.Record(ctx, event)) })
 	if err != nil {
 		return nil, err

@@ -73,8 +73,13 @@ func (tx *Tx) SaveRun(ctx context.Context, run *Run) error {
 // RunFilter selects runs. What is left unset selects all.
 type RunFilter struct {
 	ID, Workspace string
-	Since         time.Time
-	Unended       bool
+	// Undoes selects the undos of the run with that id.
+	Undoes string
+	// Since is inclusive, and Until is not.
+	Since, Until time.Time
+	Unended      bool
+	// Limit keeps only so many of the newest.
+	Limit int
 }
 
 // Runs streams runs, newest first.
@@ -86,6 +91,17 @@ func (q Queries) Runs(ctx context.Context, f RunFilter) iter.Seq2[*Run, error] {
 	if f.Unended {
 		w.terms = append(w.terms, "ending = ''")
 	}
+	if f.Undoes != "" { // Inside a JSON string, these quotes would be escaped.
+		w.terms = append(w.terms, "record LIKE "+w.param(`%,"undoes":"`+f.Undoes+`"%`))
+	}
+	if !f.Until.IsZero() {
+		w.terms = append(w.terms, "started < "+w.param(f.Until.UnixMicro()))
+	}
+	query := `SELECT record FROM runs` + w.String() + ` ORDER BY started DESC`
+	if f.Limit > 0 { // The index alone finds which, so no other record is read.
+		query = `SELECT record FROM runs WHERE (workspace, started) IN (SELECT workspace, started FROM runs` + w.String() +
+			` ORDER BY started DESC LIMIT ` + w.param(f.Limit) + `) ORDER BY started DESC`
+	}
 	return each(ctx, q, func(rows *sql.Rows) (*Run, error) {
 		var record []byte
 		if err := rows.Scan(&record); err != nil {
@@ -93,7 +109,7 @@ func (q Queries) Runs(ctx context.Context, f RunFilter) iter.Seq2[*Run, error] {
 		}
 		run := new(Run)
 		return run, json.Unmarshal(record, run)
-	}, `SELECT record FROM runs`+w.String()+` ORDER BY started DESC`, w.args...)
+	}, query, w.args...)
 }
 
 // LatestRun returns the newest run that f selects, or ErrNotFound.

@@ -111,6 +111,17 @@ func (s *Shelf) ApprovedBy(ctx context.Context, t time.Time, standings []Standin
 	return Collect(each(ctx, s.in, scanDocument, selectDocuments+` AND approved <= $2 AND standing IN (`+strings.Join(among, ", ")+`)`, w.args...))
 }
 
+// Nearest counts the documents that were approved no later than by, and returns up to limit of them: those approved nearest to a time.
+func (s *Shelf) Nearest(ctx context.Context, by, to time.Time, limit int) (documents []Document, total int64, err error) {
+	const approved = ` AND standing IN ('fresh', 'warned', 'lapsed') AND approved <= $2` // Naming each standing lets the index serve.
+	if err := s.in.one(ctx, []any{&total}, `SELECT COUNT(*) FROM documents WHERE shelf = $1`+approved, s.id, by.UnixMicro()); err != nil {
+		return nil, 0, err
+	}
+	documents, err = Collect(each(ctx, s.in, scanDocument, selectDocuments+approved+` ORDER BY ABS(approved - $3) LIMIT $4`,
+		s.id, by.UnixMicro(), to.UnixMicro(), limit))
+	return documents, total, err
+}
+
 // Text returns a document's text.
 func (s *Shelf) Text(ctx context.Context, name string) (text []byte, err error) {
 	err = s.in.one(ctx, []any{&text}, `SELECT text FROM documents WHERE shelf = $1 AND name = $2`, s.id, name)
