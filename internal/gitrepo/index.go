@@ -40,13 +40,13 @@ func (r Repo) Tracked() (Paths, error) {
 	}
 	hashSize := r.hash()().Size()
 	paths, link, err := readIndex(filepath.Join(r.GitDir, "index"), hashSize)
-	if err != nil || len(link) <= hashSize {
-		return paths, err
+	if len(link) > hashSize {
+		var shared Paths
+		shared, _, err = readIndex(filepath.Join(r.GitDir, "sharedindex."+hex.EncodeToString(link[:hashSize])), hashSize)
+		blankDeleted(shared, link[hashSize:])
+		paths = slices.DeleteFunc(append(paths, shared...), func(path string) bool { return path == "" })
 	}
-	shared, _, err := readIndex(filepath.Join(r.GitDir, "sharedindex."+hex.EncodeToString(link[:hashSize])), hashSize)
-	blankDeleted(shared, link[hashSize:])
-	paths = slices.DeleteFunc(append(paths, shared...), func(path string) bool { return path == "" })
-	slices.Sort(paths)
+	slices.Sort(paths) // git writes them in order, but so need not whoever else can write the file.
 	return paths, err
 }
 

@@ -88,7 +88,7 @@ type relay struct {
 }
 
 func (r *relay) Write(p []byte) (int, error) {
-	if text := bytes.TrimSpace(p); !r.started && len(text) > 0 {
+	if text := bytes.TrimLeft(p, " \t\r\n"); !r.started && len(text) > 0 {
 		r.started, r.whole = true, text[0] == '{' || text[0] == '['
 	}
 	if r.whole {

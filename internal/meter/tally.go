@@ -59,6 +59,9 @@ type usage struct {
 	PromptDetails cached `json:"prompt_tokens_details"` // part of Prompt
 }
 
+// maxReported is past any ceiling, and keeps a provider's figures from overflowing into a refund.
+const maxReported = 1 << 40
+
 type cached struct {
 	Tokens int64 `json:"cached_tokens"`
 }
@@ -99,6 +102,11 @@ func (t *tally) produced(size int) {
 func (t *tally) report(u *usage) {
 	if u == nil || *u == (usage{}) {
 		return
+	}
+	for _, n := range []*int64{
+		&u.Input, &u.Prompt, &u.CacheCreation, &u.CacheRead, &u.Output, &u.Completion, &u.Total, &u.InputDetails.Tokens, &u.PromptDetails.Tokens,
+	} {
+		*n = min(max(*n, 0), maxReported)
 	}
 	input, output := cmp.Or(u.Input, u.Prompt), cmp.Or(u.Output, u.Completion)
 	if input == 0 && output == 0 {

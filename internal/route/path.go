@@ -33,6 +33,10 @@ func ParsePath(escaped string) (Path, error) {
 	if len(escaped) > maxPath {
 		return Path{}, fmt.Errorf("the path is longer than %d bytes", maxPath)
 	}
+	// Decoding a part of "%%361" would make a new escape of the rest.
+	if _, err := url.PathUnescape(escaped); err != nil {
+		return Path{}, fmt.Errorf("the path %q: %w", escaped, err)
+	}
 	var kept []string
 	for segment := range strings.SplitSeq(decodeIf(escaped, isUnreserved), "/") {
 		switch segment {
@@ -45,11 +49,7 @@ func ParsePath(escaped string) (Path, error) {
 	}
 	p := Path{text: strings.Join(kept, "/")}
 	for _, segment := range kept {
-		decoded, err := url.PathUnescape(segment)
-		if err != nil {
-			return Path{}, fmt.Errorf("the path %q: %w", escaped, err)
-		}
-		p.exact = append(p.exact, decoded)
+		p.exact = append(p.exact, decodeIf(segment, func(rune) bool { return true }))
 	}
 	var ok bool
 	if p.lenient, ok = readLeniently(p.text); !ok {

@@ -33,7 +33,7 @@ func ParseRule(text string) (Rule, error) {
 	if strings.ContainsAny(pattern, "?#") {
 		return Rule{}, hint.With(fmt.Errorf("%q holds a query, and rules match only the path", text), "leave out the ? or # and what follows it")
 	}
-	for segment := range strings.SplitSeq(pattern, "/") {
+	for segment := range strings.SplitSeq(decodeIf(pattern, isUnreserved), "/") {
 		if segment == ".." || segment != "**" && strings.Contains(segment, "**") {
 			return Rule{}, hint.With(fmt.Errorf("%q cannot be a segment of a rule", segment), form)
 		}

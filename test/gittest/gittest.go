@@ -10,7 +10,7 @@ import (
 )
 
 // Home gives the test a scratch home, whose git knows only the owner's name, and returns it.
-func Home(t *testing.T) string {
+func Home(t testing.TB) string {
 	t.Helper()
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
@@ -29,7 +29,7 @@ func Home(t *testing.T) string {
 
 // Sh runs a script that must succeed, and returns its output less the last line feed.
 // In it, "repo DIR" makes a repository with one commit.
-func Sh(t *testing.T, dir, script string) string {
+func Sh(t testing.TB, dir, script string) string {
 	t.Helper()
 	const prelude = `repo() { git init -q "$1"; git -C "$1" commit -q --allow-empty -m "$1"; }` + "\n"
 	cmd := exec.CommandContext(t.Context(), "sh", "-ec", prelude+script)
