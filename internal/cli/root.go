@@ -53,7 +53,7 @@ func (a *app) root() *cobra.Command {
 		{"Set up", []*cobra.Command{
 			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.explainCommand(), a.proveCommand(), a.demoCommand(),
 		}},
-		{"Serve an assistant", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.docsCommand()}},
+		{"Serve an assistant", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.consentCommand(), a.docsCommand()}},
 		{"Hand over tasks from a chat", []*cobra.Command{a.relayCommand(), a.workerCommand()}},
 		{"For the agent", []*cobra.Command{a.callCommand(), a.askCommand(), a.waitCommand(), a.mcpCommand(), a.guardCommand()}},
 	} {
@@ -79,7 +79,7 @@ func followsGateway(cmd *cobra.Command) bool {
 	for cmd.HasParent() && cmd.Parent().HasParent() {
 		cmd = cmd.Parent()
 	}
-	return slices.Contains([]string{"serve", "relay", "token", "docs", "call", "inbox", "show", "wait", "approve", "deny", "exec", "retry", "log", "forget", "notify", "explain"}, cmd.Name())
+	return slices.Contains([]string{"serve", "relay", "token", "consent", "docs", "call", "inbox", "show", "wait", "approve", "deny", "exec", "retry", "log", "forget", "notify", "explain"}, cmd.Name())
 }
 
 func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {

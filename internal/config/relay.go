@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"slices"
@@ -19,6 +20,8 @@ type Relay struct {
 	Lease Duration `toml:"lease"`
 	// Rate bounds the requests of each signed-in client.
 	Rate Rate `toml:"rate"`
+	// OAuth says who signs clients in.
+	OAuth OAuth `toml:"oauth"`
 }
 
 func defaultRelay() Relay {
@@ -43,7 +46,7 @@ func (c *Config) checkRelay() error {
 	switch {
 	case r.Lease < Duration(time.Second):
 		return c.fault(errors.New("a lease must last a second or more, and end"), `write a duration, such as "45s"`, "relay", "lease")
-	case r.URL.Scheme == "http" && !onThisMachine(r.URL.Hostname()):
+	case r.URL.inTheClear():
 		return c.fault(errors.New("tokens would reach this address in the clear"), "use https; http is only for loopback", "relay", "url")
 	case strings.Trim(r.URL.Path, "/") != "":
 		return c.fault(errors.New("a relay takes a whole host, with no path"), `write it as "https://relay.example.com"; clients add /mcp`, "relay", "url")
@@ -51,7 +54,7 @@ func (c *Config) checkRelay() error {
 	// It is compared as text with what browsers and clients send, and they leave out the usual port.
 	usualPort := map[string]string{"http": ":80", "https": ":443"}[r.URL.Scheme]
 	r.URL.URL = url.URL{Scheme: r.URL.Scheme, Host: strings.TrimSuffix(strings.ToLower(r.URL.Host), usualPort)}
-	return c.checkSite(&r.Site, "relay")
+	return cmp.Or(c.checkSite(&r.Site, "relay"), c.checkOAuth(&r.OAuth, "relay"))
 }
 
 func (c *Config) grantRelay(g *grants) {
@@ -61,5 +64,6 @@ func (c *Config) grantRelay(g *grants) {
 	r := c.Relay
 	r.Site.grant(g, "relay")
 	g.addIf(r.URL.Host != "", "relay", "is reached at %s", r.URL.String())
+	r.OAuth.grant(g, "relay")
 	g.add("relay", "holds instructions and results unencrypted: keep %s, lease %s, rate %s", r.Keep, r.Lease, r.Rate)
 }

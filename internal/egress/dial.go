@@ -87,19 +87,34 @@ func (n *Network) checkResolved(name route.Addr, ip netip.Addr, scope scope) err
 func (n *Network) dial(ctx context.Context, addr route.Addr) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: connectTimeout}
 	if _, spelledOut := addr.IP(); !spelledOut {
-		dialer.Control = func(_, address string, _ syscall.RawConn) error {
-			resolved, err := netip.ParseAddrPort(address)
-			if err != nil {
-				return err
-			}
-			scope := scopeOf(resolved.Addr())
-			if scope == public && isOwn(resolved.Addr()) {
-				scope = local
-			}
-			return n.checkResolved(addr, resolved.Addr(), scope)
-		}
+		dialer.Control = checking(func(ip netip.Addr, scope scope) error { return n.checkResolved(addr, ip, scope) })
 	}
 	return dialer.DialContext(ctx, "tcp", addr.String())
+}
+
+// PublicDialer connects only to public addresses of other machines, however they are spelled or resolved.
+func PublicDialer() *net.Dialer {
+	return &net.Dialer{Timeout: connectTimeout, Control: checking(func(ip netip.Addr, scope scope) error {
+		if scope != public {
+			return fmt.Errorf("%s is not a public address", ip)
+		}
+		return nil
+	})}
+}
+
+// checking returns a dialer's Control, which asks check about the very address that a socket is about to connect to.
+func checking(check func(netip.Addr, scope) error) func(string, string, syscall.RawConn) error {
+	return func(_, address string, _ syscall.RawConn) error {
+		resolved, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		scope := scopeOf(resolved.Addr())
+		if scope == public && isOwn(resolved.Addr()) {
+			scope = local
+		}
+		return check(resolved.Addr(), scope)
+	}
 }
 
 // isOwn reports whether ip belongs to this machine, or might.

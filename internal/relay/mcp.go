@@ -17,19 +17,19 @@ const maxRequest = 128 << 10
 
 // serveMCP keeps nothing between requests, and so offers no stream to GET.
 func (r *relay) serveMCP(w http.ResponseWriter, request *http.Request) error {
-	principal, err := r.signIn(w, request)
+	principal, err := r.oauth.Authenticate(w, request)
 	if err != nil {
 		return err
 	}
 	rate := r.Config.Rate
-	if wait := r.clients.Take(principal, rate, config.Count(rate.Count)); wait > 0 {
+	if wait := r.clients.Take(principal.Name, rate, config.Count(rate.Count)); wait > 0 {
 		return httpguard.TooSoon(wait, "this client is over the rate limit of %s", rate)
 	}
 	if request.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		return httpguard.Refuse(http.StatusMethodNotAllowed, "this route takes POST")
 	}
-	r.mcp.ServeHTTP(w, request, client{r, principal, httpguard.TraceID(w)})
+	r.mcp.ServeHTTP(w, request, client{r, principal.Name, httpguard.TraceID(w)})
 	return nil
 }
 

@@ -20,9 +20,14 @@ import (
 	"porta/internal/hint"
 	"porta/internal/httpguard"
 	"porta/internal/mcp"
+	"porta/internal/oauth"
 	"porta/internal/state"
 	"porta/internal/store"
+	"porta/internal/web/ui"
 )
+
+// scope is what a client signs in for.
+const scope = "bridge:access"
 
 // Options say what to serve, and whom to tell.
 type Options struct {
@@ -40,6 +45,7 @@ type relay struct {
 	// serving ends when the relay is told to stop.
 	serving context.Context
 	guard   *httpguard.Guard
+	oauth   *oauth.Server
 	queue   *queue
 	worker  *presence
 	mcp     mcp.Server
@@ -72,6 +78,9 @@ func Serve(ctx context.Context, options Options) (err error) {
 	}
 	defer listener.Close()
 	public := cmp.Or(r.Config.URL.String(), address)
+	r.oauth = oauth.New(oauth.Options{DB: r.DB, URL: public, Scope: scope, Purpose: oauth.Tasks, OAuth: r.Config.OAuth})
+	oauth.Mount(r.guard, func() *oauth.Server { return r.oauth })
+	ui.Mount(r.guard)
 	r.guard.Handle("/mcp", maxRequest, r.serveMCP)
 	r.mountWorker()
 	r.Say("serving %s", address)

@@ -19,6 +19,16 @@ const (
 	Confirm Role = "confirm" // The customer's screen.
 )
 
+// The roles of OAuth.
+const (
+	Client  Role = "client"  // A registered client's secret.
+	Code    Role = "code"    // An authorization code.
+	Access  Role = "access"  // What an MCP client bears.
+	Refresh Role = "refresh" // What it trades for the next.
+	// Connector is a sign-in, as the owner lists and revokes it. Nobody holds its text.
+	Connector Role = "connector"
+)
+
 // Hash stands for a token. A token is 130 random bits, so one round of SHA-256 hides it.
 type Hash [sha256.Size]byte
 
@@ -35,4 +45,9 @@ func New(role Role) (text string, hash Hash) {
 func Parse(text string) (Role, Hash) {
 	role, _, _ := strings.Cut(strings.TrimPrefix(text, prefix), "_")
 	return Role(role), sha256.Sum256(append(make([]byte, 0, 64), text...))
+}
+
+// Derive returns a hash that is the same for the same parts, and that Parse gives for no text of a known role.
+func Derive(role Role, parts ...string) Hash {
+	return sha256.Sum256([]byte("\x00" + string(role) + "\x00" + strings.Join(parts, "\x00")))
 }

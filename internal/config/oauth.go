@@ -1,0 +1,45 @@
+package config
+
+import (
+	"errors"
+	"slices"
+)
+
+// OAuth says who signs MCP clients in. Its zero value is porta's own authorization server.
+type OAuth struct {
+	// Issuer is an OpenID Connect provider whose access tokens count instead.
+	Issuer URL `toml:"issuer"`
+	// Subjects are the only people of Issuer's who are let in, by their sub claim.
+	Subjects []string `toml:"subjects"`
+	// Audience is what Issuer calls this server, if not the address of its /mcp.
+	Audience string `toml:"audience"`
+}
+
+// Outside reports whether another issuer takes the place of porta's own.
+func (o OAuth) Outside() bool { return o.Issuer.Host != "" }
+
+func (c *Config) checkOAuth(o *OAuth, table string) error {
+	switch {
+	case !o.Outside() && (o.Subjects != nil || o.Audience != ""):
+		return c.fault(errors.New("subjects and audience are for an outside issuer"), `add issuer = "https://id.example.com", or remove them`, table, "oauth")
+	case !o.Outside():
+		return nil
+	case o.Issuer.inTheClear():
+		return c.fault(errors.New("the issuer's keys would cross the network in the clear"), "use https", table, "oauth", "issuer")
+	case len(o.Subjects) == 0 || slices.Contains(o.Subjects, ""):
+		return c.fault(errors.New("nobody is named, and an issuer signs in many people"), `add subjects = ["…"], with the sub claim of each one's token`, table, "oauth", "subjects")
+	}
+	return nil
+}
+
+func (u *URL) inTheClear() bool { return u.Scheme == "http" && !onThisMachine(u.Hostname()) }
+
+func (o OAuth) grant(g *grants, topic string) {
+	if !o.Outside() {
+		g.add(topic, "lets in the MCP clients that you give a code from `porta consent`")
+		return
+	}
+	g.add(topic, "believes the access tokens of %s", o.Issuer.String())
+	g.addIf(o.Audience != "", topic, "that are meant for %s", o.Audience)
+	addEach(g, topic, "and lets in the subject %s", o.Subjects)
+}

@@ -1,0 +1,163 @@
+// Package connector signs in to porta's authorization server as a chat's connector does, one step at a time.
+package connector
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"golang.org/x/oauth2"
+)
+
+// Callback is where a Client asks for its code to be sent. Nothing goes there.
+const Callback = "https://chat.example/callback"
+
+// Client is a registered OAuth client.
+type Client struct {
+	ID     string `json:"client_id"`
+	Secret string `json:"client_secret"`
+	// Base is where the server answers.
+	Base     string `json:"-"`
+	Verifier string `json:"-"`
+	t        testing.TB
+}
+
+// Tokens is the token endpoint's reply.
+type Tokens struct {
+	Access  string `json:"access_token"`
+	Refresh string `json:"refresh_token"`
+	Scope   string `json:"scope"`
+	Error   string `json:"error"`
+	Status  int    `json:"-"`
+}
+
+// Reply is a whole HTTP reply.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Send makes one request with the default transport, and follows no redirect. Header is pairs of name and value.
+func Send(t testing.TB, method, address, body string, header ...string) Reply {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := 0; i < len(header); i += 2 {
+		request.Header.Set(header[i], header[i+1])
+	}
+	reply, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Body.Close()
+	var text bytes.Buffer
+	if _, err := io.Copy(&text, reply.Body); err != nil {
+		t.Fatal(err)
+	}
+	return Reply{reply.StatusCode, reply.Header, text.String()}
+}
+
+// PostForm is Send for a form.
+func PostForm(t testing.TB, address string, form url.Values, header ...string) Reply {
+	t.Helper()
+	return Send(t, http.MethodPost, address, form.Encode(), append(header, "Content-Type", "application/x-www-form-urlencoded")...)
+}
+
+// Known returns a client that does not register, because its id is the address of a document.
+func Known(t testing.TB, base, id string) *Client {
+	return &Client{ID: id, Base: base, Verifier: oauth2.GenerateVerifier(), t: t}
+}
+
+// Register registers a client that authenticates by method, such as "none" or "client_secret_post".
+func Register(t testing.TB, base, method string) *Client {
+	t.Helper()
+	reply := Send(t, http.MethodPost, base+"/oauth/register",
+		`{"client_name":"Chat","redirect_uris":["`+Callback+`"],"token_endpoint_auth_method":"`+method+`"}`, "Content-Type", "application/json")
+	c := Known(t, base, "")
+	if err := json.Unmarshal([]byte(reply.Body), c); err != nil || reply.Status != http.StatusCreated {
+		t.Fatalf("registering: %v", reply)
+	}
+	return c
+}
+
+// Authorization returns the address of the consent page. Changes is pairs of a parameter and the value to give it instead.
+func (c *Client) Authorization(changes ...string) string {
+	return c.Base + "/oauth/authorize?" + changed(url.Values{
+		"response_type": {"code"}, "client_id": {c.ID}, "redirect_uri": {Callback}, "state": {"the state"},
+		"code_challenge": {oauth2.S256ChallengeFromVerifier(c.Verifier)}, "code_challenge_method": {"S256"},
+	}, changes).Encode()
+}
+
+func changed(values url.Values, changes []string) url.Values {
+	for i := 0; i < len(changes); i += 2 {
+		values.Set(changes[i], changes[i+1])
+	}
+	return values
+}
+
+// Consent passes the consent page at an address with a code from porta consent, and returns what the client is sent.
+func Consent(t testing.TB, authorization, code string) url.Values {
+	t.Helper()
+	reply := PostForm(t, authorization, url.Values{"code": {code}})
+	to, err := url.Parse(reply.Header.Get("Location"))
+	if err != nil || reply.Status != http.StatusSeeOther {
+		t.Fatalf("consenting: %v", reply)
+	}
+	return to.Query()
+}
+
+// Exchange trades an authorization code for tokens. Changes is as for Authorization.
+func (c *Client) Exchange(code string, changes ...string) Tokens {
+	c.t.Helper()
+	return c.token(url.Values{"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {Callback}, "code_verifier": {c.Verifier}}, changes)
+}
+
+// Refresh trades a refresh token for tokens.
+func (c *Client) Refresh(refresh string, changes ...string) Tokens {
+	c.t.Helper()
+	return c.token(url.Values{"grant_type": {"refresh_token"}, "refresh_token": {refresh}}, changes)
+}
+
+// Revoke asks for a token to be revoked.
+func (c *Client) Revoke(text string) Reply {
+	c.t.Helper()
+	return c.post("/oauth/revoke", url.Values{"token": {text}}, nil)
+}
+
+func (c *Client) token(form url.Values, changes []string) Tokens {
+	c.t.Helper()
+	reply := c.post("/oauth/token", form, changes)
+	tokens := Tokens{Status: reply.Status}
+	if err := json.Unmarshal([]byte(reply.Body), &tokens); err != nil {
+		c.t.Fatalf("the token endpoint: %v", reply)
+	}
+	return tokens
+}
+
+func (c *Client) post(path string, form url.Values, changes []string) Reply {
+	c.t.Helper()
+	return PostForm(c.t, c.Base+path, changed(form, append([]string{"client_id", c.ID, "client_secret", c.Secret}, changes...)))
+}
+
+// SignIn passes the consent page with a code from porta consent, and returns the client's first tokens.
+func (c *Client) SignIn(code string) Tokens {
+	c.t.Helper()
+	tokens := c.Exchange(Consent(c.t, c.Authorization(), code).Get("code"))
+	if tokens.Access == "" {
+		c.t.Fatalf("signing in: %+v", tokens)
+	}
+	return tokens
+}
+
+// SignIn is the whole flow, for a new client with no secret.
+func SignIn(t testing.TB, base, code string) Tokens {
+	t.Helper()
+	return Register(t, base, "none").SignIn(code)
+}
