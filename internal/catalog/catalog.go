@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -29,33 +30,39 @@ func OpenDoor(ctx context.Context, dir state.Dir) (*door.Door, error) {
 	if err != nil {
 		return nil, err
 	}
-	return doorOn(db, dir), nil
+	return doorOn(db, workspace.Finder{State: dir}), nil
 }
 
-// OpenSharedDoor is OpenDoor for a gateway that keeps its requests in PostgreSQL.
-func OpenSharedDoor(ctx context.Context, dir state.Dir, address config.Database) (*door.Door, error) {
+// OpenSharedDoor is OpenDoor for a gateway that keeps its requests in PostgreSQL. All in that database is w's,
+// under whatever path another machine has written it.
+func OpenSharedDoor(ctx context.Context, w workspace.Workspace, address config.Database) (*door.Door, error) {
 	db, err := store.OpenPostgres(ctx, string(address))
+	if err == nil {
+		if err = db.Adopt(ctx, w.Root); err != nil {
+			err = errors.Join(err, db.Close())
+		}
+	}
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("cannot open %s: %w", address, err), "check [serve] database in porta.toml, and that the server is up")
 	}
-	return doorOn(db, dir), nil
+	return doorOn(db, workspace.Finder{State: w.State, Only: w.Root}), nil
 }
 
-func doorOn(db *store.DB, dir state.Dir) *door.Door {
-	db.Settings = upkeep.Settings(dir, db.Shared())
-	return &door.Door{DB: db, Catalog: &catalog{state: dir, db: db}, Locks: dir.Join("executing")}
+func doorOn(db *store.DB, workspaces workspace.Finder) *door.Door {
+	db.Settings = upkeep.Settings(workspaces)
+	return &door.Door{DB: db, Catalog: &catalog{workspaces: workspaces, db: db}, Locks: workspaces.State.Join("executing")}
 }
 
 type catalog struct {
-	state state.Dir
-	db    *store.DB
+	workspaces workspace.Finder
+	db         *store.DB
 
 	mu      sync.Mutex
 	closers []func()
 }
 
 func (c *catalog) workspace(caller policy.Caller) workspace.Workspace {
-	return workspace.Workspace{Root: caller.Workspace, State: c.state}
+	return c.workspaces.At(caller.Workspace)
 }
 
 func (c *catalog) InForce(caller policy.Caller) error { return c.workspace(caller).InForce() }
@@ -77,7 +84,7 @@ func (c *catalog) Find(ctx context.Context, call request.Call) (door.Tool, error
 	case apiwrite.Owns(name):
 		find = apiTool
 	case name == permit.CommandTool || name == permit.ChangeTool:
-		return permit.Tool{State: c.state}, nil
+		return permit.Tool{State: c.workspaces.State}, nil
 	case library.Owns(name):
 		return library.New(c.db, cfg).Tool(name)
 	case strings.Contains(name, "."):

@@ -54,16 +54,16 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 	if err != nil {
 		return nil, err
 	}
-	if address := a.sharedDatabase(); address != "" {
-		if a.opened, err = catalog.OpenSharedDoor(ctx, dir, address); err == nil {
-			a.upkeep = upkeep.Start(a.opened.DB, dir)
+	if w, address := a.sharedDatabase(); address != "" {
+		if a.opened, err = catalog.OpenSharedDoor(ctx, w, address); err == nil {
+			a.upkeep = upkeep.Start(a.opened.DB, workspace.Finder{State: dir, Only: w.Root})
 		}
 		return a.opened, err
 	}
 	if a.opened, err = catalog.OpenDoor(ctx, dir); err != nil {
 		return nil, err
 	}
-	a.upkeep = upkeep.Start(a.opened.DB, dir)
+	a.upkeep = upkeep.Start(a.opened.DB, workspace.Finder{State: dir})
 	if err := run.Recover(ctx, a.opened, dir); err != nil {
 		a.complain(err) // It blocks runs in that workspace, and need not block the rest.
 	}
@@ -71,19 +71,19 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 }
 
 // sharedDatabase returns the database that the workspace's gateway uses, if it names one and the command is for it.
-func (a *app) sharedDatabase() config.Database {
+func (a *app) sharedDatabase() (w workspace.Workspace, address config.Database) {
 	if !a.followsGateway {
-		return ""
+		return w, ""
 	}
 	w, err := a.workspace()
 	if err != nil {
-		return ""
+		return w, ""
 	}
 	cfg, err := w.Trusted()
 	if err != nil { // Which is reported by whatever needs the configuration.
-		return ""
+		return w, ""
 	}
-	return cfg.Serve.Database
+	return w, cfg.Serve.Database
 }
 
 func (a *app) close() {

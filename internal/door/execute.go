@@ -146,7 +146,7 @@ func (d *Door) cancel(ctx context.Context, r *request.Request, reason string) er
 // spend has start store r as running, durably, and only then lets its effect
 // begin. It returns r if the effect began.
 func (d *Door) spend(ctx context.Context, tool Tool, r *request.Request, start func(*store.Tx) error) (*request.Request, error) {
-	alive, err := d.showAlive()
+	alive, err := d.showAlive(ctx)
 	if err != nil {
 		return nil, err
 	}

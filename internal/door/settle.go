@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gofrs/flock"
 
@@ -32,14 +33,11 @@ func (d *Door) Settle(ctx context.Context) error {
 		}
 	}
 
-	running, err := store.Collect(d.DB.Requests(ctx, store.RequestFilter{States: []request.State{request.Running}}))
+	abandoned, err := d.abandoned(ctx)
 	if err != nil {
 		return err
 	}
-	for _, r := range running {
-		if !d.died(r.Executor) {
-			continue
-		}
+	for _, r := range abandoned {
 		if err := d.moveUnlessMoved(ctx, r, change{to: request.Unknown, reason: "porta was stopped while it ran"}); err != nil {
 			return err
 		}
@@ -55,35 +53,50 @@ func (d *Door) moveUnlessMoved(ctx context.Context, r *request.Request, c change
 	return err
 }
 
-// lifeSign is a file lock, which the kernel lets go of when its holder dies.
+// abandoned returns the running requests that nobody is executing any more.
+func (d *Door) abandoned(ctx context.Context) ([]*request.Request, error) {
+	if d.DB.Shared() {
+		return d.DB.Abandoned(ctx)
+	}
+	running, err := store.Collect(d.DB.Requests(ctx, store.RequestFilter{States: []request.State{request.Running}}))
+	return slices.DeleteFunc(running, func(r *request.Request) bool { return !d.died(r.Executor) }), err
+}
+
+// A lifeSign shows that an execution is under way, until it is released or its process dies.
 type lifeSign struct {
-	name string
-	lock *flock.Flock
+	name    string
+	release func()
 }
 
-func (d *Door) lifeSign(name string) lifeSign {
-	return lifeSign{name, flock.New(filepath.Join(d.Locks, name+".lock"))}
-}
-
-func (d *Door) showAlive() (lifeSign, error) {
-	sign := d.lifeSign(state.NewID())
+// showAlive takes a lock that ends with the process: the database's if other machines share it, and else a file's.
+func (d *Door) showAlive(ctx context.Context) (sign lifeSign, err error) {
+	if d.DB.Shared() {
+		sign.name, sign.release, err = d.DB.ShowAlive(ctx)
+		return sign, err
+	}
 	if err := os.MkdirAll(d.Locks, 0o700); err != nil {
 		return sign, err
 	}
-	return sign, sign.lock.Lock()
+	name := state.NewID()
+	lock := d.lockOf(name)
+	return lifeSign{name, func() { remove(lock) }}, lock.Lock()
+}
+
+func (d *Door) lockOf(executor string) *flock.Flock {
+	return flock.New(filepath.Join(d.Locks, filepath.Base(executor)+".lock"))
 }
 
 func (d *Door) died(executor string) bool {
-	sign := d.lifeSign(executor)
-	free, err := sign.lock.TryRLock()
+	lock := d.lockOf(executor)
+	free, err := lock.TryRLock()
 	if free {
-		sign.release()
+		remove(lock)
 	}
 	return free || errors.Is(err, os.ErrNotExist)
 }
 
-func (s lifeSign) release() {
+func remove(lock *flock.Flock) {
 	// At worst an empty file stays behind.
-	_ = s.lock.Close()
-	_ = os.Remove(s.lock.Path())
+	_ = lock.Close()
+	_ = os.Remove(lock.Path())
 }

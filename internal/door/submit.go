@@ -148,6 +148,10 @@ func (d *Door) queue(ctx context.Context, j *judgement) (*request.Request, error
 		r.Note = d.Remark(r.Call)
 	}
 	err = d.DB.Update(ctx, func(tx *store.Tx) error {
+		// Requests for one subject, or else of one account, are queued in turn, so that each sees the last.
+		if err := tx.Exclude(ctx, cmp.Or(r.Key, store.OfAccount("queue", r.Caller.Account))); err != nil {
+			return err
+		}
 		if _, err := d.fits(ctx, tx, j); err != nil {
 			return err
 		}

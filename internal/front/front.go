@@ -28,6 +28,9 @@ func New(d *door.Door) *Front { return &Front{door: d} }
 // outside the walls, under no ceiling, so it takes few at a time.
 func NewLocal(d *door.Door) *Front { return &Front{door: d, server: mcp.Server{MaxInHand: 64}} }
 
+// Server returns the MCP server, for replicas to be joined to.
+func (f *Front) Server() *mcp.Server { return &f.server }
+
 // ServeHTTP answers POST, GET and DELETE for the Caller in the request's context. It
 // caps the body itself. A stream lasts until the request's context ends.
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -10,6 +10,7 @@ import (
 	"porta/internal/door"
 	"porta/internal/front"
 	"porta/internal/hint"
+	"porta/internal/httpguard"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/store"
@@ -62,7 +63,8 @@ func (a agent) admit(ctx context.Context, call request.Call) (*generation, *stor
 	if errors.Is(err, store.ErrNotFound) {
 		err = a.g.Door.Refuse(ctx, call, "conversation", errEnded)
 	} else if err == nil {
-		if tooSoon := gen.takeRate(c.Account); tooSoon != nil {
+		var tooSoon *httpguard.Problem
+		if tooSoon, err = a.g.takeRate(ctx, gen, c.Account); tooSoon != nil {
 			err = a.g.Door.Refuse(ctx, call, tooSoon.Rule, hint.With(errors.New(tooSoon.Detail), "wait a moment before the next call"))
 		}
 	}

@@ -66,8 +66,8 @@ func (g *gateway) pass(x *exchange, gen *generation, name, path string, call req
 		return httpguard.Refuse(http.StatusForbidden, "this conversation's profile has no such API").By("profile").ForModel("permission_error"), nil
 	}
 	if api.Meter == "" { // Else its tokens bound it.
-		if tooSoon := gen.takeRate(c.Account); tooSoon != nil {
-			return tooSoon, nil
+		if tooSoon, err := g.takeRate(x.ctx, gen, c.Account); tooSoon != nil || err != nil {
+			return tooSoon, err
 		}
 	}
 	sender, done := g.senders.enter(g, c)

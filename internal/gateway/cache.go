@@ -106,5 +106,10 @@ func (g *gateway) expireConversations(ctx context.Context) error {
 	maps.DeleteFunc(g.cache.byToken, func(_ token.Hash, c *store.Conversation) bool { return c.Expires.Before(now) })
 	g.cache.mu.Unlock()
 	g.known.expire(now)
+	if g.db.Shared() {
+		if err := g.db.DeleteFullRates(ctx); err != nil {
+			return err
+		}
+	}
 	return g.db.DeleteExpiredConversations(ctx)
 }

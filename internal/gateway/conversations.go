@@ -104,7 +104,7 @@ func (g *gateway) openConversation(x *exchange, body newConversation) (opened op
 	}
 	opened = openedConversation{ID: strings.ToLower(rand.Text()), Expires: gen.expiry(), TraceID: x.trace}
 	c := &store.Conversation{
-		Caller: policy.Caller{Account: body.Account, Profile: body.Profile, Actor: body.Actor, Conversation: opened.ID, Workspace: g.Workspace.Root},
+		Caller: policy.Caller{Account: body.Account, Profile: body.Profile, Actor: body.Actor, Conversation: opened.ID, Workspace: g.db.Workspace(g.Workspace.Root)},
 		App:    x.hash, Expires: opened.Expires,
 	}
 	if body.Language != "" {

@@ -94,11 +94,11 @@ func Serve(ctx context.Context, options Options) error {
 	g := &gateway{Options: options, db: options.Door.DB, front: front.New(options.Door), metrics: newMetrics()}
 	g.Door.Catalog, g.Door.Journal = servedCatalog{g.Door.Catalog, g}, store.NewJournal(g.db)
 	g.Door.Remark = g.remark
-	unlock, err := g.lock()
+	leave, err := g.enter(ctx)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer leave()
 	// A gateway keeps little and allocates briskly. This, never touched and so never resident, spaces out the collections.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
 	if err := g.loadFirst(ctx); err != nil {
@@ -132,15 +132,20 @@ func Serve(ctx context.Context, options Options) error {
 	return g.guard.Serve(ctx, listener, g.configs.drain)
 }
 
-// lock keeps a second server off a workspace's conversations in SQLite, which the first remembers.
-func (g *gateway) lock() (unlock func(), err error) {
+// enter joins the replicas or, on SQLite, makes sure that there are none.
+func (g *gateway) enter(ctx context.Context) (leave func(), err error) {
 	if g.db.Shared() {
-		return func() {}, nil
+		return g.join(ctx)
 	}
-	if err := os.MkdirAll(g.Workspace.Dir(), 0o700); err != nil {
+	return Lock(g.Workspace)
+}
+
+// Lock keeps every other server off a workspace's conversations in SQLite, which a server remembers.
+func Lock(w workspace.Workspace) (unlock func(), err error) {
+	if err := os.MkdirAll(w.Dir(), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(g.Workspace.Dir(), "serve.lock"))
+	lock := flock.New(filepath.Join(w.Dir(), "serve.lock"))
 	if locked, err := lock.TryLock(); !locked {
 		return nil, cmp.Or(err, hint.With(errors.New("this workspace is already being served"),
 			`stop the other porta serve; several at once need [serve] database = "postgres://…"`))

@@ -40,6 +40,9 @@ func (g *gateway) noteResult(c *store.Conversation, r *request.Request) {
 
 // remark is the door's. It leaves out the arguments that porta sets itself.
 func (g *gateway) remark(call request.Call) string {
+	if !call.Caller.Tainted {
+		return ""
+	}
 	args := maps.Clone(call.Values)
 	for name := range g.configs.current.Load().Config.Tools[call.Tool].Set {
 		delete(args, name)

@@ -42,7 +42,9 @@ func (g *gateway) startTurn(x *exchange, turn newTurn) (started startedTurn, err
 	}
 	gen := g.holdLatest(x.ctx)
 	defer gen.release()
-	if problem := gen.admitTurn(c, turn); problem != nil {
+	if problem, err := g.admitTurn(x.ctx, gen, c, turn); err != nil {
+		return started, err
+	} else if problem != nil {
 		return started, g.Door.Refuse(x.ctx, x.call(c, "the turn"), problem.Rule, problem)
 	}
 	c.Tainted = c.Tainted || turn.Untrusted
@@ -72,20 +74,24 @@ func (g *gateway) startTurn(x *exchange, turn newTurn) (started startedTurn, err
 	return started, err
 }
 
-func (gen *generation) admitTurn(c *store.Conversation, turn newTurn) *httpguard.Problem {
+func (g *gateway) admitTurn(ctx context.Context, gen *generation, c *store.Conversation, turn newTurn) (*httpguard.Problem, error) {
 	if limit := gen.Config.Limits.Message; limit > 0 && int64(len(turn.Message)) > int64(limit) {
-		problem := httpguard.Refuse(http.StatusRequestEntityTooLarge, "the message is over the limit of %s", limit)
-		problem.Rule = "message"
-		return problem
+		return httpguard.Refuse(http.StatusRequestEntityTooLarge, "the message is over the limit of %s", limit).By("message"), nil
 	}
-	return gen.takeRate(c.Account)
+	return g.takeRate(ctx, gen, c.Account)
 }
 
-// takeRate counts one turn or call against an account's rate, and returns nil if it fits.
-func (gen *generation) takeRate(account string) *httpguard.Problem {
+// takeRate counts one turn or call against an account's rate, and returns no problem if it fits.
+func (g *gateway) takeRate(ctx context.Context, gen *generation, account string) (tooSoon *httpguard.Problem, err error) {
+	var wait time.Duration
 	limits := &gen.Config.Limits
-	if wait := gen.accounts.Take(account, limits.Rate, limits.Burst); wait > 0 {
-		return httpguard.TooSoon(wait, "the account is over its rate limit of %s, with a burst of %s", limits.Rate, limits.Burst)
+	if g.db.Shared() && limits.Rate.Count > 0 && limits.Burst > 0 {
+		wait, err = g.db.TakeRate(ctx, account, time.Duration(limits.Rate.Per)/time.Duration(limits.Rate.Count), int64(limits.Burst))
+	} else {
+		wait = gen.accounts.Take(account, limits.Rate, limits.Burst)
 	}
-	return nil
+	if wait > 0 {
+		tooSoon = httpguard.TooSoon(wait, "the account is over its rate limit of %s, with a burst of %s", limits.Rate, limits.Burst)
+	}
+	return tooSoon, err
 }

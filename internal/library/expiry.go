@@ -153,7 +153,7 @@ func (l *Library) advance(ctx context.Context, collection string, s stage) error
 			}
 		}
 		return shelf.Tx.Alert(ctx, audit.Alert{
-			Kind: audit.AlertExpiring, Workspace: l.config.Place.Root, Subject: collection,
+			Kind: audit.AlertExpiring, Workspace: l.db.Workspace(l.config.Place.Root), Subject: collection,
 			Window: time.Nanosecond, // The standing already makes it once for each document.
 			Detail: fmt.Sprintf("%s of %s %s; `porta docs list %[2]s` says which, for %[4]s to renew",
 				english.Plural(len(due), "document", ""), collection, s.news,

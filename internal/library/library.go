@@ -33,7 +33,7 @@ func New(db *store.DB, cfg *config.Config) *Library {
 
 // Staff returns the caller for a member of staff who is signed in under a name.
 func (l *Library) Staff(name string) policy.Caller {
-	return policy.Caller{Account: "staff:" + name, Actor: name, Workspace: l.config.Place.Root}
+	return policy.Caller{Account: "staff:" + name, Actor: name, Workspace: l.db.Workspace(l.config.Place.Root)}
 }
 
 // Editable returns the collections in which a caller may propose changes: all of them, for the machine's owner.

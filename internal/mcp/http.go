@@ -33,6 +33,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request, service Servi
 			p.ended, p.uris = true, nil
 			p.rewatch()
 		})
+		x.share(r.Context())
 		w.WriteHeader(http.StatusNoContent)
 	default:
 		w.Header().Set("Allow", http.MethodPost)
@@ -56,7 +57,9 @@ func (x *exchange) post(out *reply, r *http.Request) {
 		return
 	}
 	if m.ID == nil || m.Method == "" {
-		x.hear(m)
+		if x.hear(m) && x.session.id != "" {
+			x.delegate(r.Context(), Errand{Message: body})
+		}
 		out.w.WriteHeader(http.StatusAccepted)
 		return
 	}
@@ -65,8 +68,14 @@ func (x *exchange) post(out *reply, r *http.Request) {
 		out.finish(http.StatusBadRequest, Response(m.ID, nil, err))
 		return
 	}
-	result, err := x.answerPost(r.Context(), out, m, request)
-	response := Response(m.ID, result, err)
+	var response *Message
+	if x.Peers != nil && request.resumes() && !x.hasParked(request) {
+		response = x.delegate(r.Context(), Errand{Message: body})
+	}
+	if response == nil {
+		result, err := x.answerPost(r.Context(), out, m, request)
+		response = Response(m.ID, result, err)
+	}
 	out.finish(statusOf(request, response), response)
 }
 

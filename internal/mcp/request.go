@@ -74,7 +74,7 @@ func severity(level string) int {
 }
 
 // Ask puts questions to the client, each a Question under a key, and returns its
-// answers under the same keys. They must come back to this process.
+// answers under the same keys.
 func (r *Request) Ask(ctx context.Context, questions Object) (answers Object, err error) {
 	return r.client.ask(ctx, questions)
 }

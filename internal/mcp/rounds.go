@@ -3,7 +3,6 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
-	"strings"
 	"time"
 )
 
@@ -53,9 +52,13 @@ func (p *parked) ask(ctx context.Context, questions Object) (Object, error) {
 
 func (r *Request) subject() string { return r.Params.Text("name") + " " + r.Params.Text("uri") }
 
+func (r *Request) takesRounds() bool {
+	return r.Method == "tools/call" || r.Method == "prompts/get" || r.Method == "resources/read"
+}
+
 func (x *exchange) answerInRounds(ctx context.Context, r *Request) (Object, error) {
-	if state := r.Params.Text("requestState"); strings.HasPrefix(state, parkedState) {
-		return x.resume(ctx, r, state)
+	if r.resumes() {
+		return x.resume(ctx, r, r.Params.Text("requestState"))
 	}
 	if len(r.Capabilities.Only("elicitation", "sampling", "roots")) == 0 {
 		return x.service.Handle(ctx, r)

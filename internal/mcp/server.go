@@ -11,11 +11,13 @@ import (
 )
 
 // Server serves Services. It remembers only requests in hand, and the log levels
-// and subscriptions of sessions, so any replica can take any other request.
+// and subscriptions of sessions. With Peers, any replica can take any message.
 // The zero Server is ready for use.
 type Server struct {
 	// MaxInHand bounds the requests and streams of one party. Zero is 256.
 	MaxInHand int
+	// Peers, if set, has every other replica Run an errand, and returns what they do.
+	Peers func(context.Context, Errand) [][]byte
 
 	mu       sync.Mutex
 	inHand   map[string]int
@@ -47,21 +49,24 @@ func put[K comparable, V any](m *map[K]V, k K, v V) {
 	(*m)[k] = v
 }
 
-// hear takes a notification or a response.
-func (x *exchange) hear(m *Message) {
+// hear takes a notification or a response, and reports whether it is for something that this server does not have.
+func (x *exchange) hear(m *Message) (stray bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	switch m.Method {
 	case "notifications/cancelled":
-		if cancel := x.cancels[x.key(string(m.Params.Get("requestId")))]; cancel != nil {
+		cancel := x.cancels[x.key(string(m.Params.Get("requestId")))]
+		if stray = cancel == nil; !stray {
 			(*cancel)()
 		}
 	case "":
-		if answer := x.answers[x.key(string(m.ID))]; answer != nil {
+		answer := x.answers[x.key(string(m.ID))]
+		if stray = answer == nil; !stray {
 			delete(x.answers, x.key(string(m.ID)))
 			answer <- m
 		}
 	}
+	return stray
 }
 
 // begin takes a request in hand, so that it counts and can be cancelled, until end is called.
@@ -155,7 +160,8 @@ func (x *exchange) answerStateless(ctx context.Context, id json.RawMessage, r *R
 		return x.listen(ctx, id, r)
 	case "resources/subscribe", "resources/unsubscribe":
 		return nil, NoMethod(r.Method)
-	case "tools/call", "prompts/get", "resources/read":
+	}
+	if r.takesRounds() {
 		return x.answerInRounds(ctx, r)
 	}
 	return x.service.Handle(ctx, r)

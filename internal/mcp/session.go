@@ -117,8 +117,10 @@ func (x *exchange) answerInSession(ctx context.Context, r *Request) (Object, err
 			return nil, Errorf(CodeInvalidParams, "%.40q is not a level of logging", level)
 		}
 		x.prefer(func(p *preferences) { p.logLevel = level })
+		x.share(ctx)
 		return nil, nil
 	case "resources/subscribe", "resources/unsubscribe":
+		defer x.share(ctx)
 		return nil, x.subscribe(r.Params.Text("uri"), r.Method == "resources/subscribe")
 	}
 	return x.service.Handle(ctx, r)

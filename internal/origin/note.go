@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,42 +24,94 @@ const (
 	telling   = 8        // and one of this length does not, even inside a word.
 )
 
-// Note says, in a sentence or none, which arguments hold a value, a link or a mail address that the
-// person did not write and that first appeared in untrusted text. It quotes none of them.
-func (m *Memory) Note(conversation string, args map[string]any) string {
-	said, texts := m.recall(conversation)
-	if !slices.ContainsFunc(texts, func(t Text) bool { return !t.Trusted }) {
-		return ""
+// A Search is for values, folded, in what a conversation has read.
+type Search struct {
+	Conversation string
+	Values       []string
+}
+
+// A Sighting is where a value first appeared. The zero Sighting is nowhere.
+type Sighting struct {
+	// Said is set if the person wrote it, at any time.
+	Said    bool
+	Source  string
+	Trusted bool
+	At      time.Time
+}
+
+// or returns the one that counts.
+func (s Sighting) or(other Sighting) Sighting {
+	if other.Said || !s.Said && other.Source != "" && (s.Source == "" || other.At.Before(s.At)) {
+		return other
 	}
+	return s
+}
+
+// Find returns a sighting for each value.
+func (m *Memory) Find(search Search) []Sighting {
+	said, texts := m.recall(search.Conversation)
 	sources := make([]source, len(texts))
 	for i, text := range texts {
 		sources[i] = newSource(text)
 	}
-	var found []string
-	for _, name := range slices.Sorted(maps.Keys(args))[:min(len(args), maxArgs)] {
-		for _, value := range valuesIn(args[name], nil) {
-			if said.Hold(key(), value) {
-				continue
-			}
-			if i := slices.IndexFunc(sources, func(s source) bool { return s.holds(value) }); i >= 0 && !sources[i].Trusted {
-				found = append(found, fmt.Sprintf("%.64q (%s)", name, sources[i].Source))
-				break
-			}
+	sightings := make([]Sighting, len(search.Values))
+	for i, value := range search.Values {
+		if said.Hold(key(), value) {
+			sightings[i].Said = true
+		} else if first := slices.IndexFunc(sources, func(s source) bool { return s.holds(value) }); first >= 0 {
+			sightings[i] = Sighting{Source: texts[first].Source, Trusted: texts[first].Trusted, At: texts[first].at}
 		}
 	}
-	if found == nil {
-		return ""
+	return sightings
+}
+
+// Note says, in a sentence or none, which arguments hold a value, a link or a mail address that the
+// person did not write and that first appeared in untrusted text. It quotes none of them.
+func (m *Memory) Note(conversation string, args map[string]any) string {
+	search := Search{Conversation: conversation}
+	var names, found, sentences []string // A name for each value.
+	for _, name := range slices.Sorted(maps.Keys(args))[:min(len(args), maxArgs)] {
+		for _, value := range valuesIn(args[name], nil) {
+			names, search.Values = append(names, name), append(search.Values, value)
+		}
 	}
-	return "These arguments hold something that first appeared in untrusted text: " + strings.Join(found, ", ") + "."
+	sightings, err := m.findAnywhere(search)
+	last := -1
+	for i, s := range sightings {
+		if s.Source != "" && !s.Trusted && (last < 0 || names[last] != names[i]) {
+			found, last = append(found, fmt.Sprintf("%.64q (%s)", names[i], s.Source)), i
+		}
+	}
+	if found != nil {
+		sentences = append(sentences, "These arguments hold something that first appeared in untrusted text: "+strings.Join(found, ", ")+".")
+	}
+	if err != nil {
+		sentences = append(sentences, "Not every server could be asked where the arguments came from.")
+	}
+	return strings.Join(sentences, " ")
+}
+
+func (m *Memory) findAnywhere(search Search) ([]Sighting, error) {
+	sightings := m.Find(search)
+	if m.Elsewhere == nil || len(sightings) == 0 {
+		return sightings, nil
+	}
+	others, err := m.Elsewhere(search)
+	for _, theirs := range others {
+		for i := range min(len(sightings), len(theirs)) {
+			sightings[i] = sightings[i].or(theirs[i])
+		}
+	}
+	return sightings, err
 }
 
 type source struct {
-	Text
+	entry
 	folded func() string
 	words  func() phrase.Digests
 }
 
-func newSource(text Text) source {
+func newSource(text entry) source {
 	folded := sync.OnceValue(func() string { return phrase.Fold(unescaped(text.Content)) })
 	return source{text, folded, sync.OnceValue(func() phrase.Digests { return phrase.Digest(key(), folded()) })}
 }

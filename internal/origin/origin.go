@@ -35,6 +35,9 @@ type Text struct {
 
 // Memory holds what conversations have read. Its zero value is ready, and it is safe for many goroutines.
 type Memory struct {
+	// Elsewhere, if set, returns what the other replicas Find, and an error if any is missing.
+	Elsewhere func(Search) ([][]Sighting, error)
+
 	mu     sync.Mutex
 	byID   map[string]*list.Element
 	recent list.List // Of *reading, the latest first.
@@ -45,8 +48,13 @@ type reading struct {
 	conversation string
 	used         time.Time
 	said         phrase.Digests
-	texts        []Text
+	texts        []entry
 	size         int
+}
+
+type entry struct {
+	Text
+	at time.Time
 }
 
 var key = sync.OnceValue(func() []byte { return []byte(rand.Text()) })
@@ -57,10 +65,10 @@ func (m *Memory) Read(conversation string, text Text) {
 		text.Content = slices.Clone(text.Content[:min(len(text.Content), maxText)])
 	}
 	m.change(conversation, func(r *reading) {
-		r.texts, r.size = append(r.texts, text), r.size+overhead+cap(text.Content)
+		r.texts, r.size = append(r.texts, entry{text, time.Now()}), r.size+overhead+cap(text.Content)
 		for r.size > maxConversation || len(r.texts) > maxTexts {
 			r.size -= overhead + cap(r.texts[0].Content)
-			r.texts[0], r.texts = Text{}, r.texts[1:]
+			r.texts[0], r.texts = entry{}, r.texts[1:]
 		}
 	})
 }
@@ -109,7 +117,7 @@ func (m *Memory) dropWhile(holds func(oldest *reading) bool) {
 	}
 }
 
-func (m *Memory) recall(conversation string) (phrase.Digests, []Text) {
+func (m *Memory) recall(conversation string) (phrase.Digests, []entry) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if e := m.byID[conversation]; e != nil {

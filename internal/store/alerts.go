@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -53,6 +54,9 @@ func (c *chain) watch(ctx context.Context, refusals []audit.Event) error {
 			firsts = append(firsts, a)
 		}
 	}
+	slices.SortFunc(firsts, func(a, b audit.Alert) int { // Replicas lock their rows in one order.
+		return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
+	})
 	for _, a := range firsts {
 		var err error
 		if a.Kind == audit.AlertRefusals {

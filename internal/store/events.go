@@ -58,11 +58,8 @@ func (c *chain) record(ctx context.Context, events []audit.Event) error {
 }
 
 func (tx *Tx) insertEvent(ctx context.Context, e *audit.Event) error {
-	const into = `INSERT INTO events (` + eventColumns + `) VALUES `
-	insert := into + `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)`
-	if !tx.db.Shared() { // SQLite's driver would look up and copy each parameter's name, for every line.
-		insert = into + `(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
-	}
+	// With numbers, SQLite's driver would look up and copy each parameter's name, for every line.
+	const insert = `INSERT INTO events (` + eventColumns + `) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
 	// Plain strings spare the driver a conversion by reflection.
 	_, err := tx.sql.ExecContext(ctx, insert,
 		e.Writer, e.Seq, e.Time.UnixMicro(), e.TraceID, string(e.Kind), e.Workspace, e.Run, e.Account, e.Tool, e.Request,

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -63,10 +62,7 @@ func (db *DB) tablesOfAccounts(ctx context.Context) ([]string, error) {
 	if db.Shared() {
 		query = `SELECT table_name FROM information_schema.columns WHERE table_schema = current_schema() AND column_name = 'account'`
 	}
-	tables, err := Collect(each(ctx, db.Queries, func(rows *sql.Rows) (name string, err error) {
-		err = rows.Scan(&name)
-		return name, err
-	}, query))
+	tables, err := Collect(each(ctx, db.Queries, column[string], query))
 	// PostgreSQL's schema may hold tables that are not porta's.
 	return slices.DeleteFunc(tables, func(table string) bool { return table == "events" || !created(table) }), err
 }
@@ -106,17 +102,12 @@ func (tx *Tx) forgetRecords(ctx context.Context, tables []string, account string
 // forgetLines searches a chain without holding its lock, and takes that only to erase what it found.
 func (db *DB) forgetLines(ctx context.Context, head audit.Head, account string) (lines int64, err error) {
 	for after := int64(0); ; {
-		found, err := Collect(each(ctx, db.Queries, func(rows *sql.Rows) (seq int64, err error) {
-			err = rows.Scan(&seq)
-			return seq, err
-		}, `SELECT seq FROM events WHERE writer = $1 AND seq > $2 AND account = $3 ORDER BY seq LIMIT $4`, head.Writer, after, account, eraseAtOnce))
+		found, err := Collect(each(ctx, db.Queries, column[int64],
+			`SELECT seq FROM events WHERE writer = $1 AND seq > $2 AND account = $3 ORDER BY seq LIMIT $4`, head.Writer, after, account, eraseAtOnce))
 		if err != nil || len(found) == 0 {
 			return lines, err
 		}
-		err = db.Update(ctx, func(tx *Tx) error {
-			return tx.extend(ctx, head.Workspace, func(c *chain) error { return c.erase(ctx, found) })
-		})
-		if err != nil {
+		if err := db.changeChain(ctx, head, func(c *chain) error { return c.erase(ctx, found) }); err != nil {
 			return lines, err
 		}
 		lines, after = lines+int64(len(found)), found[len(found)-1]

@@ -106,9 +106,14 @@ func (q Queries) Precedent(ctx context.Context, hash string) (*request.Request, 
 		AND state IN ('running', 'done', 'unknown', 'denied') ORDER BY state = 'denied', created DESC LIMIT 1`, hash))
 }
 
-// OpenRequest returns the one request with the given hash that is waiting or approved.
+// OpenRequest returns the one request with the given hash that is waiting or approved or, if another
+// transaction has moved it on since AddRequest met it, that request as it now stands.
 func (q Queries) OpenRequest(ctx context.Context, hash string) (*request.Request, error) {
-	return first(each(ctx, q, scanRequest, selectRequests+` WHERE hash = $1 AND state IN ('waiting', 'approved')`, hash))
+	r, err := first(each(ctx, q, scanRequest, selectRequests+` WHERE hash = $1 AND state IN ('waiting', 'approved')`, hash))
+	if errors.Is(err, ErrNotFound) {
+		return first(each(ctx, q, scanRequest, selectRequests+` WHERE hash = $1 ORDER BY created DESC LIMIT 1`, hash))
+	}
+	return r, err
 }
 
 // Backlog returns how many of the requests that a caller has put to people are open, and how many bytes of them are kept.

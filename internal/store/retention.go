@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"porta/internal/audit"
@@ -24,21 +25,22 @@ func (db *DB) Expire(ctx context.Context, now time.Time) error {
 		if err != nil || len(due) == 0 {
 			return err
 		}
-		err = db.Update(ctx, func(tx *Tx) error {
-			for _, head := range due {
-				if err := tx.extend(ctx, head.Workspace, func(c *chain) error { return c.expire(ctx, now) }); err != nil {
-					return err
-				}
-				if head.Writer != writerFor(head.Workspace) {
-					return fmt.Errorf("the head of the chain %q has been altered", head.Writer)
-				}
+		for _, head := range due {
+			if !strings.HasPrefix(head.Writer, writerFor(head.Workspace)) {
+				err = fmt.Errorf("the head of the chain %q has been altered", head.Writer)
+			} else {
+				err = db.changeChain(ctx, head, func(c *chain) error { return c.expire(ctx, now) })
 			}
-			return nil
-		})
-		if err != nil {
-			return fmt.Errorf("old lines of the log cannot be deleted: %w", err)
+			if err != nil {
+				return fmt.Errorf("old lines of the log cannot be deleted: %w", err)
+			}
 		}
 	}
+}
+
+// changeChain is a transaction on one chain.
+func (db *DB) changeChain(ctx context.Context, head audit.Head, change func(*chain) error) error {
+	return db.Update(ctx, func(tx *Tx) error { return tx.extendChain(ctx, head, change) })
 }
 
 // ReviewRetention has the next Expire look at every chain, as it must when settings have changed.

@@ -15,13 +15,12 @@ import (
 	"sync"
 	"time"
 
-	_ "github.com/jackc/pgx/v5/stdlib" // Registers "pgx".
-	_ "modernc.org/sqlite"             // Registers "sqlite".
+	_ "modernc.org/sqlite" // Registers "sqlite".
 
 	"porta/internal/audit"
 )
 
-const maxConnections = 8
+const sqliteConnections = 8
 
 // ErrNotFound says that no row has the given id.
 var ErrNotFound = errors.New("not found")
@@ -37,8 +36,9 @@ type DB struct {
 	queued chan struct{}
 	// writers is set for SQLite, which has one writer at a time.
 	writers *queue
-	wal     string   // The path of SQLite's write-ahead log.
-	keys    sync.Map // By name.
+	pg      *postgres // Set for PostgreSQL.
+	wal     string    // The path of SQLite's write-ahead log.
+	keys    sync.Map  // By name.
 }
 
 // Tx is a transaction. Whatever changes something is one of its methods.
@@ -62,7 +62,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 		"_txlock": {"immediate"},
 		"_pragma": {"busy_timeout(60000)", "synchronous(full)", "foreign_keys(on)", "secure_delete(on)"},
 	}.Encode()}
-	db, err := open(ctx, "sqlite", dsn.String(), func(pool *sql.DB) error { return migrateSQLite(ctx, pool, path) })
+	db, err := open(ctx, "sqlite", dsn.String(), sqliteConnections, func(pool *sql.DB) error { return migrateSQLite(ctx, pool, path) })
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
@@ -70,18 +70,13 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	return db, nil
 }
 
-// OpenPostgres opens the database at a postgres:// address, creating or upgrading its tables as needed.
-func OpenPostgres(ctx context.Context, address string) (*DB, error) {
-	return open(ctx, "pgx", address, func(pool *sql.DB) error { return migratePostgres(ctx, pool) })
-}
-
-func open(ctx context.Context, driver, dsn string, migrate func(*sql.DB) error) (*DB, error) {
+func open(ctx context.Context, driver, dsn string, connections int, migrate func(*sql.DB) error) (*DB, error) {
 	pool, err := sql.Open(driver, dsn)
 	if err != nil {
 		return nil, err
 	}
-	pool.SetMaxOpenConns(maxConnections)
-	pool.SetMaxIdleConns(maxConnections)
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
 	if err := upgrade(ctx, pool, migrate); err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
@@ -89,11 +84,13 @@ func open(ctx context.Context, driver, dsn string, migrate func(*sql.DB) error) 
 	return &DB{Queries: Queries{pool}, Settings: unset, pool: pool, queued: make(chan struct{}, 1)}, nil
 }
 
-// Shared reports whether other machines may be using the database.
-func (db *DB) Shared() bool { return db.writers == nil }
-
 // Close closes the database.
-func (db *DB) Close() error { return db.pool.Close() }
+func (db *DB) Close() error {
+	if db.Shared() {
+		db.pg.presence.close()
+	}
+	return db.pool.Close()
+}
 
 // CanLeaveOpen reports whether a process that is about to exit may skip Close. Every
 // write is durable already: on SQLite, Close only folds the write-ahead log into the
@@ -133,6 +130,12 @@ func each[T any](ctx context.Context, q Queries, scan func(*sql.Rows) (T, error)
 			yield(zero, err)
 		}
 	}
+}
+
+// column scans a row of one value.
+func column[T any](rows *sql.Rows) (value T, err error) {
+	err = rows.Scan(&value)
+	return value, err
 }
 
 // Collect gathers a stream of rows. Its slice is never nil.

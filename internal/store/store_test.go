@@ -22,7 +22,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestManyWritersKeepOneChain(t *testing.T) {
+func TestManyWritersKeepTheLogWhole(t *testing.T) {
 	database.Each(t, func(t *testing.T, open func() *store.DB) {
 		var writers sync.WaitGroup
 		for range 4 {

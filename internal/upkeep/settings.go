@@ -6,14 +6,12 @@ import (
 
 	"porta/internal/audit"
 	"porta/internal/config"
-	"porta/internal/state"
 	"porta/internal/workspace"
 )
 
 // Settings returns a store's Settings: what each workspace's trusted porta.toml asks
-// of the log at that moment. Where that cannot be told, nothing is deleted. So it is if
-// the database is shared and the workspace has no porta.toml here: it may be another machine's.
-func Settings(dir state.Dir, shared bool) func(root string) audit.Settings {
+// of the log at that moment. Where that cannot be told, nothing is deleted.
+func Settings(workspaces workspace.Finder) func(root string) audit.Settings {
 	type reading struct {
 		source   workspace.Source
 		settings audit.Settings
@@ -25,8 +23,8 @@ func Settings(dir state.Dir, shared bool) func(root string) audit.Settings {
 		if known {
 			last = found.(reading)
 		}
-		source, err := trustedSource(dir, root)
-		if err != nil || shared && !source.Exists || known && source.Equal(last.source) {
+		source, err := trustedSource(workspaces.At(root))
+		if err != nil || known && source.Equal(last.source) {
 			return last.settings
 		}
 		settings, err := config.LogSettings(source.Text)
@@ -39,9 +37,9 @@ func Settings(dir state.Dir, shared bool) func(root string) audit.Settings {
 }
 
 // trustedSource gives the lines of no workspace, such as those about tokens, the defaults.
-func trustedSource(dir state.Dir, root string) (workspace.Source, error) {
-	if root == "" {
+func trustedSource(w workspace.Workspace) (workspace.Source, error) {
+	if w.Root == "" {
 		return workspace.Source{}, nil
 	}
-	return workspace.Workspace{Root: root, State: dir}.TrustedSource()
+	return w.TrustedSource()
 }

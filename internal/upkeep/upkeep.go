@@ -9,7 +9,6 @@ import (
 
 	"porta/internal/config"
 	"porta/internal/notify"
-	"porta/internal/state"
 	"porta/internal/store"
 	"porta/internal/workspace"
 )
@@ -29,10 +28,10 @@ type Upkeep struct {
 }
 
 // Start begins the work. A command that ends at once pays two small queries for it.
-func Start(db *store.DB, dir state.Dir) *Upkeep {
+func Start(db *store.DB, workspaces workspace.Finder) *Upkeep {
 	u := &Upkeep{db: db, stop: make(chan struct{}), done: make(chan struct{})}
 	u.courier = &notify.Courier{DB: db, Config: func(root string) (*config.Config, error) {
-		return workspace.Workspace{Root: root, State: dir}.Trusted()
+		return workspaces.At(root).Trusted()
 	}}
 	u.ctx, u.cancel = context.WithCancel(context.Background())
 	go u.rounds()

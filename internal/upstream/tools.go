@@ -134,16 +134,18 @@ func readTool(entry mcp.Object, written json.RawMessage) *tool {
 }
 
 func (s *Server) pin(name string, definition []byte) store.Pin {
-	return store.Pin{Workspace: s.pool.config.Place.Root, Server: s.name, Tool: name, Definition: definition}
+	return store.Pin{Workspace: s.workspace(), Server: s.name, Tool: name, Definition: definition}
 }
 
+func (s *Server) workspace() string { return s.pool.db.Workspace(s.pool.config.Place.Root) }
+
 func (s *Server) event(kind audit.Kind, name, digest string) audit.Event {
-	return audit.Event{Kind: kind, Workspace: s.pool.config.Place.Root, Tool: name, Subject: digest, Detail: "of the MCP server " + s.name}
+	return audit.Event{Kind: kind, Workspace: s.workspace(), Tool: name, Subject: digest, Detail: "of the MCP server " + s.name}
 }
 
 // holdToPins pins each tool that has no pin, and marks each that differs from its own.
 func (s *Server) holdToPins(ctx context.Context, tools, known map[string]*tool) error {
-	pins, err := s.pool.db.Pins(ctx, s.pool.config.Place.Root, s.name)
+	pins, err := s.pool.db.Pins(ctx, s.workspace(), s.name)
 	if err != nil {
 		return err
 	}

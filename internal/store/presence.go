@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"sync"
+
+	"porta/internal/request"
+)
+
+// presence is how a process shows other machines that it is alive: it holds a lock
+// under its name. No clock comes into it. An executor is that name, a slash, and one execution's.
+type presence struct {
+	name     string
+	start    sync.Once
+	standing *standing
+	working  sync.Map // The executors that are at work.
+}
+
+func (p *presence) close() {
+	if p.start.Do(func() {}); p.standing != nil {
+		p.standing.close()
+	}
+}
+
+// ShowAlive returns an executor that all users of a shared database take to be at work, until done is called or this process dies.
+func (db *DB) ShowAlive(ctx context.Context) (executor string, done func(), err error) {
+	p := &db.pg.presence
+	p.start.Do(func() {
+		// The lock is shared, so that a connection which has been cut does not keep it from the next.
+		p.standing = db.pg.stand(`SELECT pg_advisory_lock_shared(hashtextextended('`+p.name+`', 0))`, nil)
+	})
+	if p.standing == nil { // The database has been closed.
+		return "", nil, errCutOff
+	}
+	if _, err := p.standing.await(ctx); err != nil {
+		return "", nil, err
+	}
+	executor = p.name + "/" + rand.Text()[:10]
+	p.working.Store(executor, true)
+	return executor, func() { p.working.Delete(executor) }, nil
+}
+
+// Abandoned returns the running requests of a shared database whose executors are no longer at work.
+func (db *DB) Abandoned(ctx context.Context) ([]*request.Request, error) {
+	p := &db.pg.presence
+	var working []string
+	for executor := range p.working.Range {
+		working = append(working, executor.(string))
+	}
+	// A restart of PostgreSQL frees every lock, and the living need a moment to take theirs again.
+	running, err := Collect(each(ctx, db.Queries, scanRequest, selectRequests+` WHERE state = 'running'
+		AND CASE WHEN split_part(executor, '/', 1) = $1 THEN executor <> ALL (string_to_array($2, ' '))
+		ELSE now() > pg_postmaster_start_time() + interval '3s'
+			AND pg_try_advisory_xact_lock(hashtextextended(split_part(executor, '/', 1), 0)) END`, p.name, strings.Join(working, " ")))
+	return slices.DeleteFunc(running, func(r *request.Request) bool {
+		_, begunMeanwhile := p.working.Load(r.Executor)
+		return begunMeanwhile
+	}), err
+}
