@@ -110,7 +110,9 @@ func (e *Event) normalise() {
 	if e.Kind == TurnStarted || e.Kind == ReplyShown {
 		longest = MaxMessage
 	}
-	e.Detail = mask.Excerpt(e.Detail, longest)
+	if e.Kind != RunEnded && e.Kind != FileHidden { // Their details are porta's own words.
+		e.Detail = mask.Excerpt(e.Detail, longest)
+	}
 	for _, text := range [...]*string{&e.Tool, &e.By, &e.Subject, &e.Detail, &e.Hint} {
 		if len(*text) > longest {
 			*text = strings.ToValidUTF8((*text)[:longest], "") + "…"

@@ -18,28 +18,37 @@ func (r *run) home() string { return filepath.Join(r.Workspace.Dir(), "home") }
 func (r *run) tmp() string { return filepath.Join(r.Workspace.Dir(), "tmp") }
 
 func (r *run) addPrivateFolders(context.Context) error {
-	tmp := r.tmp()
-	if err := errors.Join(removeTree(tmp), os.Mkdir(tmp, 0o700), os.MkdirAll(r.home(), 0o700), os.Chmod(r.home(), 0o700)); err != nil {
-		return err
+	for _, dir := range []string{r.home(), r.tmp()} {
+		if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
+			return err
+		}
 	}
-	r.add(sandbox.Layer{Mounts: []sandbox.Mount{sandbox.Writable(r.home(), sandbox.Home), sandbox.Writable(tmp, sandbox.Tmp)}})
-	return nil
+	r.add(sandbox.Layer{Mounts: []sandbox.Mount{sandbox.Writable(r.home(), sandbox.Home), sandbox.Writable(r.tmp(), sandbox.Tmp)}})
+	return r.emptyTmp()
 }
 
-// clearTmp removes what the run left in /tmp. Empty folders alone, such as the mount
-// point of a workspace there, wait for the next run: the kernel is still letting go of them.
-func (r *run) clearTmp() error {
-	empty := true
-	_ = filepath.WalkDir(r.tmp(), func(_ string, entry fs.DirEntry, err error) error {
-		if empty = err == nil && entry.IsDir(); !empty {
-			return filepath.SkipAll
-		}
-		return nil
-	})
-	if empty {
-		return nil
+// emptyTmp removes all that is in the run's /tmp but the way to a workspace there:
+// every run needs those folders, and removing a former mount point waits on the kernel.
+func (r *run) emptyTmp() error {
+	tmp, err := os.OpenRoot(r.tmp())
+	if errors.Is(err, fs.ErrPermission) { // The run has closed it.
+		return removeTree(r.tmp())
+	} else if err != nil {
+		return err
 	}
-	return removeTree(r.tmp())
+	defer tmp.Close()
+	return fs.WalkDir(tmp.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		if paths.Within(filepath.Join(sandbox.Tmp, name), r.Workspace.Root) && entry.IsDir() {
+			return tmp.Chmod(name, 0o755)
+		}
+		if err := paths.RemoveTree(tmp, name); err != nil || !entry.IsDir() {
+			return err
+		}
+		return fs.SkipDir
+	})
 }
 
 func removeTree(path string) error {

@@ -159,7 +159,7 @@ func (r *run) atEnd(ending func(context.Context) error) { r.endings = append(r.e
 func (r *run) end(ctx context.Context) error {
 	// Nothing runs by now, so the walls can come down meanwhile.
 	cleared := make(chan error)
-	go func() { cleared <- errors.Join(r.Box.Close(), r.clearTmp()) }()
+	go func() { cleared <- errors.Join(r.Box.Close(), r.emptyTmp()) }()
 	var errs []error
 	r.listeners.Close()
 	r.serving.Wait()

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"porta/internal/hint"
+	"porta/internal/paths"
 )
 
 // leastCharge is what any file counts for, since even an empty one uses up an inode.
@@ -72,7 +73,7 @@ func seenElsewhere(m Mount, earlier, all []Mount) bool {
 	inPlace := func(inner, outer Mount) bool {
 		return inner.Target == outer.Target+strings.TrimPrefix(inner.Source, outer.Source)
 	}
-	outers := slices.DeleteFunc(slices.Clone(all), func(o Mount) bool { return o.Source == m.Source || !within(m.Source, o.Source) })
+	outers := slices.DeleteFunc(slices.Clone(all), func(o Mount) bool { return o.Source == m.Source || !paths.Within(o.Source, m.Source) })
 	if len(outers) == 0 {
 		return slices.ContainsFunc(earlier, func(o Mount) bool { return o.Source == m.Source })
 	}

@@ -2,10 +2,10 @@ package sandbox
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -47,23 +47,38 @@ func ownerIsRoot() bool {
 	return uid == 0 || unix.Stat("/proc/sys", &st) != nil || int(st.Uid) == uid && uid != overflowID
 }
 
-func (id identity) attributes() *syscall.SysProcAttr {
+// mapIDs says who is who in PID 1's user namespace.
+func (id identity) mapIDs(pid int) error {
 	if id == asStandIn {
-		ids := []syscall.SysProcIDMap{{ContainerID: 0, HostID: 0, Size: 1}, {ContainerID: rootsAlias, HostID: standInID, Size: 1}}
-		return &syscall.SysProcAttr{UidMappings: ids, GidMappings: ids, GidMappingsEnableSetgroups: true}
+		ids := []idRange{{0, 0, 1}, {rootsAlias, standInID, 1}}
+		return writeIDMaps(pid, ids, ids, "allow")
 	}
-	only := func(host int) []syscall.SysProcIDMap {
-		return []syscall.SysProcIDMap{{ContainerID: cmp.Or(host, rootsAlias), HostID: host, Size: 1}}
+	only := func(host int) []idRange { return []idRange{{cmp.Or(host, rootsAlias), host, 1}} }
+	return writeIDMaps(pid, only(os.Geteuid()), only(os.Getegid()), "deny")
+}
+
+// An idRange is one line of a user namespace's map.
+type idRange struct{ inside, host, size int }
+
+func writeIDMaps(pid int, uids, gids []idRange, setgroups string) error {
+	write := func(name string, text []byte) error {
+		fd, err := unix.Open(fmt.Sprintf("/proc/%d/%s", pid, name), unix.O_WRONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		_, err = unix.Write(fd, text)
+		return err
 	}
-	return &syscall.SysProcAttr{
-		UidMappings: only(os.Geteuid()),
-		GidMappings: only(os.Getegid()),
-		// PID 1 is not root inside, so only these survive its exec.
-		AmbientCaps: []uintptr{
-			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP,
-			unix.CAP_DAC_OVERRIDE, unix.CAP_SYS_PTRACE, unix.CAP_SYS_RESOURCE, unix.CAP_KILL,
-		},
+	lines := func(ranges []idRange) (text []byte) {
+		for _, r := range ranges {
+			if r.size > 0 {
+				text = fmt.Appendln(text, r.inside, r.host, r.size)
+			}
+		}
+		return text
 	}
+	return cmp.Or(write("uid_map", lines(uids)), write("setgroups", []byte(setgroups)), write("gid_map", lines(gids)))
 }
 
 // An account is the command's user, as PID 1 sees it.

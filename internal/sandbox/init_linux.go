@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"porta/internal/hint"
+	"porta/internal/sandbox/birth"
 )
 
 const hostname = "porta"
@@ -21,11 +22,11 @@ const hostname = "porta"
 // Init must be called before all else: by package early, and in TestMain of tests that launch a
 // sandbox. In a process that Launch started it becomes PID 1 and never returns.
 func Init() {
-	if len(os.Args) != 1 || os.Args[0] != initName || os.Getpid() != 1 {
+	if len(os.Args) != 1 || os.Args[0] != birth.Name || os.Getpid() != 1 {
 		return
 	}
-	runtime.LockOSThread() // keeps the thread that holds the parent-death signal out of onSpareThread
-	w, err := newWire(wireFD)
+	runtime.LockOSThread() // keeps the thread that holds the parent-death signal from being confined
+	w, err := newWire(birth.WireFD)
 	if err != nil {
 		os.Exit(1)
 	}
@@ -39,6 +40,10 @@ func Init() {
 
 // serve is the life of PID 1.
 func serve(w *wire) error {
+	begin, err := w.receive()
+	if err != nil {
+		return err
+	}
 	// Whatever needs no plan is done while the supervisor is still making it.
 	if err := seclude(); err != nil {
 		return fmt.Errorf("cannot set up the run's namespaces: %w", err)
@@ -47,6 +52,7 @@ func serve(w *wire) error {
 	if err != nil {
 		return fmt.Errorf("cannot build the run's view of the system: %w", err)
 	}
+	thread := confineThread(v.account, begin.OwnerIsRoot)
 	order, err := w.receive()
 	if err != nil {
 		return err
@@ -60,6 +66,10 @@ func serve(w *wire) error {
 		return err
 	}
 	closeAll(handouts)
+	watch, err := newWatcher(p, v)
+	if err != nil {
+		return fmt.Errorf("cannot watch the ceilings: %w", err)
+	}
 
 	if order, err = w.receive(); err != nil {
 		return err
@@ -68,11 +78,10 @@ func serve(w *wire) error {
 	if err != nil {
 		return err
 	}
-	watch, err := newWatcher(p, v, rest)
-	if err != nil {
-		return fmt.Errorf("cannot watch the ceilings: %w", err)
+	if len(rest) > 0 {
+		watch.memory.follow(rest[0])
 	}
-	pid, err := spawn(p, v.account, streams, tty)
+	pid, err := spawn(p, v.account, thread, streams, tty)
 	// The terminal stays open to the end, or the supervisor would take a command that closed it for gone.
 	closeAll(slices.DeleteFunc(streams[:], func(f *os.File) bool { return f == tty }))
 	if exec, ok := errors.AsType[*ExecError](err); ok {
@@ -99,7 +108,7 @@ func seclude() error {
 		tieToSupervisor(),
 		becomeOpaque(),
 		// What porta's own parent left open must not reach the command.
-		unix.CloseRange(wireFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC),
+		unix.CloseRange(birth.WireFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC),
 		unix.Sethostname([]byte(hostname)),
 		raiseLoopback(),
 	)

@@ -5,22 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"porta/internal/hint"
-)
-
-const (
-	self     = "/proc/self/exe"
-	initName = "porta-init" // PID 1's argv[0], by which Init knows it
-	wireFD   = 3
-
-	namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
-		unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
+	"porta/internal/sandbox/birth"
 )
 
 // An initProcess is PID 1 as the supervisor sees it.
@@ -33,47 +22,29 @@ type initProcess struct {
 	state *os.ProcessState // set once gone is closed
 }
 
-func launchInit(id identity) (*initProcess, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+// adopt takes over a child, and gives it its identity.
+func adopt(pending birth.Pending, id identity) (*initProcess, error) {
+	refusal := func(err error) error { return explainRefusal(fmt.Errorf("cannot make the run's namespaces: %w", err)) }
+	child, err := pending()
 	if err != nil {
+		return nil, refusal(err)
+	}
+	p := &initProcess{lastWords: os.NewFile(uintptr(child.Stderr), "stderr"), gone: make(chan struct{})}
+	if p.wire, err = newWire(child.Wire); err != nil {
 		return nil, err
 	}
-	theirs := os.NewFile(uintptr(pair[1]), "wire")
-	defer theirs.Close()
-	p := &initProcess{gone: make(chan struct{})}
-	if p.wire, err = newWire(pair[0]); err != nil {
-		return nil, err
+	if err = id.mapIDs(child.PID); err == nil {
+		err = p.send(message{Verb: doBegin, OwnerIsRoot: ownerIsRoot()})
 	}
-	var stderr *os.File
-	if p.lastWords, stderr, err = os.Pipe(); err != nil {
-		p.conn.Close()
-		return nil, err
-	}
-	defer stderr.Close()
-
-	attr := id.attributes()
-	attr.Cloneflags, attr.Setsid, attr.Pdeathsig = namespaces, true, unix.SIGKILL
-	launched := make(chan error)
+	p.process, _ = os.FindProcess(child.PID) // which cannot fail here
 	go func() {
-		// The parent-death signal fires when this thread ends, so it lives as long as PID 1.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		var err error
-		p.process, err = os.StartProcess(self, []string{initName}, &os.ProcAttr{
-			Env:   []string{"GOMAXPROCS=1"}, // fewer threads to start, and none that spin
-			Files: []*os.File{2: stderr, wireFD: theirs},
-			Sys:   attr,
-		})
-		launched <- err
-		if err == nil {
-			p.state, _ = p.process.Wait()
-			close(p.gone)
-		}
+		p.state, _ = p.process.Wait()
+		close(child.Reaped)
+		close(p.gone)
 	}()
-	if err := <-launched; err != nil {
-		p.conn.Close()
-		p.lastWords.Close()
-		return nil, explainRefusal(fmt.Errorf("cannot make the run's namespaces: %w", errors.Unwrap(err)))
+	if err != nil {
+		p.release()
+		return nil, refusal(err)
 	}
 	return p, nil
 }

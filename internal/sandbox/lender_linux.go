@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"porta/internal/sandbox/birth"
 )
 
 // An owner is whom a file belongs to. The zero owner is root.
@@ -15,7 +17,14 @@ type owner struct{ uid, gid int }
 
 // A lender id-maps mounts so that the stand-in takes the place of their owner.
 type lender struct {
-	mappings map[owner]*os.File
+	preparing sync.WaitGroup
+	mu        sync.Mutex
+	mappings  map[owner]*os.File
+}
+
+// prepare makes root's mapping ahead of need. If that fails, lend meets the error again.
+func (l *lender) prepare() {
+	l.preparing.Go(func() { _, _ = l.mapping(owner{}) })
 }
 
 // lend takes mounts that are not attached yet.
@@ -39,20 +48,24 @@ func (l *lender) lend(trees []*os.File) error {
 
 // mapping returns a user namespace in which o's files are the stand-in's.
 func (l *lender) mapping(o owner) (*os.File, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if mapping := l.mappings[o]; mapping != nil {
 		return mapping, nil
 	}
 	// A namespace is born with a process. Traced, this one stops before its first instruction.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	holder, err := os.StartProcess(self, []string{initName}, &os.ProcAttr{Env: []string{}, Sys: &syscall.SysProcAttr{
-		Cloneflags: unix.CLONE_NEWUSER, UidMappings: standingInFor(o.uid), GidMappings: standingInFor(o.gid),
-		Ptrace: true, Pdeathsig: unix.SIGKILL,
+	holder, err := os.StartProcess(birth.Self, []string{birth.Name}, &os.ProcAttr{Env: []string{}, Sys: &syscall.SysProcAttr{
+		Cloneflags: birth.NewUserNamespace, Ptrace: true, Pdeathsig: unix.SIGKILL,
 	}})
 	if err != nil {
 		return nil, err
 	}
-	mapping, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Pid))
+	var mapping *os.File
+	if err = writeIDMaps(holder.Pid, standingInFor(o.uid), standingInFor(o.gid), "deny"); err == nil {
+		mapping, err = os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Pid))
+	}
 	_ = holder.Kill() // cannot fail on an unreaped child
 	for state, err := holder.Wait(); err == nil && state.Sys().(syscall.WaitStatus).Stopped(); {
 		state, err = holder.Wait()
@@ -68,15 +81,12 @@ func (l *lender) mapping(o owner) (*os.File, error) {
 }
 
 // standingInFor maps id to the stand-in, and every other to itself.
-func standingInFor(id int) []syscall.SysProcIDMap {
-	return slices.DeleteFunc([]syscall.SysProcIDMap{
-		{ContainerID: 0, HostID: 0, Size: id},
-		{ContainerID: id, HostID: standInID, Size: 1},
-		{ContainerID: id + 1, HostID: id + 1, Size: standInID - id - 1},
-	}, func(ids syscall.SysProcIDMap) bool { return ids.Size <= 0 })
+func standingInFor(id int) []idRange {
+	return []idRange{{0, 0, id}, {id, standInID, 1}, {id + 1, id + 1, standInID - id - 1}}
 }
 
 func (l *lender) close() {
+	l.preparing.Wait()
 	for _, mapping := range l.mappings {
 		mapping.Close()
 	}

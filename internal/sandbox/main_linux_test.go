@@ -32,7 +32,7 @@ func TestAsOtherOwners(t *testing.T) {
 	check(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	check(t, os.Chmod(dir, 0o777))
-	binary, err := os.ReadFile(self)
+	binary, err := os.ReadFile("/proc/self/exe")
 	check(t, err)
 	check(t, os.WriteFile(dir+"/test", binary, 0o755))
 

@@ -148,3 +148,9 @@ func tmpfsMounts(dir string) map[string]string {
 	}
 	return mounts
 }
+
+// follow has the gauge heed a cgroup's memory.events from now on.
+func (g *memoryGauge) follow(events *os.File) {
+	g.events = events
+	g.killsBefore = g.kills()
+}

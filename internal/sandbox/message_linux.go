@@ -10,7 +10,8 @@ type verb int
 
 const (
 	// From the supervisor.
-	doBuild  verb = iota // Plan
+	doBegin  verb = iota // OwnerIsRoot; the ids are mapped
+	doBuild              // Plan
 	doAttach             // the offered trees are ready
 	doStart              // files: the streams, then the cgroup's memory.events
 	doSignal             // Number
@@ -35,12 +36,13 @@ const (
 // A message passes between the supervisor and PID 1. The command never holds
 // either end.
 type message struct {
-	Verb    verb
-	Number  int64
-	Paths   []string
-	Plan    plan
-	Outcome outcome
-	Failure failure
+	Verb        verb
+	Number      int64
+	Paths       []string
+	OwnerIsRoot bool
+	Plan        plan
+	Outcome     outcome
+	Failure     failure
 
 	files []*os.File
 }
@@ -53,7 +55,6 @@ type plan struct {
 	TCP, Unix    []string
 	Ceilings     Ceilings
 	Streams      [3]stream
-	OwnerIsRoot  bool
 }
 
 // A stream says what stands behind one of the command's descriptors 0 to 2.
@@ -81,6 +82,7 @@ type failure struct {
 func (m *message) code(c *codec) {
 	integer(c, &m.Verb)
 	integer(c, &m.Number)
+	boolean(c, &m.OwnerIsRoot)
 	list(c, &m.Paths, text)
 	m.Plan.code(c)
 	m.Outcome.code(c)
@@ -107,7 +109,6 @@ func (p *plan) code(c *codec) {
 	for i := range p.Streams {
 		integer(c, &p.Streams[i])
 	}
-	boolean(c, &p.OwnerIsRoot)
 }
 
 func (o *outcome) code(c *codec) {

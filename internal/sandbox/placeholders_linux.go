@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+
+	"porta/internal/paths"
 )
 
 // removePlaceholders takes away the mount points made in the private home, unless
@@ -25,7 +27,7 @@ func (s *Sandbox) removePlaceholders() error {
 			return fmt.Errorf("remove mount points: %w", err)
 		}
 		for _, path := range slices.Backward(s.placeholders) {
-			if !within(path, m.Target) {
+			if !paths.Within(m.Target, path) {
 				continue
 			}
 			name := path[len(m.Target)+1:]

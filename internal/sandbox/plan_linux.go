@@ -34,7 +34,7 @@ func newPlan(spec Spec) (*plan, error) {
 	}
 	p := &plan{
 		Command: spec.Command, Dir: spec.Dir, TCP: spec.TCP, Unix: spec.Unix,
-		Ceilings: spec.Ceilings, OwnerIsRoot: ownerIsRoot(),
+		Ceilings: spec.Ceilings,
 	}
 	// A path sorts before every path beneath it.
 	for _, target := range slices.Sorted(maps.Keys(mounts)) {
@@ -62,10 +62,4 @@ func (p *plan) getenv(name string) string {
 
 func (p *plan) writable() []Mount {
 	return slices.DeleteFunc(slices.Clone(p.Mounts), func(m Mount) bool { return m.Kind != KindWritable })
-}
-
-// within reports whether the clean path is dir or lies beneath it.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }

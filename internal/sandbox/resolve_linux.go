@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"porta/internal/hint"
+	"porta/internal/paths"
 )
 
 // The two trees that PID 1 works in while it builds, as prefixes of an absolute
@@ -110,7 +111,7 @@ func openSource(m Mount, writable []string) (*os.File, error) {
 		if err := unix.Lstat(step, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFLNK {
 			return false, err
 		}
-		if slices.ContainsFunc(writable, func(dir string) bool { return within(step, dir) }) {
+		if slices.ContainsFunc(writable, func(dir string) bool { return paths.Within(dir, step) }) {
 			return false, plantedLink(step)
 		}
 		return true, nil

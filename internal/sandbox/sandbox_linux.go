@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"porta/internal/sandbox/birth"
 )
 
 // grace is how long a command has between TERM and KILL.
@@ -41,21 +43,22 @@ type Sandbox struct {
 
 // Launch has PID 1 started in namespaces of its own, and returns at once. If the
 // kernel refuses, Build says so.
-func Launch() (*Sandbox, error) {
+func Launch() (*Sandbox, error) { return Adopt(birth.Begin()), nil }
+
+// Adopt is Launch for a PID 1 that is already under way.
+func Adopt(pending birth.Pending) *Sandbox {
 	s := &Sandbox{paused: make(chan struct{}, 1), done: make(chan struct{}), launched: make(chan struct{})}
 	go func() {
 		defer close(s.launched)
-		if bestIdentity() == asStandIn {
-			var mapped sync.WaitGroup
-			defer mapped.Wait()
-			mapped.Go(func() { _, _ = s.lender.mapping(owner{}) }) // ahead of need; lend meets any error again
-			if s.init, s.err = launchInit(asStandIn); s.err == nil {
-				return
-			}
+		id := bestIdentity()
+		s.init, s.err = adopt(pending, id)
+		if id == asStandIn && s.err == nil {
+			s.lender.prepare()
+		} else if id == asStandIn { // root in a container may lack the right to map a second id
+			s.init, s.err = adopt(birth.Begin(), asOwner)
 		}
-		s.init, s.err = launchInit(asOwner) // root in a container may lack the right to map a second id
 	}()
-	return s, nil
+	return s
 }
 
 var errCannotLend = errors.New("a mount cannot be id-mapped")
@@ -77,7 +80,7 @@ func (s *Sandbox) Build(spec Spec) (Listeners, error) {
 	if errors.Is(err, errCannotLend) {
 		s.init.release()
 		var again *initProcess
-		if again, err = launchInit(asOwner); err == nil {
+		if again, err = adopt(birth.Begin(), asOwner); err == nil {
 			s.init = again
 			reply, err = s.build()
 		}

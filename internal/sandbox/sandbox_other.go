@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"porta/internal/hint"
+	"porta/internal/sandbox/birth"
 )
 
 var errNotLinux = hint.With(errors.New("runs need Linux"), "use a Linux machine, a virtual machine or WSL 2")
@@ -18,6 +19,9 @@ func Init() {}
 
 // Launch refuses on this system.
 func Launch() (*Sandbox, error) { return nil, errNotLinux }
+
+// Adopt has nothing to take over on this system.
+func Adopt(birth.Pending) *Sandbox { return nil }
 
 // Modes reports that no ceiling is kept on this system.
 func (Ceilings) Modes() Modes { return Modes{Lifted, Lifted, Lifted, Lifted} }

@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -22,9 +20,8 @@ import (
 // fork leaves no trace, so a flood must get past the ceiling to be named.
 const processSlack = 4
 
-// spawn starts the command from a thread that has first given up everything the
-// command must not have. Whatever the command is, it leads its own process group.
-func spawn(p *plan, user account, streams [3]*os.File, tty *os.File) (pid int, err error) {
+// spawn starts the command. Whatever the command is, it leads its own process group.
+func spawn(p *plan, user account, thread confinedThread, streams [3]*os.File, tty *os.File) (pid int, err error) {
 	if err := os.Chdir(cmp.Or(p.Dir, "/")); err != nil {
 		return 0, hint.With(fmt.Errorf("cannot start in that folder: %w", err), "start in a folder that the run can see")
 	}
@@ -36,10 +33,8 @@ func spawn(p *plan, user account, streams [3]*os.File, tty *os.File) (pid int, e
 	if tty != nil {
 		attr.Sys.Foreground, attr.Sys.Ctty = true, int(tty.Fd())
 	}
-	var keep uint32
-	if user.identity == asStandIn { // changing user then drops these two as well
+	if user.identity == asStandIn {
 		attr.Sys.Credential = &syscall.Credential{Uid: uint32(user.uid), Gid: uint32(user.gid)}
-		keep = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID
 	}
 	if err := limitProcesses(0, p.Ceilings.Processes, taskOverhead); err != nil {
 		return 0, err
@@ -48,16 +43,7 @@ func spawn(p *plan, user account, streams [3]*os.File, tty *os.File) (pid int, e
 	if err != nil {
 		return 0, err
 	}
-	err = onSpareThread(func() (err error) {
-		if err := cmp.Or(dropCapabilities(keep), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); err != nil {
-			return fmt.Errorf("cannot drop privileges: %w", err)
-		}
-		if err := scopeSignals(); err != nil {
-			return fmt.Errorf("cannot apply Landlock: %w", err)
-		}
-		if err := installFilter(p.OwnerIsRoot); err != nil {
-			return fmt.Errorf("cannot apply the seccomp filter: %w", err)
-		}
+	err = thread.call(func() (err error) {
 		pid, err = syscall.ForkExec(path, p.Command, attr)
 		if errors.Is(err, syscall.ENOEXEC) && isScript(path) { // as a shell does
 			pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"sh", path}, p.Command[1:]), attr)
@@ -81,17 +67,6 @@ func spawn(p *plan, user account, streams [3]*os.File, tty *os.File) (pid int, e
 	// If the command has exited, or an outer sandbox forbids this, it keeps the limit it inherited.
 	_ = limitProcesses(pid, p.Ceilings.Processes, min(room, taskOverhead/2))
 	return pid, nil
-}
-
-// onSpareThread calls f on a thread that ends with it, so f may change the
-// thread's credentials and filters for good.
-func onSpareThread(f func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		done <- f()
-	}()
-	return <-done
 }
 
 // limitProcesses lowers RLIMIT_NPROC, which the kernel counts by user namespace.
@@ -138,37 +113,4 @@ func isScript(path string) bool {
 	head := make([]byte, 80)
 	n, _ := file.Read(head)
 	return !slices.Contains(head[:n], 0)
-}
-
-// dropCapabilities empties every set of this thread but for keep, which no exec passes on.
-func dropCapabilities(keep uint32) error {
-	for capability := uintptr(0); ; capability++ {
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
-			break
-		} else if err != nil {
-			return err
-		}
-	}
-	sets := [2]unix.CapUserData{{Effective: keep, Permitted: keep}}
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
-}
-
-// scopeSignals keeps the command from signalling PID 1, where the kernel can
-// (Linux 6.12). No promise rests on it: a command that kills PID 1 only ends its own run.
-func scopeSignals() error {
-	const firstWithScopes = 6
-	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 || abi < firstWithScopes {
-		return nil
-	}
-	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-	if errno != 0 {
-		return errno
-	}
-	defer unix.Close(int(ruleset))
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"porta/internal/paths"
 )
 
 // A ground is what kind of place a folder of the view is.
@@ -138,7 +140,7 @@ func (v *view) cover(tree *os.File, target string, g ground, keep *mask) error {
 	}
 	defer dir.Close()
 	if fileType(int(tree.Fd())) == unix.S_IFDIR {
-		maps.DeleteFunc(v.grounds, func(path string, _ ground) bool { return within(path, target) })
+		maps.DeleteFunc(v.grounds, func(path string, _ ground) bool { return paths.Within(target, path) })
 		v.grounds[target] = g
 	}
 	return attach(tree, int(dir.Fd()), name)

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"os"
 	"sync"
 	"time"
 
@@ -22,17 +21,12 @@ type watcher struct {
 	samplers sync.WaitGroup
 }
 
-// newWatcher takes the cgroup's memory.events as its one file, if there is one.
-func newWatcher(p *plan, v *view, files []*os.File) (*watcher, error) {
+func newWatcher(p *plan, v *view) (*watcher, error) {
 	disk, err := newDiskGauge(v.writable, p.Ceilings.Disk)
 	if err != nil {
 		return nil, err
 	}
 	memory := &memoryGauge{ceiling: p.Ceilings.Memory, folders: v.memory, onDisk: disk.holds}
-	if len(files) > 0 {
-		memory.events = files[0]
-		memory.killsBefore = memory.kills()
-	}
 	return &watcher{ceilings: p.Ceilings, memory: memory, disk: disk}, nil
 }
 

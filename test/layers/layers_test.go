@@ -33,7 +33,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		only          []string
 	}{
 		{"./policy", "a decision rests on its inputs alone", []string{"./phrase"}},
-		{"./sandbox", "PID 1 is in the run's reach, and must hold no key and open no door", leaves},
+		{"./sandbox", "PID 1 is in the run's reach, and must hold no key and open no door", append(leaves, "./sandbox/birth")},
 		{"./snapshot", "a checkpoint must be restorable with nothing else", leaves},
 	} {
 		p, found := packages[rule.name]

@@ -7,18 +7,16 @@
 package early
 
 import (
-	"os"
-
 	"porta/internal/sandbox"
+	"porta/internal/sandbox/birth"
 )
 
 // Sandbox is already launched if this process is porta run, and is otherwise nil.
 // Left unused, it dies with the process.
 var Sandbox = func() *sandbox.Sandbox {
 	sandbox.Init()
-	if len(os.Args) < 2 || os.Args[1] != "run" {
+	if birth.ForRun == nil {
 		return nil
 	}
-	box, _ := sandbox.Launch() // The run tries again, and says why it cannot.
-	return box
+	return sandbox.Adopt(birth.ForRun)
 }()
