@@ -17,6 +17,7 @@ const namespaces = NewUserNamespace | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID
 
 // The capabilities that PID 1 keeps, in its own namespaces, through its exec.
 const (
+	capChown          = 0
 	capDACOverride    = 1
 	capFOwner         = 3
 	capKill           = 5
@@ -96,7 +97,7 @@ func start() (Child, error) {
 		Env:   []string{"GOMAXPROCS=1"}, // fewer threads to start, and none that spin
 		Files: []uintptr{closed, closed, uintptr(stderr[1]), WireFD: uintptr(wire[1])},
 		Sys: &syscall.SysProcAttr{Cloneflags: namespaces, Setsid: true, Pdeathsig: syscall.SIGKILL, AmbientCaps: []uintptr{
-			capDACOverride, capFOwner, capKill, capSetGID, capSetUID, capSetPCap,
+			capChown, capDACOverride, capFOwner, capKill, capSetGID, capSetUID, capSetPCap,
 			capNetBindService, capNetAdmin, capSysPtrace, capSysAdmin, capSysResource,
 		}},
 	})
