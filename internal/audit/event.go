@@ -48,6 +48,15 @@ const (
 	ConversationEnded  Kind = "conversation.ended"
 )
 
+// The kinds of the pages. Subject is the person, or the passkey.
+const (
+	PasskeyEnrolled Kind = "passkey.enrolled"
+	PasskeyRemoved  Kind = "passkey.removed"
+	SessionBegan    Kind = "session.began"
+	SessionRefused  Kind = "session.refused" // The provider knows the person, and none of their groups has a role.
+	SessionEnded    Kind = "session.ended"
+)
+
 // Routine is the Rule of a RunNotice that belongs in a run's report, but not in its closing words.
 const Routine = "routine"
 

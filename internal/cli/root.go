@@ -47,6 +47,7 @@ func (a *app) root() *cobra.Command {
 		{"Run an agent", []*cobra.Command{a.runCommand(), a.loopCommand(), a.stopCommand(), a.scheduleCommand()}},
 		{"Answer requests", []*cobra.Command{
 			a.inboxCommand(), a.showCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.execCommand(), a.retryCommand(),
+			a.passkeyCommand(), a.signOutCommand(),
 		}},
 		{"See what happened", []*cobra.Command{a.runsCommand(), a.reportCommand(), a.diffCommand(), a.undoCommand(), a.logCommand()}},
 		{"Look after the log", []*cobra.Command{a.notifyCommand(), a.forgetCommand()}},
@@ -79,7 +80,7 @@ func followsGateway(cmd *cobra.Command) bool {
 	for cmd.HasParent() && cmd.Parent().HasParent() {
 		cmd = cmd.Parent()
 	}
-	return slices.Contains([]string{"serve", "relay", "token", "consent", "docs", "call", "inbox", "show", "wait", "approve", "deny", "exec", "retry", "log", "forget", "notify", "explain"}, cmd.Name())
+	return slices.Contains([]string{"serve", "passkey", "signout", "relay", "token", "consent", "docs", "call", "inbox", "show", "wait", "approve", "deny", "exec", "retry", "log", "forget", "notify", "explain"}, cmd.Name())
 }
 
 func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {

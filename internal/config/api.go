@@ -37,6 +37,9 @@ type Secret struct {
 	Command []string `toml:"command"`
 }
 
+// Named reports whether the table says where a secret is.
+func (s Secret) Named() bool { return s.Env != "" || s.File != "" || s.Command != nil }
+
 // URL is an http or https address with no credential, query or fragment.
 type URL struct{ url.URL }
 

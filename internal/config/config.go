@@ -23,6 +23,7 @@ type Config struct {
 	Tests    []Test          `toml:"tests"`
 
 	Serve    Serve              `toml:"serve"`
+	SignIn   SignIn             `toml:"signin"`
 	MCP      map[string]Server  `toml:"mcp"`
 	Profiles map[string]Profile `toml:"profiles"`
 	Limits   Limits             `toml:"limits"`

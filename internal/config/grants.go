@@ -66,6 +66,7 @@ func (c *Config) Grants() []Grant {
 		c.Collections[name].grant(&g, "collection "+name)
 	}
 	c.grantServe(&g)
+	c.SignIn.grant(&g)
 	c.grantRelay(&g)
 	c.Output.grant(&g)
 	c.grantLog(&g)

@@ -29,11 +29,6 @@ type Server struct {
 	Walls bool `toml:"walls"`
 }
 
-// HasSecret reports whether the server has a credential.
-func (s Server) HasSecret() bool {
-	return s.Secret.Env != "" || s.Secret.File != "" || s.Secret.Command != nil
-}
-
 func (c *Config) checkServer(name string, server *Server) error {
 	key := []keyPart{"mcp", name}
 	if err := c.checkName("mcp", name); err != nil {
@@ -45,7 +40,7 @@ func (c *Config) checkServer(name string, server *Server) error {
 	if server.Revision != "" && !slices.Contains(mcp.Revisions(), server.Revision) {
 		return c.fault(fmt.Errorf("porta does not speak the revision %q", server.Revision), "use one of "+strings.Join(mcp.Revisions(), ", "), child(key, "revision")...)
 	}
-	if server.Header != "" && (!isName(server.Header) || !server.HasSecret() || server.Command != nil) {
+	if server.Header != "" && (!isName(server.Header) || !server.Secret.Named() || server.Command != nil) {
 		return c.fault(errors.New("header names the header that carries a url's secret"), `write header = "X-Api-Key" and secret = { env = "NAME" }`, child(key, "header")...)
 	}
 	if err := c.checkSecret(&server.Secret, child(key, "secret")); err != nil {
@@ -61,7 +56,7 @@ func (c *Config) checkServer(name string, server *Server) error {
 }
 
 func (c *Config) checkServerCommand(server *Server, key []keyPart) error {
-	if server.HasSecret() && server.Secret.Env == "" {
+	if server.Secret.Named() && server.Secret.Env == "" {
 		return c.fault(errors.New("the command would not get its secret"), `add env = "NAME" to it, for the variable that the command reads`, child(key, "secret")...)
 	}
 	for i, name := range server.Env {
@@ -82,7 +77,7 @@ func (c *Config) checkServerCommand(server *Server, key []keyPart) error {
 		return err
 	}
 	// The agent may have written a server that runs inside the walls, and would then hold what that is given.
-	if _, writable := c.WritablePathIn(server.Command[0]); writable && (server.HasSecret() || server.Env != nil) {
+	if _, writable := c.WritablePathIn(server.Command[0]); writable && (server.Secret.Named() || server.Env != nil) {
 		return c.fault(fmt.Errorf("the agent can write %s, which would get your secrets", server.Command[0]),
 			"move the program out of the workspace and the write folders", child(key, "command")...)
 	}

@@ -43,11 +43,6 @@ func (n Notify) Receiver() string {
 	return fmt.Sprintf("%s (%x)", name, sum[:4])
 }
 
-// HasSecret reports whether a secret is named.
-func (n Notify) HasSecret() bool {
-	return n.Secret.Env != "" || n.Secret.File != "" || n.Secret.Command != nil
-}
-
 // Topic is an audit.Topic, checked.
 type Topic audit.Topic
 
@@ -123,11 +118,11 @@ func (c *Config) checkNotify(n *Notify, i int) error {
 		return c.fault(errors.New("on is missing"), `add on = ["alert", "request.waiting"]`, "notify", i)
 	case n.Mail == "" && (n.SMTP.Host != "" || n.From != "" || n.User != ""):
 		return c.fault(errors.New("smtp, from and user are only for mail"), "remove them", "notify", i)
-	case n.Mail != "" && (n.User != "") != n.HasSecret():
+	case n.Mail != "" && (n.User != "") != n.Secret.Named():
 		return c.fault(errors.New("a mail server's user and secret go together"), `give both: user = "porta", secret = { env = "SMTP_PASSWORD" }`, "notify", i)
 	case n.Ntfy.Host != "" && strings.Trim(n.Ntfy.Path, "/") == "":
 		return c.fault(errors.New("the address names no topic"), `write it as "https://ntfy.example.com/topic"`, "notify", i, "ntfy")
-	case n.Ntfy.Scheme == "http" && n.HasSecret() && !onThisMachine(n.Ntfy.Hostname()):
+	case n.Ntfy.Scheme == "http" && n.Secret.Named() && !onThisMachine(n.Ntfy.Hostname()):
 		return c.fault(errors.New("the token would cross the network in the clear"), "use https", "notify", i, "ntfy")
 	case n.Mail != "":
 		n.SMTP, n.From = cmp.Or(n.SMTP, MailServer{"localhost", 25}), cmp.Or(n.From, n.Mail)
@@ -141,5 +136,5 @@ func (n Notify) grant(g *grants) {
 		receiver = fmt.Sprintf("%s, through %s,", n.Mail, n.SMTP)
 	}
 	g.add("notify", "%s is told of %s", receiver, strings.Trim(fmt.Sprint(n.On), "[]"))
-	g.addIf(n.HasSecret(), "notify", "%s is reached with %s", receiver, n.Secret.describe())
+	g.addIf(n.Secret.Named(), "notify", "%s is reached with %s", receiver, n.Secret.describe())
 }

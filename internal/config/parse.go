@@ -31,6 +31,8 @@ func Parse(data []byte, place Place) (*Config, error) {
 	for _, check := range []func() error{
 		c.checkSandbox,
 		c.checkServe,
+		c.checkPages,
+		c.checkSignIn,
 		c.checkRelay,
 		c.checkLog,
 		c.checkWorker,
@@ -39,6 +41,7 @@ func Parse(data []byte, place Place) (*Config, error) {
 		func() error { return checkEach(c.Tools, c.checkTool) },
 		func() error { return checkEach(c.Collections, c.checkCollection) },
 		func() error { return checkEach(c.Profiles, c.checkProfile) },
+		c.checkOffLimits,
 		c.checkTests,
 	} {
 		if err := check(); err != nil {

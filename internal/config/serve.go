@@ -11,6 +11,8 @@ import (
 // Serve configures porta serve.
 type Serve struct {
 	Site
+	// URL is where people open the pages. Passkeys belong to its name.
+	URL URL `toml:"url"`
 	// Database replaces the SQLite file in porta's state.
 	Database Database `toml:"database"`
 	// Expires is how long a conversation outlives its start, or its latest turn.
@@ -70,6 +72,7 @@ func (c *Config) grantServe(g *grants) {
 	}
 	s, l := c.Serve, c.Limits
 	s.grant(g, "serve")
+	g.addIf(s.URL.Host != "", "serve", "has its pages, and takes passkeys, at %s", s.URL.String())
 	g.addIf(s.Database != "", "serve", "keeps its requests, tokens and log in %s", s.Database)
 	g.add("serve", "a conversation lasts %s after its latest turn", s.Expires)
 	addEach(g, "serve", "the staff token %s may answer the owner's requests", s.Owners)

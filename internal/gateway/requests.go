@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"porta/internal/door"
@@ -79,16 +78,12 @@ func (x *exchange) addressedTo(r *request.Request) bool {
 	if x.role == token.Confirm {
 		return r.Approver == policy.Customer && r.Caller.Conversation == x.conversation.Conversation
 	}
-	if x.gen.library.MayAnswer(x.token.Name, r.Approver) {
-		return true
-	}
-	asOwner := r.Approver == policy.Owner && r.Caller.Conversation != "" && slices.Contains(x.gen.Config.Serve.Owners, x.token.Name)
-	return (r.Approver == policy.Staff || asOwner) && x.token.Reaches(r.Caller.Profile)
+	return x.staff.MaySee(r)
 }
 
-// isActor reports whether the holder of a staff token is who acted in the request's conversation.
-func (x *exchange) isActor(r *request.Request) bool {
-	return x.role == token.Staff && r.Caller.Conversation != "" && strings.EqualFold(strings.TrimSpace(r.Caller.Actor), x.token.Name)
+// isOwn reports whether a request that is addressed to a token is its holder's own.
+func (x *exchange) isOwn(r *request.Request) bool {
+	return x.role == token.Staff && x.staff.MayAnswer(r) != nil
 }
 
 // person names the token's holder, for the log.
@@ -96,7 +91,7 @@ func (x *exchange) person() string {
 	if x.role == token.Confirm {
 		return string(policy.Customer)
 	}
-	return "staff (" + x.token.Name + ")"
+	return x.staff.By()
 }
 
 // request returns one of this gateway's requests, or door.ErrNoRequest.
@@ -119,8 +114,8 @@ func (g *gateway) answerable(x *exchange) (*request.Request, error) {
 		return nil, httpguard.Refuse(http.StatusNotFound, "there is no such request for this token to answer")
 	case err != nil:
 		return nil, err
-	case x.isActor(r):
-		return nil, hint.With(httpguard.Refuse(http.StatusForbidden, "nobody answers a request of which they are the actor"), "ask a colleague")
+	case x.isOwn(r):
+		return nil, hint.With(httpguard.Refuse(http.StatusForbidden, "nobody answers a request of their own, such as one of which they are the actor"), "ask a colleague")
 	}
 	return r, nil
 }
@@ -175,7 +170,7 @@ func (g *gateway) waitingFor(x *exchange, filter store.RequestFilter) (page []*r
 		switch {
 		case err != nil:
 			return nil, false, err
-		case !x.addressedTo(r) || x.isActor(r):
+		case !x.addressedTo(r) || x.isOwn(r):
 		case len(page) == requestsPerPage || size >= bytesPerPage:
 			return page, true, nil
 		default:

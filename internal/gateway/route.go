@@ -9,6 +9,7 @@ import (
 	"reflect"
 
 	"porta/internal/httpguard"
+	"porta/internal/signin"
 	"porta/internal/store"
 	"porta/internal/token"
 )
@@ -81,6 +82,8 @@ type exchange struct {
 	// token is set for an app or staff token, and conversation for an agent or confirm token.
 	token        store.AccessToken
 	conversation *store.Conversation
+	// staff is the holder of a staff token.
+	staff signin.Person
 }
 
 func (g *gateway) mount(rt route) {

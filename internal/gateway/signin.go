@@ -10,6 +10,7 @@ import (
 
 	"porta/internal/config"
 	"porta/internal/httpguard"
+	"porta/internal/signin"
 	"porta/internal/store"
 	"porta/internal/token"
 )
@@ -35,6 +36,9 @@ func (g *gateway) signIn(x *exchange, roles []token.Role, takesKey bool) error {
 	}
 	if !slices.Contains(roles, x.role) {
 		return httpguard.Refuse(http.StatusForbidden, "this route is for %s tokens, and not for %s tokens", joinRoles(roles, " and "), x.role)
+	}
+	if x.role == token.Staff {
+		x.staff = signin.TokenHolder(g.db, x.gen.Config, x.token)
 	}
 	if x.conversation == nil {
 		return nil

@@ -92,10 +92,8 @@ func TestWhoMayProposeAndAnswer(t *testing.T) {
 				proposal = r
 			}
 		}
-		for name, may := range map[string]bool{"content": true, "contractor": false, "operations": false} {
-			if f.MayAnswer(name, proposal.Approver) != may || f.MayAnswer(name, policy.Staff) {
-				f.Errorf("whether %s may answer is not %t", name, may)
-			}
+		if proposal.Approver != library.OwnersOf("public") {
+			f.Errorf("the proposal is put to %s", proposal.Approver)
 		}
 		f.configure(strings.Replace(collections, `["contractor"]`, "[]", 1))
 		if _, err := f.door.Approve(f.Context(), proposal.ID, proposal.Hash, "content"); err == nil || !strings.Contains(err.Error(), "stale") {

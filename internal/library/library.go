@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -45,15 +44,9 @@ func (l *Library) Editable(caller policy.Caller) []string {
 	})
 }
 
-// ownersOf is the approver of a collection's changes. It is not "staff", so that no other member of staff is ever shown them.
-func ownersOf(collection string) policy.Approver {
+// OwnersOf is the approver of a collection's changes. It is not "staff", so that no other member of staff is ever shown them.
+func OwnersOf(collection string) policy.Approver {
 	return policy.Approver("the owners of " + collection)
-}
-
-// MayAnswer reports whether a member of staff owns the collection to whose owners a request is put.
-func (l *Library) MayAnswer(name string, approver policy.Approver) bool {
-	collection, isOurs := strings.CutPrefix(string(approver), string(ownersOf("")))
-	return isOurs && slices.Contains(l.config.Collections[collection].Owners, name)
 }
 
 // NotFound says that a collection or a document does not exist, or is not the caller's to know of.

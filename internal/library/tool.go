@@ -91,7 +91,7 @@ func (t tool) Plan(ctx context.Context, call request.Call) (plan request.Plan, r
 	if err != nil && !errors.Is(err, errChanged) {
 		err = fmt.Errorf("the documents are %w: %w", door.ErrUnavailable, err)
 	}
-	rule = policy.Rule{Effect: policy.Irreversible, Approver: ownersOf(collection)} // What has been read cannot be unread.
+	rule = policy.Rule{Effect: policy.Irreversible, Approver: OwnersOf(collection)} // What has been read cannot be unread.
 	if t.action == Remove {
 		rule.Effect = policy.Delete
 	}

@@ -36,7 +36,7 @@ func (r Receiver) Send(ctx context.Context, m store.Message) error {
 
 // secret returns the receiver's own secret, or "" if it names none.
 func (r Receiver) secret(ctx context.Context) (string, error) {
-	if !r.HasSecret() {
+	if !r.Secret.Named() {
 		return "", nil
 	}
 	return outside.Secret(ctx, r.Config, r.Secret)

@@ -99,7 +99,7 @@ func (s *Server) environment(ctx context.Context) (map[string]string, error) {
 }
 
 func (s *Server) secret(ctx context.Context) (string, error) {
-	if !s.table.HasSecret() {
+	if !s.table.Secret.Named() {
 		return "", nil
 	}
 	secret, err := outside.Secret(ctx, s.pool.config, s.table.Secret)

@@ -1,0 +1,77 @@
+package signin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/skip2/go-qrcode"
+
+	"porta/internal/config"
+	"porta/internal/offlimits"
+	"porta/internal/route"
+	"porta/internal/store"
+)
+
+// Open must be called once the server listens, with its URL, and before it serves. It keeps runs
+// away from the pages, and says where they are and, if the owner has no passkey yet, how to enrol one.
+func (s *Service) Open(ctx context.Context, listenURL string, say func(format string, args ...any)) error {
+	listen, err := url.Parse(listenURL)
+	if err != nil {
+		return err
+	}
+	s.listen.Store(&listen.Host)
+	if err := s.keepRunsAway(); err != nil {
+		return err
+	}
+	go func() { // The configuration may change, and a replica that marked the same name may end.
+		for ctx.Err() == nil {
+			time.Sleep(time.Second)
+			if err := s.keepRunsAway(); err != nil {
+				s.Complain(err)
+			}
+		}
+	}()
+
+	origin := s.origin()
+	if err := s.DB.Update(ctx, func(tx *store.Tx) error { return tx.SetPagesAddress(ctx, s.Config().Place.Root, origin.String()) }); err != nil {
+		return err
+	}
+	say("the inbox is at %s", s.link("/inbox"))
+	if passkeys, err := s.DB.Passkeys(ctx, origin.Hostname()); err != nil || len(passkeys) > 0 {
+		return err
+	}
+	link, err := newLink(ctx, s.DB, origin.String(), firstPasskey)
+	if err != nil {
+		return err
+	}
+	code, err := QR(link)
+	if err == nil {
+		say("to enrol the owner's passkey, open this within %s; `porta passkey enrol` prints another\n%s\n%s", config.Duration(LinkLasts), link, code)
+	}
+	return err
+}
+
+func (s *Service) keepRunsAway() error {
+	origin := s.origin()
+	addr, err := route.AddrOf(&origin)
+	if err == nil {
+		err = errors.Join(offlimits.Mark(addr), offlimits.MarkPort(*s.listen.Load()))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot keep runs away from the pages: %w", err)
+	}
+	return nil
+}
+
+// QR draws a link as a QR code, for a terminal.
+func QR(link string) (string, error) {
+	code, err := qrcode.New(link, qrcode.Low)
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(code.ToSmallString(false), "\n"), nil
+}
