@@ -67,7 +67,7 @@ func (a authorization) validate(r *http.Request) (*server.AuthorizeRequest, erro
 	if a.query.Get("response_type") != "code" {
 		return nil, refuse("unsupported_response_type", "response_type must be code")
 	}
-	if strings.ContainsFunc(a.query.Get("code_challenge"), func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if !isPlain(a.query.Get("code_challenge")) {
 		return nil, refuse("invalid_request", "code_challenge must be base64url")
 	}
 	asGet := *r

@@ -63,14 +63,17 @@ const maxRedirect = 512
 // parseRedirect returns nil unless text is an address to which a code may be sent, and whose host can be shown without deceiving.
 func parseRedirect(text string) *url.URL {
 	u, err := url.Parse(text)
-	if err != nil || len(text) > maxRedirect || u.User != nil || u.Hostname() == "" || strings.Contains(u.Host, "%") ||
-		strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' || r == '\\' }) {
+	if err != nil || len(text) > maxRedirect || u.User != nil || u.Hostname() == "" || !isPlain(text+u.Host) || strings.ContainsAny(text, `#\`) {
 		return nil
 	}
 	if u.Scheme == "https" || u.Scheme == "http" && isLoopback(u) {
 		return u
 	}
 	return nil
+}
+
+func isPlain(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 func isLoopback(u *url.URL) bool {
