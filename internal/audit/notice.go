@@ -41,6 +41,8 @@ type About struct {
 	Subject   string          `json:"subject,omitempty"`
 	Ceiling   string          `json:"ceiling,omitempty"`
 	Detail    string          `json:"detail,omitempty"`
+	// Link leads to its page, after signing in. It is set as the notice is sent.
+	Link string `json:"link,omitempty"`
 }
 
 // Notice returns what receivers are told of e, if it belongs to a topic. The end

@@ -95,6 +95,7 @@ func (c *Config) checkPages() error {
 	if name != "localhost" && !slices.Contains(s.Hosts, name) {
 		s.Hosts = append(s.Hosts, name)
 	}
+	s.Origins = append(s.Origins, URL{s.Pages(s.Listen)}) // A tunnel need not say under which name or scheme it was reached.
 	return nil
 }
 

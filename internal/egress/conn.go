@@ -95,8 +95,12 @@ func (p *Proxy) mirror(c *client, addr route.Addr) {
 		return
 	}
 	defer c.Close()
-	if server, err := p.dial(p.ctx, addr); err == nil {
+	switch server, err := p.dial(p.ctx, addr); {
+	case err == nil:
 		p.splice(c.Conn, server)
+	case errors.As(err, new(*Refusal)):
+		status, message := p.explain(err, "a connection to "+addr.String(), addr)
+		writeStatus(c, status, message)
 	}
 }
 

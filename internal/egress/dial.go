@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/net/proxy"
 
+	"porta/internal/offlimits"
 	"porta/internal/route"
 )
 
@@ -89,7 +90,35 @@ func (n *Network) dial(ctx context.Context, addr route.Addr) (net.Conn, error) {
 	if _, spelledOut := addr.IP(); !spelledOut {
 		dialer.Control = checking(func(ip netip.Addr, scope scope) error { return n.checkResolved(addr, ip, scope) })
 	}
-	return dialer.DialContext(ctx, "tcp", addr.String())
+	if offlimits.Marked(addr) {
+		return nil, offLimits(addr)
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", addr.String())
+	if err != nil {
+		return nil, err
+	}
+	// Only now is it known where an address such as 0.0.0.0 leads, and a server that has answered has made its mark.
+	if peer := conn.RemoteAddr().(*net.TCPAddr).AddrPort(); offlimits.Marked(offlimits.Port(peer.Port())) && (peer.Addr().IsLoopback() || isOwn(peer.Addr())) {
+		conn.Close()
+		return nil, offLimits(addr)
+	}
+	return conn, nil
+}
+
+func offLimits(addr route.Addr) *Refusal {
+	return refuse("%s is where porta serve takes approvals, and no run may reach that", addr)
+}
+
+// upstreamFor returns the owner's proxy for a request, or nil. Only a name can be checked for it: the proxy resolves that itself.
+func (n *Network) upstreamFor(r *http.Request) (*url.URL, error) {
+	upstream, err := n.upstream(r)
+	if err != nil || upstream == nil {
+		return nil, err
+	}
+	if addr, err := route.AddrOf(r.URL); err == nil && offlimits.Marked(addr) {
+		return nil, offLimits(addr)
+	}
+	return upstream, nil
 }
 
 // PublicDialer connects only to public addresses of other machines, however they are spelled or resolved.
@@ -138,7 +167,7 @@ type transport struct {
 
 func (n *Network) newTransport() transport {
 	return transport{&http.Transport{
-		Proxy: n.upstream,
+		Proxy: n.upstreamFor,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			if ctx.Value(viaUpstream{}) != nil {
 				return (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
@@ -167,7 +196,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // dialOpen connects to an open destination, through the owner's proxy if there is one.
 func (n *Network) dialOpen(ctx context.Context, addr route.Addr) (net.Conn, error) {
-	upstream, err := n.upstream(&http.Request{URL: origin{addr, true}.url()})
+	upstream, err := n.upstreamFor(&http.Request{URL: origin{addr, true}.url()})
 	if err != nil {
 		return nil, err
 	}

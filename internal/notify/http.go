@@ -77,7 +77,7 @@ func (r Receiver) postNtfy(ctx context.Context, m store.Message) error {
 		return err
 	}
 	title, body := words(m.Notice)
-	headers := map[string]string{"Content-Type": "text/plain; charset=utf-8", "Title": mime.BEncoding.Encode("UTF-8", title)}
+	headers := map[string]string{"Content-Type": "text/plain; charset=utf-8", "Click": m.Notice.Link, "Title": mime.BEncoding.Encode("UTF-8", title)}
 	if m.Notice.Topic == audit.OnAlert {
 		headers["Priority"] = "high"
 	}

@@ -24,6 +24,11 @@ type Receiver struct {
 func (r Receiver) Send(ctx context.Context, m store.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	pages, err := Pages(ctx, r.DB, r.Config)
+	if err != nil {
+		return err
+	}
+	m.Notice.Link = pages + pageOf(m.Notice)
 	switch {
 	case r.Webhook.Host != "":
 		return r.postWebhook(ctx, m)
@@ -42,31 +47,27 @@ func (r Receiver) secret(ctx context.Context) (string, error) {
 	return outside.Secret(ctx, r.Config, r.Secret)
 }
 
-// words puts a notice for a person: a title of one line, and a few lines more.
+// words puts a notice for a person: a title of one line, and a few lines more. It may pass through
+// a stranger's server to a locked screen, so of a request or a run it gives only the id and the link.
 func words(n audit.Notice) (title, body string) {
+	var facts [][2]string
+	next := "porta show " + n.Request
 	switch n.Topic {
-	case audit.OnAlert:
-		title = "alert: " + n.Detail
 	case audit.OnRequestWaiting:
-		title = fmt.Sprintf("request %s (%s) is waiting for %s", n.Request, n.Tool, request.Whom(n.Approver))
+		title = fmt.Sprintf("request %s is waiting for %s", n.Request, request.Whom(n.Approver))
 	case audit.OnRequestEnded:
-		title = fmt.Sprintf("request %s (%s) has ended: %s", n.Request, n.Tool, n.State)
+		title = fmt.Sprintf("request %s has ended: %s", n.Request, n.State)
 	case audit.OnRunEnded:
-		title = fmt.Sprintf("run %s has ended: %s", n.Run, n.Detail)
+		title, next, facts = fmt.Sprintf("run %s has ended: %s", n.Run, n.Detail), "porta report "+n.Run, [][2]string{{"ceiling", n.Ceiling}}
+	case audit.OnAlert:
+		title, next = "alert: "+n.Detail, "porta log --trace "+n.TraceID
+		facts = [][2]string{{"account", n.Account}, {"subject", n.Subject}, {"workspace", n.Workspace}}
 	default:
-		title = n.Detail
+		title, next = n.Detail, ""
 	}
 	title = "porta: " + render.Line(title)
-	next := "porta log --trace " + n.TraceID
-	if n.Request != "" {
-		next = "porta show " + n.Request
-	} else if n.Run != "" {
-		next = "porta report " + n.Run
-	}
-	lines := []string{title, ""}
-	for _, fact := range [][2]string{
-		{"event", string(n.Topic)}, {"account", n.Account}, {"subject", n.Subject}, {"ceiling", n.Ceiling}, {"workspace", n.Workspace}, {"see", next},
-	} {
+	lines := []string{title, n.Link, "", "event: " + string(n.Topic)}
+	for _, fact := range append(facts, [2]string{"see", next}) {
 		if fact[1] != "" {
 			lines = append(lines, fact[0]+": "+render.Line(fact[1]))
 		}
