@@ -20,7 +20,7 @@ import (
 	"porta/internal/web/ui"
 )
 
-//go:embed pages
+//go:embed all:pages
 var files embed.FS
 
 var pages = ui.Pages{FS: files}
