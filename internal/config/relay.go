@@ -44,8 +44,8 @@ func (r Relay) PublicSite() Site {
 func (c *Config) checkRelay() error {
 	r := &c.Relay
 	switch {
-	case r.Lease < Duration(time.Second):
-		return c.fault(errors.New("a lease must last a second or more, and end"), `write a duration, such as "45s"`, "relay", "lease")
+	case r.Lease < Duration(3*time.Second):
+		return c.fault(errors.New("a lease must last 3 seconds or more, and end"), `write a duration, such as "45s"`, "relay", "lease")
 	case r.URL.inTheClear():
 		return c.fault(errors.New("tokens would reach this address in the clear"), "use https; http is only for loopback", "relay", "url")
 	case strings.Trim(r.URL.Path, "/") != "":

@@ -35,7 +35,7 @@ func (r *relay) mountWorker() {
 		err = r.hold(x, renewal.Status, func() (bool, error) {
 			standing, err = r.queue.standing(x.ctx, renewal.Lease, arriving)
 			arriving = false
-			return standing.Stop && !renewal.Stopping, err
+			return standing.Stop, err
 		})
 		return standing, err
 	})

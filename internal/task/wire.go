@@ -130,8 +130,6 @@ func (l Lease) Check() error { return cmp.Or(checkID("task", l.Task), checkID("a
 type Renewal struct {
 	Status Status `json:"status"`
 	Lease  Lease  `json:"lease"`
-	// Stopping says that the worker has been told to stop, so that the relay waits instead of repeating it.
-	Stopping bool `json:"stopping"`
 }
 
 // Check fails unless r is well formed.

@@ -27,5 +27,11 @@ func Start(w *rig.World, lines string) *Relay {
 	address := Address()
 	w.Trust(fmt.Sprintf("[relay]\nlisten = %q\n%s\n", address, lines))
 	token := w.Porta("token", "create", "--role", "worker", "home").OK().Line()
-	return &Relay{Daemon: startDaemon(w, "relay", "porta: the connector's address is "), URL: "http://" + address, WorkerToken: token}
+	return &Relay{Daemon: Serve(w), URL: "http://" + address, WorkerToken: token}
+}
+
+// Serve starts the relay of w's own porta.toml.
+func Serve(w *rig.World) *Daemon {
+	w.Helper()
+	return startDaemon(w, "relay", "porta: the connector's address is ")
 }

@@ -14,7 +14,13 @@ func StartWorker(w *rig.World, relay, token string) *Daemon {
 	own := w.In(filepath.Join(w.Home, "worker"))
 	own.Trust(fmt.Sprintf("[worker]\nrelay = %q\nworkspaces = { project = %q }\n", relay, w.Workspace))
 	Pair(own, token).OK()
-	return startDaemon(own, "worker", "porta: taking tasks from ")
+	return Work(own)
+}
+
+// Work starts the worker of w's own porta.toml, which is paired.
+func Work(w *rig.World) *Daemon {
+	w.Helper()
+	return startDaemon(w, "worker", "porta: taking tasks from ")
 }
 
 // Pair gives porta worker pair a token.
