@@ -50,7 +50,12 @@ func OpenSharedDoor(ctx context.Context, w workspace.Workspace, address config.D
 
 func doorOn(db *store.DB, workspaces workspace.Finder) *door.Door {
 	db.Settings = upkeep.Settings(workspaces)
-	return &door.Door{DB: db, Catalog: &catalog{workspaces: workspaces, db: db}, Locks: workspaces.State.Join("executing")}
+	return &door.Door{DB: db, Catalog: New(db, workspaces), Locks: workspaces.State.Join("executing")}
+}
+
+// New returns a catalog of the tools of workspaces. What they start goes on until it is closed.
+func New(db *store.DB, workspaces workspace.Finder) door.Catalog {
+	return &catalog{workspaces: workspaces, db: db}
 }
 
 type catalog struct {

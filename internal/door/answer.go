@@ -8,6 +8,7 @@ import (
 
 	"porta/internal/hint"
 	"porta/internal/request"
+	"porta/internal/store"
 )
 
 // load returns a request as it stands now, with its files.
@@ -21,17 +22,20 @@ func (d *Door) load(ctx context.Context, id string) (*request.Request, error) {
 
 // Show writes all of r, as a person must see it before approving, and returns the warnings in it.
 func (d *Door) Show(ctx context.Context, w io.Writer, r *request.Request) (warnings []string, err error) {
-	if err := d.DB.LoadFiles(ctx, r); err != nil {
-		return nil, err
-	}
-	page := request.NewPage(w, r)
-	if r.HasEvidence {
-		err = d.showEvidence(ctx, r, page)
-	}
-	return page.Warnings(), errors.Join(err, page.Flush())
+	terminal := request.NewTerminal(w, r)
+	err = d.LayOut(ctx, r, terminal)
+	return terminal.Warnings(), errors.Join(err, terminal.Flush())
 }
 
-func (d *Door) showEvidence(ctx context.Context, r *request.Request, page *request.Page) error {
+// LayOut gives a layout all of r's fields, files and evidence. After an error it has not had all, and r must not be approved.
+func (d *Door) LayOut(ctx context.Context, r *request.Request, layout request.Layout) error {
+	if err := d.DB.LoadFiles(ctx, r); err != nil {
+		return err
+	}
+	page := request.NewPage(layout, r)
+	if !r.HasEvidence {
+		return nil
+	}
 	tool, err := d.Catalog.Find(ctx, r.Call)
 	if err != nil {
 		return err
@@ -57,8 +61,33 @@ func (d *Door) Approve(ctx context.Context, id, hash, by string) (*request.Reque
 	if _, _, err := d.recheck(ctx, r); err != nil {
 		return nil, err
 	}
+	_, digests, err := d.destinations(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	r.ApprovedHash = hash
-	return r, d.move(ctx, r, change{to: request.Approved, by: by})
+	return r, d.ifMoved(ctx, r, d.DB.Update(ctx, func(tx *store.Tx) error {
+		if err := tx.AddDestinations(ctx, r.Caller.Account, digests); err != nil {
+			return err
+		}
+		return d.moveIn(ctx, tx, r, change{to: request.Approved, by: by})
+	}))
+}
+
+// Resolve ends a request of unknown outcome as done or failed, on the word of a person who has looked. It executes nothing.
+func (d *Door) Resolve(ctx context.Context, id string, happened bool, by string) (*request.Request, error) {
+	r, err := d.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if r.State != request.Unknown {
+		return nil, &StateError{r}
+	}
+	c := change{to: request.Failed, reason: "a person found that it did not happen", result: r.Result, by: by}
+	if happened {
+		c.to, c.reason = request.Done, "a person found that it happened"
+	}
+	return r, d.move(ctx, r, c)
 }
 
 // Deny ends a request that waits, or takes back an approval that is held.

@@ -71,16 +71,16 @@ func (t tool) Evidence(_ context.Context, r *request.Request, page *request.Page
 		return err
 	}
 	for _, v := range versions {
-		title, text := v.name+", as it is published", v.text()
+		title, text, format := v.name+", as it is published", v.text(), request.Format("")
 		switch {
 		case v.old == nil && len(text) == 0:
 			title = v.name + ", new and empty"
 		case v.old == nil:
 			title = v.name + ", new"
 		case v.new != nil && v.new.SHA256 != v.old.SHA256:
-			title, text = v.name+", edited", diff.Diff(v.old.Name, v.old.Data, v.new.Name, v.new.Data)
+			title, text, format = v.name+", edited", diff.Diff(v.old.Name, v.old.Data, v.new.Name, v.new.Data), request.Diff
 		}
-		if err := page.Quote(title, bytes.NewReader(text)); err != nil {
+		if err := page.QuoteAs(format, title, bytes.NewReader(text)); err != nil {
 			return err
 		}
 		if v.hidden != nil {

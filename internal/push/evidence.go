@@ -39,22 +39,22 @@ func (t *Tool) Evidence(ctx context.Context, r *request.Request, page *request.P
 		return err
 	}
 
-	quote := func(title string) func(io.Reader) error {
+	quote := func(format request.Format, title string) func(io.Reader) error {
 		return func(text io.Reader) error {
 			buffered := bufio.NewReader(text)
 			if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
 				return nil
 			}
-			return page.Quote(title, buffered)
+			return page.QuoteAs(format, title, buffered)
 		}
 	}
 	if s.Dropped.Count > 0 {
-		if err := s.stage.ReadSummary(ctx, s.Dropped, quote("Commits dropped")); err != nil {
+		if err := s.stage.ReadSummary(ctx, s.Dropped, quote(request.Commits, "Commits dropped")); err != nil {
 			return err
 		}
 	}
 	for _, tag := range s.Tags {
-		if err := s.stage.ReadTag(ctx, tag, quote("Tag "+tag)); err != nil {
+		if err := s.stage.ReadTag(ctx, tag, quote("", "Tag "+tag)); err != nil {
 			return err
 		}
 	}
@@ -62,9 +62,9 @@ func (t *Tool) Evidence(ctx context.Context, r *request.Request, page *request.P
 		return nil
 	}
 	err = errors.Join(
-		s.stage.ReadSummary(ctx, s.Added, quote("Commits pushed, oldest first")),
+		s.stage.ReadSummary(ctx, s.Added, quote(request.Commits, "Commits pushed, oldest first")),
 		s.stage.ReadPatches(ctx, s.Added, func(patches io.Reader) error { return s.showPatches(page, patches) }),
-		s.stage.ReadEmptyFolders(ctx, s.Added, quote("Empty folders")))
+		s.stage.ReadEmptyFolders(ctx, s.Added, quote("", "Empty folders")))
 	for _, p := range pointers {
 		err = errors.Join(err, s.showContent(page, p))
 	}
@@ -73,7 +73,7 @@ func (t *Tool) Evidence(ctx context.Context, r *request.Request, page *request.P
 
 func (s staged) showPatches(page *request.Page, patches io.Reader) error {
 	text := newAbridger(patches)
-	err := page.Quote("Each commit whole, with its difference from each parent", text)
+	err := page.QuoteAs(request.Diff, "Each commit whole, with its difference from each parent", text)
 	if text.files > 0 {
 		page.Warn(fmt.Sprintf("the commits change %s, shown only in part. To inspect one: %s COMMIT:PATH",
 			english.Plural(text.files, "binary file", ""), s.stage.ShowCommand()))

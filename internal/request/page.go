@@ -1,108 +1,94 @@
 package request
 
 import (
-	"bufio"
 	"bytes"
-	"fmt"
 	"io"
 	"strings"
-	"time"
 	"unicode/utf8"
-
-	"porta/internal/policy"
-	"porta/internal/render"
 )
 
-// QuoteMark starts each line of quoted text.
-const QuoteMark = "  | "
+// Format says what a text is, so that a Layout can show it well. In any format, all of it is shown.
+type Format string
 
-// Page is a request laid out as text for a terminal. Whatever is put on it is
-// made safe, and is never cut short.
-type Page struct {
-	out      *bufio.Writer // Keeps the first write error for Flush.
-	warnings []string
+// The formats besides plain text.
+const (
+	Diff    Format = "diff"    // A unified diff, or git's raw log with patches.
+	Commits Format = "commits" // A line for each: its id, date, author and subject.
+	Command Format = "command" // For a shell.
+)
+
+// Part is one named text of a page.
+type Part struct {
+	Name   string
+	Format Format
+	// Quoted marks the agent's own words.
+	Quoted bool
+	// File is set if the text is that of one of the call's files.
+	File *File
+	// Evidence marks what a tool adds to the frozen fields.
+	Evidence bool
 }
 
-// NewPage starts a page on w with everything that is frozen in r, the sentence alone on the first line.
-func NewPage(w io.Writer, r *Request) *Page {
-	p := &Page{out: bufio.NewWriter(w)}
-	fmt.Fprintf(p.out, "%s\n\n", render.Line(r.Sentence))
-	for _, warning := range r.Warnings {
-		p.Warn(warning)
-	}
-	if r.Note != "" {
-		p.Warn(r.Note)
-	}
-	if len(p.warnings) > 0 {
-		fmt.Fprintln(p.out)
-	}
-	p.Fact("request", r.ID)
-	p.Fact("tool", r.Tool)
-	p.Fact("effect", string(r.Effect))
-	if r.Caller.Conversation != "" {
-		p.Fact("account", r.Caller.Account)
-		p.Fact("actor", r.Caller.Actor)
-	}
-	if r.Approver != policy.Customer { // Who has no business with the team's own addresses.
-		p.Fact("destination", r.Destination)
-		p.Fact("workspace", r.Caller.Workspace)
-		p.Fact("profile", r.Caller.Profile)
-		p.Fact("run", r.Run)
-	}
-	p.Fact("made", r.Created.Local().Format(time.DateTime))
-	p.Fact("expires", r.Expires.Local().Format(time.DateTime))
-	p.Fact("hash", r.Hash)
-	if r.Erased() {
-		p.Fact("content", "no longer kept")
-	}
-	for _, field := range r.Fields {
-		p.field(r, field)
+// Layout puts a request before a person, at a terminal or in a browser. It
+// makes whatever it is given safe, and never cuts it short.
+type Layout interface {
+	// Warn shows something that the person must not miss.
+	Warn(text string)
+	// Fact shows one line of porta's own.
+	Fact(name, value string)
+	// Text streams a text of any length.
+	Text(part Part, text io.Reader) error
+	// Binary tells of a file that is not text.
+	Binary(part Part)
+}
+
+// Page is all that a person must see of a request, below its sentence.
+type Page struct{ layout Layout }
+
+// NewPage gives a layout the fields of r, whose files must be loaded.
+func NewPage(layout Layout, r *Request) *Page {
+	p := &Page{layout}
+	for _, f := range r.Fields {
+		// Reading from memory cannot fail, and a layout keeps its own failure to write.
+		switch part := (Part{Name: f.Name, Format: f.Format, Quoted: f.Quoted}); {
+		case f.File != "":
+			file := NewFile(f.File, r.File(f.File))
+			if part.File = &file; utf8.Valid(file.Data) && !bytes.ContainsRune(file.Data, 0) {
+				_ = layout.Text(part, bytes.NewReader(file.Data))
+			} else {
+				layout.Binary(part)
+			}
+		case f.Quoted || f.Format != "" || strings.Contains(f.Value, "\n"):
+			_ = layout.Text(part, strings.NewReader(f.Value))
+		default:
+			p.Fact(f.Name, f.Value)
+		}
 	}
 	return p
 }
 
-func (p *Page) field(r *Request, f Field) {
-	// Reading from memory cannot fail, and Flush reports a failed write.
-	switch {
-	case f.File != "":
-		data := r.File(f.File)
-		title := fmt.Sprintf("%s, a file of %d bytes with SHA-256 %s", f.Name, len(data), Digest(data))
-		if utf8.Valid(data) && !bytes.ContainsRune(data, 0) {
-			_ = p.Quote(title, bytes.NewReader(data))
-			return
-		}
-		fmt.Fprintf(p.out, "\n%s, is not text. To inspect it: porta show %s --file %s\n",
-			render.Line(title), r.ID, render.Line(f.File))
-	case f.Quoted:
-		_ = p.Quote(f.Name+", in the agent's words", strings.NewReader(f.Value))
-	case strings.Contains(f.Value, "\n"):
-		_ = p.Quote(f.Name, strings.NewReader(f.Value))
-	default:
-		p.Fact(f.Name, f.Value)
+// Cautions returns the warnings that are known of r before its evidence is read.
+func (r *Request) Cautions() []string {
+	if r.Note == "" {
+		return r.Warnings
 	}
+	return append(r.Warnings[:len(r.Warnings):len(r.Warnings)], r.Note)
 }
 
 // Warn adds something that the person must not miss.
-func (p *Page) Warn(text string) {
-	p.warnings = append(p.warnings, render.Line(text))
-	fmt.Fprintf(p.out, "WARNING: %s\n", render.Line(text))
-}
-
-// Warnings returns every warning so far, made safe, to repeat beside a prompt.
-func (p *Page) Warnings() []string { return p.warnings }
+func (p *Page) Warn(text string) { p.layout.Warn(text) }
 
 // Fact adds a line, unless value is empty.
 func (p *Page) Fact(name, value string) {
 	if value != "" {
-		fmt.Fprintf(p.out, "%-12s %s\n", render.Line(name)+":", render.Line(value))
+		p.layout.Fact(name, value)
 	}
 }
 
-// Quote streams text of any length under a title, each line marked as quoted.
-func (p *Page) Quote(title string, text io.Reader) error {
-	fmt.Fprintf(p.out, "\n%s:\n", render.Line(title))
-	return render.Quote(p.out, QuoteMark, text)
-}
+// Quote streams text of any length under a title.
+func (p *Page) Quote(title string, text io.Reader) error { return p.QuoteAs("", title, text) }
 
-// Flush finishes the page, and reports whether all of it was written.
-func (p *Page) Flush() error { return p.out.Flush() }
+// QuoteAs is Quote for a text in a format.
+func (p *Page) QuoteAs(format Format, title string, text io.Reader) error {
+	return p.layout.Text(Part{Name: title, Format: format, Evidence: true}, text)
+}

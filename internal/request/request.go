@@ -91,7 +91,8 @@ type Field struct {
 	// File names one of the call's files, to be shown whole in place of Value.
 	File string `json:"file,omitempty"`
 	// Quoted marks the agent's own words.
-	Quoted bool `json:"quoted,omitempty"`
+	Quoted bool   `json:"quoted,omitempty"`
+	Format Format `json:"format,omitempty"`
 }
 
 // Content is everything that an approval covers.

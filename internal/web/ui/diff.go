@@ -153,18 +153,23 @@ func (d *differ) repeatsTitle(line string) bool {
 	if ids, found := strings.CutPrefix(line, "index "); found {
 		return strings.Trim(ids, "0123456789abcdef. ") == ""
 	}
-	switch mark, name, _ := strings.Cut(strings.TrimSuffix(line, "\t"), " "); name {
-	case "/dev/null", d.block.File, "a/" + d.block.File, "b/" + d.block.File:
-		return d.block.File != "" && (mark == "---" || mark == "+++")
+	mark, name, _ := strings.Cut(strings.TrimSuffix(line, "\t"), " ")
+	return d.block.File != "" && (mark == "---" || mark == "+++") && (name == "/dev/null" || sideless(name) == d.block.File)
+}
+
+// sideless returns a name without the folder that tells the two sides of a diff apart.
+func sideless(name string) string {
+	if side, rest, _ := strings.Cut(name, "/"); side == "a" || side == "b" || side == "old" || side == "new" {
+		return rest
 	}
-	return false
+	return name
 }
 
 // fileName returns the file that a "diff" line names twice, or else all that it names.
 func fileName(line string) string {
 	names := strings.TrimPrefix(strings.TrimPrefix(line, "diff "), "--git ")
 	before, after := names[:len(names)/2], strings.TrimPrefix(names[len(names)/2:], " ")
-	if name := strings.TrimPrefix(before, "a/"); name == strings.TrimPrefix(after, "b/") {
+	if name := sideless(before); name == sideless(after) {
 		return name
 	}
 	return names

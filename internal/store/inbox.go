@@ -1,0 +1,85 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"strings"
+
+	"porta/internal/policy"
+	"porta/internal/request"
+)
+
+// Inbox selects among the requests that were put to people. What is left unset selects all.
+type Inbox struct {
+	Workspace, Run, Account string
+	// Approvers, unless it is nil, selects those that were put to one of them.
+	Approvers []policy.Approver
+}
+
+func (in Inbox) where(condition string) *where {
+	w := &where{terms: []string{condition}}
+	w.equal("workspace", in.Workspace)
+	w.equal("run", in.Run)
+	w.equal("account", in.Account)
+	if in.Approvers != nil {
+		listed := []string{"NULL"}
+		for _, approver := range in.Approvers {
+			listed = append(listed, w.param(string(approver)))
+		}
+		w.terms = append(w.terms, "approver IN ("+strings.Join(listed, ", ")+")")
+	}
+	return w
+}
+
+// These spell out their indexes' conditions.
+const (
+	isWaiting  = `state = 'waiting' AND approver <> ''`
+	isAnswered = `ended > 0 AND approver <> ''`
+)
+
+// Waiting streams up to limit of the requests that wait, oldest first, starting after one if it is given.
+func (q Queries) Waiting(ctx context.Context, in Inbox, after *request.Request, limit int) iter.Seq2[*request.Request, error] {
+	w := in.where(isWaiting)
+	if after != nil {
+		w.terms = append(w.terms, "(created, id) > ("+w.param(after.Created.UnixMicro())+", "+w.param(after.ID)+")")
+	}
+	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id LIMIT `+w.param(limit), w.args...)
+}
+
+// CountWaiting counts the requests that wait. Its mark changes when one comes and another goes.
+func (q Queries) CountWaiting(ctx context.Context, in Inbox) (count, mark int64, err error) {
+	w := in.where(isWaiting)
+	err = q.one(ctx, []any{&count, &mark}, `SELECT COUNT(*), CAST(COALESCE(SUM(created % 1000000007), 0) AS BIGINT) FROM requests`+w.String(), w.args...)
+	return count, mark, err
+}
+
+// Unsettled streams up to limit of the requests that are approved and held, running, or of unknown outcome, oldest first.
+func (q Queries) Unsettled(ctx context.Context, in Inbox, limit int) iter.Seq2[*request.Request, error] {
+	w := in.where(`state IN ('approved', 'running', 'unknown') AND (approver <> '' OR state = 'unknown')`)
+	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id LIMIT `+w.param(limit), w.args...)
+}
+
+// Answered streams up to limit of the requests that have ended, the latest first, starting after one if it is given.
+func (q Queries) Answered(ctx context.Context, in Inbox, after *request.Request, limit int) iter.Seq2[*request.Request, error] {
+	w := in.where(isAnswered)
+	if after != nil {
+		w.terms = append(w.terms, "(ended, id) < ("+w.param(after.Ended.UnixMicro())+", "+w.param(after.ID)+")")
+	}
+	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY ended DESC, id DESC LIMIT `+w.param(limit), w.args...)
+}
+
+// KnowsDestination reports whether a request to the destination with this digest has been approved.
+func (q Queries) KnowsDestination(ctx context.Context, digest string) (known bool, err error) {
+	err = q.one(ctx, []any{&known}, `SELECT EXISTS (SELECT 1 FROM destinations WHERE digest = $1)`, digest)
+	return known, err
+}
+
+// AddDestinations notes that a request of an account's, to these destinations, is approved.
+func (tx *Tx) AddDestinations(ctx context.Context, account string, digests []string) error {
+	for _, digest := range digests {
+		if _, err := tx.exec(ctx, `INSERT INTO destinations VALUES ($1, $2) ON CONFLICT DO NOTHING`, digest, account); err != nil {
+			return err
+		}
+	}
+	return nil
+}
