@@ -15,9 +15,10 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Stand in front of an assistant's tools, over HTTP",
-		Long: `Serve MCP and the application's API under the trusted porta.toml. The access log goes
-to stdout. porta trust and SIGHUP reload; SIGTERM lets the calls in flight finish.`,
+		Short: "Serve the web inbox, and stand in front of an assistant's tools",
+		Long: `Serve the web inbox, MCP and the application's API under the trusted porta.toml. With no
+porta.toml it is the owner's inbox, for every workspace. The access log goes to stdout.
+porta trust and SIGHUP reload; SIGTERM lets the calls in flight finish.`,
 		Args: cobra.NoArgs,
 	}
 	listen := cmd.Flags().String("listen", "", "listen at this `ADDRESS:PORT`, in place of the one in porta.toml")

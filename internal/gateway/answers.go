@@ -37,12 +37,11 @@ func (g *gateway) approve(ctx context.Context, r *request.Request, hash, by stri
 	if hash != r.Hash {
 		return nil, errNotShown
 	}
-	gen, err := g.holdInForce(ctx)
+	ctx, release, err := g.holdFor(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	defer gen.release()
-	ctx = context.WithValue(ctx, heldKey{}, gen)
+	defer release()
 	if r.State != request.Approved {
 		if _, err := g.Door.Approve(ctx, r.ID, hash, by); err != nil {
 			return nil, err

@@ -21,6 +21,7 @@ import (
 	"porta/internal/front"
 	"porta/internal/hint"
 	"porta/internal/httpguard"
+	"porta/internal/offlimits"
 	"porta/internal/origin"
 	"porta/internal/store"
 	"porta/internal/workspace"
@@ -115,6 +116,10 @@ func Serve(ctx context.Context, options Options) error {
 	for _, route := range g.routes() {
 		g.mount(route)
 	}
+	signIn := g.mountPages()
+	if err := offlimits.MarkPort(served.Listen); err != nil {
+		return err
+	}
 	listener, url, err := g.guard.Listen(ctx)
 	if err != nil {
 		return err
@@ -125,6 +130,9 @@ func Serve(ctx context.Context, options Options) error {
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	if err := signIn.Open(ctx, url, g.Say); err != nil {
+		return err
+	}
 	for _, job := range g.jobs() {
 		background.Go(func() { g.repeat(ctx, job) })
 	}

@@ -90,7 +90,16 @@ type servedCatalog struct {
 // heldKey is for the generation that a call to the door's Approve or Execute holds.
 type heldKey struct{}
 
+// foreignKey is for the catalog that such a call has instead, if its request is another workspace's.
+type foreignKey struct{}
+
 func (c servedCatalog) Find(ctx context.Context, call request.Call) (door.Tool, error) {
+	if own, foreign := ctx.Value(foreignKey{}).(door.Catalog); foreign {
+		return own.Find(ctx, call)
+	}
+	if !c.g.inScope(call.Caller.Workspace) {
+		return c.Catalog.Find(ctx, call)
+	}
 	gen, held := ctx.Value(heldKey{}).(*generation)
 	if library.Owns(call.Tool) {
 		return c.g.configs.current.Load().library.Tool(call.Tool)
@@ -104,7 +113,10 @@ func (c servedCatalog) Find(ctx context.Context, call request.Call) (door.Tool, 
 	return gen.Find(call.Caller.Profile, call.Tool)
 }
 
-func (c servedCatalog) InForce(policy.Caller) error {
+func (c servedCatalog) InForce(caller policy.Caller) error {
+	if !c.g.inScope(caller.Workspace) {
+		return c.Catalog.InForce(caller)
+	}
 	if c.g.configs.examined.Load().paused() {
 		return errPaused
 	}

@@ -31,17 +31,23 @@ func (in Inbox) where(condition string) *where {
 	return w
 }
 
+// Position is a request's place in a stream: the time by which that is ordered, and its id. The zero Position is the start.
+type Position struct {
+	Micros int64
+	ID     string
+}
+
 // These spell out their indexes' conditions.
 const (
 	isWaiting  = `state = 'waiting' AND approver <> ''`
 	isAnswered = `ended > 0 AND approver <> ''`
 )
 
-// Waiting streams up to limit of the requests that wait, oldest first, starting after one if it is given.
-func (q Queries) Waiting(ctx context.Context, in Inbox, after *request.Request, limit int) iter.Seq2[*request.Request, error] {
+// Waiting streams up to limit of the requests that wait, oldest first, starting after a position.
+func (q Queries) Waiting(ctx context.Context, in Inbox, after Position, limit int) iter.Seq2[*request.Request, error] {
 	w := in.where(isWaiting)
-	if after != nil {
-		w.terms = append(w.terms, "(created, id) > ("+w.param(after.Created.UnixMicro())+", "+w.param(after.ID)+")")
+	if after.ID != "" {
+		w.terms = append(w.terms, "(created, id) > ("+w.param(after.Micros)+", "+w.param(after.ID)+")")
 	}
 	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id LIMIT `+w.param(limit), w.args...)
 }
@@ -59,11 +65,11 @@ func (q Queries) Unsettled(ctx context.Context, in Inbox, limit int) iter.Seq2[*
 	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id LIMIT `+w.param(limit), w.args...)
 }
 
-// Answered streams up to limit of the requests that have ended, the latest first, starting after one if it is given.
-func (q Queries) Answered(ctx context.Context, in Inbox, after *request.Request, limit int) iter.Seq2[*request.Request, error] {
+// Answered streams up to limit of the requests that have ended, the latest first, starting after a position.
+func (q Queries) Answered(ctx context.Context, in Inbox, after Position, limit int) iter.Seq2[*request.Request, error] {
 	w := in.where(isAnswered)
-	if after != nil {
-		w.terms = append(w.terms, "(ended, id) < ("+w.param(after.Ended.UnixMicro())+", "+w.param(after.ID)+")")
+	if after.ID != "" {
+		w.terms = append(w.terms, "(ended, id) < ("+w.param(after.Micros)+", "+w.param(after.ID)+")")
 	}
 	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY ended DESC, id DESC LIMIT `+w.param(limit), w.args...)
 }

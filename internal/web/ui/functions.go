@@ -42,6 +42,8 @@ func functions(language string) template.FuncMap {
 		"text":  func(s any) template.HTML { return visible(fmt.Sprintf("%s", s), "\n\t") },
 		"line":  func(s any) template.HTML { return "<bdi>" + visible(fmt.Sprintf("%s", s), "") + "</bdi>" },
 		"plain": func(s any) string { return render.Line(fmt.Sprintf("%s", s)) },
+		// own shows a sentence that porta wrote in English, around values that it did not.
+		"own": func(s string) template.HTML { return visible(retell(language, s), "") },
 		// The script rewrites when as "5 minutes ago", and at in the reader's time zone.
 		"when": func(t time.Time) template.HTML { return instant(t, "relative") },
 		"at":   func(t time.Time) template.HTML { return instant(t, "local") },

@@ -26,7 +26,9 @@ const (
 // A Pager spreads texts of any length over numbered pages, and keeps only what
 // is on the page that was asked for. Every byte is on one page. It is for the template "pager".
 type Pager struct {
-	Page  int // From 1.
+	Page int // From 1.
+	// Path is where its links lead, if not to the path that was asked for.
+	Path  string
 	query url.Values
 	rows  int // So far.
 	last  int // The page of the latest row.
@@ -55,7 +57,7 @@ func (p *Pager) Pages() int { return p.last }
 // Link returns the address of a page.
 func (p *Pager) Link(page int) string {
 	p.query.Set(pageKey, strconv.Itoa(page))
-	return "?" + p.query.Encode()
+	return p.Path + "?" + p.query.Encode()
 }
 
 // Previous returns the address of the page before, or "".

@@ -5,6 +5,8 @@ const language = document.documentElement.lang;
 const absolute = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short" });
 const relative = new Intl.RelativeTimeFormat(language, { numeric: "auto" });
 
+let leaving = false;
+
 /** @param {number} seconds from now @returns {string} */
 function fromNow(seconds) {
   const distance = Math.abs(seconds);
@@ -25,8 +27,8 @@ function showTimes() {
 }
 
 /**
- * Keeps an element with data-live="URL" the same as the element of its id at that URL, for as long as
- * that has data-live. It is replaced only when its data-version changes, and then keeps the focus.
+ * Keeps an element with data-live="URL" the same as the element of its id at that URL, which may say 204 if nothing
+ * has changed. When its data-version differs it is replaced, keeping the focus, or its data-reload="URL" is loaded.
  * @param {HTMLElement} part
  */
 async function refresh(part) {
@@ -36,17 +38,15 @@ async function refresh(part) {
   const html = reply?.ok ? await reply.text().catch(() => "") : "";
   const page = new DOMParser().parseFromString(html, "text/html");
   const fresh = page.getElementById(part.id);
-  offline.hidden = fresh !== null;
+  offline.hidden = fresh !== null || reply?.status === 204;
   if (!fresh || fresh.dataset.version === part.dataset.version) return;
-  if ("reload" in part.dataset) return location.replace(location.pathname + location.search);
+  if (part.dataset.reload) return leaving ? undefined : location.replace(part.dataset.reload);
 
   const focused = part.contains(document.activeElement) ? document.activeElement?.getAttribute("href") : null;
   part.replaceWith(fresh);
   document.title = page.title || document.title;
   [...fresh.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
 }
-
-let leaving = false;
 
 async function tick() {
   if (!document.hidden && !leaving) {

@@ -1,0 +1,38 @@
+package gateway
+
+import (
+	"context"
+
+	"porta/internal/catalog"
+	"porta/internal/config"
+	"porta/internal/request"
+	"porta/internal/signin"
+	"porta/internal/web"
+	"porta/internal/workspace"
+)
+
+// mountPages adds the pages for people, and returns their sign-in, which is still to be opened.
+func (g *gateway) mountPages() *signin.Service {
+	inForce := func() *config.Config { return g.configs.current.Load().Config }
+	signIn := signin.New(signin.Options{DB: g.db, Config: inForce, Frame: web.Frame, Complain: g.Complain})
+	signIn.Mount(g.guard)
+	web.Mount(g.guard, web.Options{Door: g.Door, State: g.Workspace.State, SignIn: signIn, Config: inForce, Hold: g.holdFor, Complain: g.Complain})
+	return signIn
+}
+
+// holdFor returns the context in which the door is to check and execute a request. The owner's inbox also has those of
+// other workspaces: each is judged by its own porta.toml, and the servers that it starts end with it.
+func (g *gateway) holdFor(ctx context.Context, r *request.Request) (held context.Context, release func(), err error) {
+	if !g.inScope(r.Caller.Workspace) {
+		gen, own := g.configs.hold(), catalog.New(g.db, workspace.Finder{State: g.Workspace.State})
+		return context.WithValue(ctx, foreignKey{}, own), func() {
+			_ = own.Close() // The outcome is already recorded.
+			gen.release()
+		}, nil
+	}
+	gen, err := g.holdInForce(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return context.WithValue(ctx, heldKey{}, gen), gen.release, nil
+}

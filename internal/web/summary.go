@@ -1,0 +1,119 @@
+package web
+
+import (
+	"strings"
+
+	"porta/internal/apiwrite"
+	"porta/internal/config"
+	"porta/internal/library"
+	"porta/internal/planted"
+	"porta/internal/policy"
+	"porta/internal/push"
+	"porta/internal/request"
+	"porta/internal/web/ui"
+)
+
+// summary is a request, with the few words by which a person tells it from others.
+type summary struct{ *request.Request }
+
+// A badge is a label, in one of the stylesheet's tones.
+type badge struct {
+	Label      ui.Message
+	Icon, Tone string
+}
+
+// Path returns that of its page.
+func (s summary) Path() string { return "/requests/" + s.ID }
+
+// IsQuestion reports whether it is answered, not approved.
+func (s summary) IsQuestion() bool { return s.Tool == config.QuestionTool }
+
+// Kind says what sort of thing it is.
+func (s summary) Kind() badge {
+	kind := badge{Label: ui.Msg("Tool call"), Icon: "bolt"}
+	switch {
+	case s.IsQuestion():
+		kind = badge{ui.Msg("Question"), "question", "info"}
+	case s.Tool == push.ToolName:
+		kind = badge{Label: ui.Msg("Push"), Icon: "branch"}
+	case s.Tool == planted.FilesTool, s.Tool == planted.RemotesTool:
+		kind = badge{Label: ui.Msg("Left by a run"), Icon: "terminal"}
+	case strings.HasPrefix(s.Tool, "codex."):
+		kind = badge{Label: ui.Msg("Codex approval"), Icon: "terminal"}
+	case apiwrite.Owns(s.Tool):
+		kind = badge{Label: ui.Msg("API call"), Icon: "globe"}
+	case library.Owns(s.Tool):
+		kind = badge{Label: ui.Msg("Documents"), Icon: "document"}
+	case s.IsMail():
+		kind = badge{Label: ui.Msg("Mail"), Icon: "mail"}
+	}
+	if s.Effect == policy.Delete {
+		kind.Tone = "bad"
+	}
+	return kind
+}
+
+// Stakes says whether it can be taken back.
+func (s summary) Stakes() badge {
+	switch s.Effect {
+	case policy.Read:
+		return badge{ui.Msg("Only reads"), "search", "good"}
+	case policy.Write:
+		return badge{ui.Msg("Can be taken back"), "undo", "good"}
+	case policy.Delete:
+		return badge{ui.Msg("Deletes for good"), "trash", "bad"}
+	default:
+		return badge{ui.Msg("Cannot be taken back"), "warning", "warn"}
+	}
+}
+
+// Standing says where it is in its life.
+func (s summary) Standing() badge {
+	switch s.State {
+	case request.Waiting:
+		return badge{ui.Msg("Waiting"), "clock", "info"}
+	case request.Approved:
+		return badge{ui.Msg("Approved, not done"), "clock", "info"}
+	case request.Running:
+		return badge{ui.Msg("Running"), "clock", "info"}
+	case request.Done:
+		if s.IsQuestion() {
+			return badge{ui.Msg("Replied to"), "check", "good"}
+		}
+		return badge{ui.Msg("Done"), "check", "good"}
+	case request.Denied:
+		return badge{ui.Msg("Denied"), "cross", ""}
+	case request.Expired:
+		return badge{ui.Msg("Expired"), "clock", ""}
+	case request.Cancelled:
+		return badge{ui.Msg("Cancelled"), "cross", ""}
+	case request.Failed:
+		return badge{ui.Msg("Failed"), "cross", "bad"}
+	default:
+		return badge{ui.Msg("Outcome unknown"), "warning", "warn"}
+	}
+}
+
+// Gist returns the start of what the sentence leaves out, which may be the agent's words.
+func (s summary) Gist() string {
+	const longest = 140
+	var parts []string
+	if s.IsMail() {
+		parts = []string{strings.Join(s.Recipients(), ", "), s.Mail(request.Subject)[0]}
+	} else if s.Tool == push.ToolName && s.Fields != nil {
+		parts = []string{s.Fields[0].Value}
+	} else {
+		for _, f := range s.Fields {
+			if line, _, _ := strings.Cut(f.Value, "\n"); f.Quoted && f.Name != "headers" && line != "" && len(parts) < 2 {
+				parts = append(parts, line)
+			}
+		}
+	}
+	gist, left := strings.Join(parts, " · "), longest
+	for i := range gist {
+		if left--; left < 0 {
+			return gist[:i] + "…"
+		}
+	}
+	return gist
+}
