@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"porta/internal/audit"
 	"porta/internal/config"
@@ -85,6 +86,9 @@ func (d *Door) recheck(ctx context.Context, r *request.Request) (Tool, *judgemen
 	if r.Tool == config.QuestionTool {
 		return nil, nil, notAnAction(r.ID)
 	}
+	if life := r.Expires.Sub(r.Created); d.now().Before(r.Created.Add(-life)) {
+		return nil, nil, d.stop(ctx, r, change{to: request.Expired, reason: "the clock has been set back by more than its life"})
+	}
 	tool, err := d.find(ctx, r)
 	if errors.Is(err, ErrNoTool) {
 		return nil, nil, d.cancel(ctx, r, stale+"its tool is no longer offered to its caller")
@@ -137,7 +141,12 @@ func (d *Door) checkTurn(ctx context.Context, r *request.Request) error {
 }
 
 func (d *Door) cancel(ctx context.Context, r *request.Request, reason string) error {
-	if err := d.move(ctx, r, change{to: request.Cancelled, reason: reason}); err != nil {
+	return d.stop(ctx, r, change{to: request.Cancelled, reason: reason})
+}
+
+// stop ends a request that cannot go on, and returns the *StateError that says so.
+func (d *Door) stop(ctx context.Context, r *request.Request, end change) error {
+	if err := d.move(ctx, r, end); err != nil {
 		return err
 	}
 	return &StateError{r}
@@ -152,15 +161,38 @@ func (d *Door) spend(ctx context.Context, tool Tool, r *request.Request, start f
 	}
 	defer alive.release()
 	r.Executor = alive.name
-	if err := d.DB.Update(ctx, start); err != nil {
+	lasting := context.WithoutCancel(ctx)
+	if err := d.DB.Update(ctx, start); errors.Is(err, errRefused) || errors.Is(err, store.ErrMoved) {
+		return nil, err
+	} else if err != nil {
+		// It may be stored all the same. If that cannot be found out now, it will end as unknown.
+		if kept, unread := d.DB.Request(lasting, r.ID); unread == nil && kept.State == request.Running && kept.Executor == alive.name {
+			_ = d.finish(lasting, kept, change{to: request.Failed, reason: "it was not started, because porta could not record that"})
+		}
 		return nil, err
 	}
 	end := d.execute(ctx, tool, r)
-	if err := d.move(context.WithoutCancel(ctx), r, end); err != nil {
+	if err := d.finish(lasting, r, end); err != nil {
 		r.State, r.Reason = request.Unknown, "its end could not be recorded"
 		return r, fmt.Errorf("request %s ended as %s, but that could not be recorded: %w", r.ID, end.to, err)
 	}
 	return r, nil
+}
+
+// finish ends a running request. Only this process knows the outcome, so it tries more than once.
+func (d *Door) finish(ctx context.Context, r *request.Request, end change) (err error) {
+	for _, pause := range [...]time.Duration{0, 10 * time.Millisecond, 200 * time.Millisecond} {
+		time.Sleep(pause)
+		r.State = request.Running
+		err = d.move(ctx, r, end)
+		moved, hasEnded := errors.AsType[*StateError](err)
+		if err == nil || hasEnded && moved.Request.State == end.to { // An earlier try was stored in spite of its error.
+			return nil
+		} else if hasEnded {
+			break
+		}
+	}
+	return err
 }
 
 func (d *Door) execute(ctx context.Context, tool Tool, r *request.Request) change {

@@ -147,6 +147,7 @@ func (d *Door) queue(ctx context.Context, j *judgement) (*request.Request, error
 	if d.Remark != nil {
 		r.Note = d.Remark(r.Call)
 	}
+	id := r.ID
 	err = d.DB.Update(ctx, func(tx *store.Tx) error {
 		// Requests for one subject, or else of one account, are queued in turn, so that each sees the last.
 		if err := tx.Exclude(ctx, cmp.Or(r.Key, store.OfAccount("queue", r.Caller.Account))); err != nil {
@@ -176,10 +177,15 @@ func (d *Door) queue(ctx context.Context, j *judgement) (*request.Request, error
 		}
 		return tx.Record(ctx, j.explain(stateEvent(r)))
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		return r, nil
 	}
-	return r, nil
+	if !errors.Is(err, errRefused) { // It may be stored all the same, and a person would be asked about what the agent thinks refused.
+		if kept, unread := d.DB.Request(context.WithoutCancel(ctx), id); unread == nil {
+			return kept, nil
+		}
+	}
+	return nil, err
 }
 
 func checkBacklog(ctx context.Context, tx *store.Tx, j *judgement) error {

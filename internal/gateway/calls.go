@@ -91,12 +91,16 @@ func (g *gateway) call(x *exchange, body functionCall) (json.RawMessage, error) 
 
 // firstResult waits for the first attempt at a call, in whichever process it is.
 func (g *gateway) firstResult(x *exchange, id store.CallID, tool string) (json.RawMessage, error) {
+	var alive, seen time.Time // Its last sign of life by its own clock, which may be ahead, and when that was first seen here.
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		receipt, err := g.db.Receipt(x.ctx, id)
+		if !receipt.Alive.Equal(alive) {
+			alive, seen = receipt.Alive, time.Now()
+		}
 		switch {
 		case err != nil || receipt.Reply != nil:
 			return receipt.Reply, err
-		case time.Since(receipt.Alive) > claimLapse:
+		case max(time.Since(alive), time.Since(seen)) > claimLapse:
 			r, err := g.traced(x, receipt.TraceID, tool)
 			return g.result(front.Outcome{Request: g.handOver(x.ctx, x.conversation, r), TraceID: receipt.TraceID}, id.Call), err
 		}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -76,7 +77,7 @@ func (j *Journal) flushOlderThan(ctx context.Context, t time.Time) error {
 
 	var err error
 	if len(batch) > 0 && (failed || !batch[0].Time.After(t)) {
-		err = j.db.Record(context.WithoutCancel(ctx), batch...)
+		err = j.store(context.WithoutCancel(ctx), batch, failed)
 	} else {
 		batch = nil
 	}
@@ -91,4 +92,21 @@ func (j *Journal) flushOlderThan(ctx context.Context, t time.Time) error {
 		j.schedule(flushEvery - time.Since(j.pending[0].Time))
 	}
 	return nil
+}
+
+// store logs a batch. A flush that failed may have been stored all the same, so after one it leaves out what the log has.
+func (j *Journal) store(ctx context.Context, batch []audit.Event, again bool) error {
+	if !again {
+		return j.db.Record(ctx, batch...)
+	}
+	var missing []audit.Event
+	for _, e := range batch {
+		_, err := first(j.db.Events(ctx, EventFilter{Since: e.Time, Until: e.Time.Add(time.Microsecond), TraceID: e.TraceID, Kind: e.Kind}))
+		if errors.Is(err, ErrNotFound) {
+			missing = append(missing, e)
+		} else if err != nil {
+			return err
+		}
+	}
+	return j.db.Record(ctx, missing...)
 }

@@ -33,17 +33,23 @@ func StartFleet(w *rig.World, toml string, replicas int) *Fleet {
 		elsewhere.Trust(toml)
 		f.Replicas = append(f.Replicas, elsewhere.Replica())
 	}
+	address := RoundRobin(w, replicas, func(i int) string { return f.Replicas[i].URL })
+	f.Gateway = &Gateway{World: w, URL: address, App: first.App, Staff: first.Staff, Client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}}
+	return f
+}
+
+// RoundRobin starts a balancer that gives each request to the next of so many servers, dead or alive, and returns its URL.
+func RoundRobin(w *rig.World, servers int, urlOf func(server int) string) string {
 	var turn atomic.Int64
 	balancer := httptest.NewUnstartedServer(&httputil.ReverseProxy{
-		Transport: first.Client.Transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		Transport: &http.Transport{MaxIdleConnsPerHost: 64}, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
-			next, _ := url.Parse(f.Replicas[turn.Add(1)%int64(replicas)].URL)
+			next, _ := url.Parse(urlOf(int(turn.Add(1)) % servers))
 			r.SetURL(next)
 		},
 	})
 	balancer.Config.BaseContext = func(net.Listener) context.Context { return w.Context() }
 	balancer.Start()
 	w.Cleanup(balancer.Close)
-	f.Gateway = &Gateway{World: w, URL: balancer.URL, App: first.App, Staff: first.Staff, Client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}}
-	return f
+	return balancer.URL
 }
