@@ -132,7 +132,7 @@ func (w *worker) next(ctx context.Context) error {
 		w.Say("task %s, in %s, has begun", offer.ID, offer.Workspace)
 		end := (&job{worker: w, Assignment: *offer, out: out}).do(ctx)
 		stop(nil)
-		w.Say("task %s: %s", offer.ID, end.State)
+		defer w.Say("task %s: %s", offer.ID, end.State)
 		return errors.Join(w.ledger.save(), out.add(end))
 	})
 }
