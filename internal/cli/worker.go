@@ -26,7 +26,7 @@ What Codex wants approved waits in your inbox.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := interruptible(cmd.Context())
+			ctx, stop := untilStopped(cmd.Context())
 			defer stop()
 			return worker.Serve(ctx, options)
 		},
@@ -58,7 +58,7 @@ func (a *app) workerOptions(ctx context.Context) (worker.Options, error) {
 		return worker.Options{}, err
 	}
 	d, err := a.door(ctx)
-	return worker.Options{Door: d, Home: w, Run: a.runOnce, Say: a.say, Complain: a.complain}, err
+	return worker.Options{Door: d, Home: w, Run: a.runOnce, Say: a.say, Complain: a.complainer()}, err
 }
 
 // readToken reads a line, unseen if it is typed. One that is cut short is judged as it stands.
