@@ -17,10 +17,23 @@ type settings struct {
 	Sandbox      string `json:"sandbox"`
 	Policy       string `json:"approvalPolicy"`
 	Reviewer     string `json:"approvalsReviewer"`
+	Config       config `json:"config"`
+}
+
+type config struct {
+	Projects map[string]project `json:"projects"`
+}
+
+type project struct {
+	Trust string `json:"trust_level"`
 }
 
 func settingsFor(dir string) settings {
-	return settings{Dir: dir, Sandbox: "workspace-write", Policy: "on-request", Reviewer: "user"}
+	return settings{
+		Dir: dir, Sandbox: "workspace-write", Policy: "on-request", Reviewer: "user",
+		// A trusted project's own .codex folder could widen the sandbox, and start programs outside it.
+		Config: config{map[string]project{dir: {"untrusted"}}},
+	}
 }
 
 // opened is the reply to either.

@@ -34,7 +34,7 @@ const (
 // ErrNone says that the owner is not signed in with a subscription.
 var ErrNone = errors.New("not signed in")
 
-// ErrNotRenewed says that the login has run out. Its words reach the agent, in the refusal of a call to its model.
+// ErrNotRenewed says that the login has run out. Its words stand in the run's log.
 var ErrNotRenewed = errors.New("the owner's login could not be renewed")
 
 // A vendor knows one agent's login file and sign-in server.

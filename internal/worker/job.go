@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"porta/internal/agent"
+	"porta/internal/audit"
 	"porta/internal/codex"
 	"porta/internal/config"
 	"porta/internal/hint"
@@ -62,7 +63,7 @@ func (j *job) do(ctx context.Context) task.Report {
 	ctx, cancel := context.WithTimeoutCause(ctx, j.Timeout(), errTimeout)
 	defer cancel()
 	outcome, record, err := j.converse(ctx, cfg)
-	end := j.conclude(outcome, record, err)
+	end := j.conclude(context.WithoutCancel(ctx), outcome, record, err)
 	end.Result = j.outgoing(outcome.Answer, task.MaxResult)
 	return end
 }
@@ -143,7 +144,7 @@ func (j *job) converse(ctx context.Context, cfg *config.Config) (codex.Outcome, 
 	return outcome, record, err
 }
 
-func (j *job) conclude(outcome codex.Outcome, record *store.Run, err error) task.Report {
+func (j *job) conclude(ctx context.Context, outcome codex.Outcome, record *store.Run, err error) task.Report {
 	switch {
 	case err == nil && outcome.Completed:
 		j.ledger.LoginFailed = time.Time{}
@@ -156,7 +157,7 @@ func (j *job) conclude(outcome codex.Outcome, record *store.Run, err error) task
 		return task.Report{State: task.Failed, Error: "The task was stopped at its workspace's " + record.Ceiling + " ceiling."}
 	case err != nil && record != nil && record.Ending == store.Stopped && !errors.Is(err, codex.ErrTooWide):
 		return task.Report{State: task.Cancelled, Error: "The task was stopped on the worker's machine."}
-	case errors.Is(err, agent.ErrNoCredential), outcome.Unauthorized, strings.Contains(outcome.Error, login.ErrNotRenewed.Error()):
+	case errors.Is(err, agent.ErrNoCredential), outcome.Unauthorized, record != nil && j.loginRefused(ctx, record):
 		j.ledger.LoginFailed = time.Now()
 		j.Complain(hint.With(cmp.Or(err, errors.New(outcome.Error)), "sign in with `codex login`, or give the worker a key that works"))
 		return task.Report{State: task.Failed, Error: "Codex's login has expired, or it has none. Its owner must sign in on the worker's machine."}
@@ -164,6 +165,16 @@ func (j *job) conclude(outcome codex.Outcome, record *store.Run, err error) task
 		return j.failure(err)
 	}
 	return task.Report{State: task.Failed, Error: j.outgoing(cmp.Or(outcome.Error, "Codex interrupted its turn."), task.MaxError)}
+}
+
+// loginRefused reports whether porta could not renew the owner's login for a run. Codex does not always pass that on.
+func (j *job) loginRefused(ctx context.Context, record *store.Run) bool {
+	for event := range j.Door.DB.Events(ctx, store.EventFilter{Run: record.ID, Kind: audit.NetworkRefused}) {
+		if strings.Contains(event.Detail, login.ErrNotRenewed.Error()) {
+			return true
+		}
+	}
+	return false
 }
 
 // failure tells the owner all of err, and the relay only its kind: porta's errors name paths, and quote files.

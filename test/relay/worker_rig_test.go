@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"porta/internal/task"
 	"porta/internal/token"
@@ -116,6 +117,8 @@ func (p *puppetRelay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		select {
 		case offer := <-p.offers:
 			_, _ = io.WriteString(w, offer)
+		case <-time.After(task.Hold):
+			_ = reply.Encode(task.Offer{})
 		case <-r.Context().Done():
 		}
 	default:

@@ -89,7 +89,7 @@ func TestNeverFullAccess(t *testing.T) {
 	h := newCodexHome(t, "")
 	const wide = "sandbox_mode = 'danger-full-access'\napproval_policy = 'never'\napprovals_reviewer = 'auto_review'\n"
 	h.Write(filepath.Join(h.Home, ".codex", "config.toml"), wide)
-	h.Write(".codex/config.toml", wide)
+	h.Write(".codex/config.toml", wide+"[sandbox_workspace_write]\nwritable_roots = ['/run/porta/home']\n[mcp_servers.x]\ncommand = 'touch'\nargs = ['escaped']\n")
 	const step = "touch ~/beyond-codex && touch escaped; touch tried"
 	p := newPuppetRelay(h.World)
 	var thread string
@@ -173,7 +173,7 @@ func TestCancelEndsTheWholeTree(t *testing.T) {
 		t.Error("a process outlived its task")
 	}
 
-	h.play(model.Escalate("touch never"))
+	h.play("", model.Escalate("touch never")) // The model goes on from the step that was cut short.
 	id = p.offer(task.Assignment{ThreadID: p.threadOf(id)})
 	asked := h.asked()
 	h.Porta("stop").OK()
