@@ -92,7 +92,7 @@ func (s *session) take(ctx context.Context, turn Turn) error {
 	if err := s.open(ctx, turn); err != nil {
 		return err
 	}
-	if _, err := s.call(ctx, "turn/start", turnStart{s.thread, []input{{"text", turn.Instruction}}}); err != nil {
+	if _, err := s.call(ctx, "turn/start", turnStart{s.thread, turn.inputs()}); err != nil {
 		return err
 	}
 	for !s.ended {

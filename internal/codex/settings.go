@@ -1,5 +1,10 @@
 package codex
 
+import (
+	"os"
+	"path/filepath"
+)
+
 type hello struct {
 	Client client `json:"clientInfo"`
 }
@@ -58,4 +63,13 @@ type turnStart struct {
 type input struct {
 	Type string `json:"type"`
 	Text string `json:"text"`
+}
+
+// inputs returns what Codex is told. It does not load the AGENTS.md of an untrusted project, so a new thread is sent to read it.
+func (t Turn) inputs() []input {
+	inputs := []input{{"text", t.Instruction}}
+	if _, err := os.Lstat(filepath.Join(t.Dir, "AGENTS.md")); err == nil && t.Thread == "" {
+		inputs = append(inputs, input{"text", "First read the workspace's AGENTS.md, and follow it."})
+	}
+	return inputs
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"porta/internal/codex"
+	"porta/internal/notify"
 	"porta/internal/permit"
 	"porta/internal/request"
 	"porta/internal/store"
@@ -39,11 +40,15 @@ func (j *job) Approve(ctx context.Context, approval codex.Approval) (bool, error
 	if err != nil {
 		return false, err
 	}
+	pages, err := notify.Pages(ctx, j.Door.DB, j.last)
+	if err != nil {
+		return false, err
+	}
 	approved, err := permit.Asker{
 		Tool: permit.Tool{State: j.Home.State}, Door: j.Door, Workspace: j.workspace.Root, Run: live.ID, Task: j.ID,
 		Waiting: func(id string) error {
-			link := j.requestLink(id)
-			j.Say("task %s waits for you: `porta approve %s`, or %s", j.ID, id, link)
+			link := pages + "/requests/" + id
+			j.Say("task %s waits for you: `porta approve %s`, or %s while `porta serve` runs", j.ID, id, link)
 			return j.out.add(task.Report{
 				State: task.AwaitingApproval, Link: link,
 				Event: &task.Event{Type: task.ApprovalRequired, ApprovalID: id, Method: approval.Method},
@@ -55,5 +60,3 @@ func (j *job) Approve(ctx context.Context, approval codex.Approval) (bool, error
 	}
 	return approved, err
 }
-
-func (w *worker) requestLink(id string) string { return "http://" + w.last.Serve.Listen + "/requests/" + id }

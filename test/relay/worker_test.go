@@ -49,8 +49,8 @@ func TestApprovalsStayAtHome(t *testing.T) {
 	if h.Exists("denied-file") || !h.Exists("approved-file") || h.Read("notes.txt") != "second\n" {
 		t.Errorf("just what was approved should have happened: %q", h.model.Results())
 	}
-	if !h.model.Saw("The house style is terse.") {
-		t.Error("the workspace's AGENTS.md did not reach the model")
+	if !h.model.Saw("First read the workspace's AGENTS.md") {
+		t.Error("the model was not sent to the workspace's AGENTS.md")
 	}
 	p.neverHeard("-file", "patched", "notes.txt", "script says", h.Home)
 }
@@ -103,12 +103,10 @@ func TestNeverFullAccess(t *testing.T) {
 		}
 	}
 
-	h.Write(filepath.Join(h.Home, ".codex", "config.toml"), "sandbox_mode = 'danger-full-access'\n")
-	h.Must(os.RemoveAll(h.Path(".codex")))
 	h.play(step)
 	h.Porta("run", "--", "codex", "exec", "The owner's own session.").OK()
 	if !h.Exists("escaped") {
-		t.Fatalf("the owner's settings should give full access elsewhere: %q", h.model.Results())
+		t.Fatalf("those settings should give full access elsewhere: %q", h.model.Results())
 	}
 }
 

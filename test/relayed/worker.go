@@ -12,7 +12,7 @@ import (
 func StartWorker(w *rig.World, relay, token string) *Daemon {
 	w.Helper()
 	own := w.In(filepath.Join(w.Home, "worker"))
-	own.Trust(fmt.Sprintf("[worker]\nrelay = %q\nworkspaces = { project = %q }\n", relay, w.Workspace))
+	own.Trust(fmt.Sprintf("[worker]\nrelay = %q\nworkspaces = { project = %q }\n", relay, strings.Replace(w.Workspace, w.Home, "~", 1)))
 	Pair(own, token).OK()
 	return Work(own)
 }
