@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"time"
 )
 
 // Head is the end of one chain. The zero Seq and Hash start a chain.
@@ -15,6 +16,8 @@ type Head struct {
 	Workspace string `json:"workspace,omitempty"`
 	Seq       int64  `json:"seq"`
 	Hash      string `json:"hash"`
+	// Time is that of the line, in a head that was exported.
+	Time time.Time `json:"time,omitzero"`
 }
 
 // Seal masks and bounds e, makes it the next link of the chain, and moves the head to it.

@@ -38,6 +38,9 @@ const (
 	NotifyFailed Kind = "notify.failed"      // Subject is the receiver.
 	LogExpired   Kind = "log.expired"
 	LogForgotten Kind = "log.forgotten"
+	LogAnchored  Kind = "log.anchored"
+
+	DatabaseCopied Kind = "database.copied"
 )
 
 // The kinds of the gateway. Subject is the token's name, or the conversation.

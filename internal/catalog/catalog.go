@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,16 +37,24 @@ func OpenDoor(ctx context.Context, dir state.Dir) (*door.Door, error) {
 // OpenSharedDoor is OpenDoor for a gateway that keeps its requests in PostgreSQL. All in that database is w's,
 // under whatever path another machine has written it.
 func OpenSharedDoor(ctx context.Context, w workspace.Workspace, address config.Database) (*door.Door, error) {
-	db, err := store.OpenPostgres(ctx, string(address))
-	if err == nil {
-		if err = db.Adopt(ctx, w.Root); err != nil {
-			err = errors.Join(err, db.Close())
-		}
-	}
+	db, err := OpenShared(ctx, address)
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("cannot open %s: %w", address, err), "check [serve] database in porta.toml, and that the server is up")
+		return nil, err
+	}
+	if err := db.Adopt(ctx, w.Root); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
 	return doorOn(db, workspace.Finder{State: w.State, Only: w.Root}), nil
+}
+
+// OpenShared opens a PostgreSQL database. The caller closes it.
+func OpenShared(ctx context.Context, address config.Database) (*store.DB, error) {
+	db, err := store.OpenPostgres(ctx, string(address))
+	if err != nil {
+		next := cmp.Or(hint.Of(err), "check [serve] database in porta.toml, and that the server is up")
+		return nil, hint.With(fmt.Errorf("cannot open %s: %w", address, err), "%s", next)
+	}
+	return db, nil
 }
 
 func doorOn(db *store.DB, workspaces workspace.Finder) *door.Door {

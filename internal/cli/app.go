@@ -28,6 +28,7 @@ type app struct {
 	stdout, stderr io.Writer
 	inside         bool // Behind the walls of a run.
 	parsed         bool // The command line was well formed.
+	logsJSON       bool // Messages are lines of JSON.
 	followsGateway bool // The command uses the database of the workspace's gateway.
 
 	box     *sandbox.Sandbox

@@ -13,7 +13,6 @@ import (
 
 	"porta/internal/audit"
 	"porta/internal/config"
-	"porta/internal/hint"
 	"porta/internal/policy"
 	"porta/internal/render"
 	"porta/internal/store"
@@ -51,7 +50,7 @@ func (a *app) logCommand() *cobra.Command {
 		}
 		return out.Flush()
 	}
-	cmd.AddCommand(a.logVerifyCommand())
+	cmd.AddCommand(a.logVerifyCommand(), a.logHeadsCommand())
 	return cmd
 }
 
@@ -125,28 +124,4 @@ func printEventLine(w io.Writer, e audit.Event) error {
 	}
 	_, err := fmt.Fprintf(w, "%s  %-18s  %s\n", e.Time.Local().Format(time.DateTime), render.Line(string(e.Kind)), render.Line(strings.Join(words, "  ")))
 	return err
-}
-
-func (a *app) logVerifyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "verify", Short: "Check that no line of the log was altered or removed", Args: cobra.NoArgs}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		d, err := a.door(cmd.Context())
-		if err != nil {
-			return err
-		}
-		lines, heads, err := d.DB.VerifyLog(cmd.Context())
-		if err != nil {
-			return hint.With(fmt.Errorf("the log does not verify: %w", err), "keep a copy of %s, and trust no line from there on", a.state.Database())
-		}
-		if *asJSON {
-			return printJSON(a.stdout, struct {
-				Lines int64        `json:"lines"`
-				Heads []audit.Head `json:"heads"`
-			}{lines, heads})
-		}
-		_, err = fmt.Fprintf(a.stdout, "ok: the log is intact (%d lines)\n", lines)
-		return err
-	}
-	return cmd
 }

@@ -25,11 +25,19 @@ func (a *app) hint(format string, args ...any) { a.prefixed("hint", fmt.Sprintf(
 
 // prefixed indents the lines after the first, so that none can pass for a message of its own.
 func (a *app) prefixed(prefix, message string) {
+	if a.logsJSON {
+		a.logLine("info", message, "")
+		return
+	}
 	fmt.Fprintf(a.stderr, "%s: %s\n", prefix, strings.ReplaceAll(render.Text(strings.TrimSpace(message)), "\n", "\n  "))
 }
 
 // complain prints an error and its hint.
 func (a *app) complain(err error) {
+	if a.logsJSON {
+		a.logLine("error", err.Error(), hint.Of(err))
+		return
+	}
 	a.say("%v", err)
 	if next := hint.Of(err); next != "" {
 		a.hint("%s", next)

@@ -50,7 +50,7 @@ func (a *app) root() *cobra.Command {
 			a.passkeyCommand(), a.signOutCommand(),
 		}},
 		{"See what happened", []*cobra.Command{a.runsCommand(), a.reportCommand(), a.diffCommand(), a.undoCommand(), a.logCommand()}},
-		{"Look after the log", []*cobra.Command{a.notifyCommand(), a.forgetCommand()}},
+		{"Look after the log and the database", []*cobra.Command{a.notifyCommand(), a.forgetCommand(), a.dbCommand()}},
 		{"Set up", []*cobra.Command{
 			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.explainCommand(), a.proveCommand(), a.demoCommand(),
 		}},
@@ -74,7 +74,7 @@ func worksInside(cmd *cobra.Command) bool {
 
 // followsGateway is false for runs, whose records stay on their machine, and for trust, which must be able to mend an address.
 func followsGateway(cmd *cobra.Command) bool {
-	if cmd.Name() == "review" { // The pins that matter are the gateway's.
+	if cmd.Name() == "review" || cmd.Name() == "backup" { // The pins and the data that matter are the gateway's.
 		return true
 	}
 	for cmd.HasParent() && cmd.Parent().HasParent() {
@@ -85,6 +85,7 @@ func followsGateway(cmd *cobra.Command) bool {
 
 func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {
 	a.parsed, a.followsGateway = true, followsGateway(cmd)
+	a.logsJSON, _ = cmd.Flags().GetBool(logJSONFlag) // Only a server has it.
 	switch {
 	case a.inside && !worksInside(cmd):
 		return hint.With(fmt.Errorf("`%s` does not exist inside a run: only the owner can, from outside", cmd.CommandPath()),

@@ -22,6 +22,7 @@ porta trust and SIGHUP reload; SIGTERM lets the calls in flight finish.`,
 		Args: cobra.NoArgs,
 	}
 	listen := cmd.Flags().String("listen", "", "listen at this `ADDRESS:PORT`, in place of the one in porta.toml")
+	cmd.Flags().Bool(logJSONFlag, false, "print messages as lines of JSON, as the access log is")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		w, cfg, err := a.config()
 		if err != nil {

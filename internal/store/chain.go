@@ -124,17 +124,18 @@ func (q Queries) heads(ctx context.Context, condition string, args ...any) ([]au
 	}, `SELECT writer, workspace, seq, hash FROM chains `+condition+` ORDER BY workspace, writer`, args...))
 }
 
-// VerifyLog checks every chain of the log, also while others write to it. See audit.Verify.
-func (db *DB) VerifyLog(ctx context.Context) (events int64, heads []audit.Head, err error) {
-	snapshot, err := db.pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
-	if err != nil {
-		return 0, nil, err
-	}
-	q := Queries{snapshot}
-	if heads, err = q.heads(ctx, ""); err == nil {
-		events, err = audit.Verify(
-			each(ctx, q, scanEvent, selectEvents+` ORDER BY writer, seq`),
-			each(ctx, q, scanEvent, selectEvents+` WHERE gaps <> ''`), heads)
-	}
-	return events, heads, errors.Join(err, snapshot.Rollback())
+// VerifyLog checks every chain of the log, also while others write to it, and holds it to any heads that were kept elsewhere. See audit.Verify.
+func (db *DB) VerifyLog(ctx context.Context, kept ...audit.Head) (events int64, heads []audit.Head, err error) {
+	err = db.inSnapshot(ctx, func(q Queries) (err error) {
+		if heads, err = q.heads(ctx, ""); err == nil {
+			events, err = audit.Verify(
+				each(ctx, q, scanEvent, selectEvents+` ORDER BY writer, seq`),
+				each(ctx, q, scanEvent, selectEvents+` WHERE gaps <> ''`), heads)
+		}
+		for i := 0; i < len(kept) && err == nil; i++ {
+			err = db.checkKept(ctx, q, kept[i])
+		}
+		return err
+	})
+	return events, heads, err
 }

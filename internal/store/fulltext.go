@@ -16,6 +16,8 @@ type fullText struct {
 	create []string
 	insert string
 	lookUp string
+	// list gives each passage's tokens back, once expose has run.
+	expose, list string
 }
 
 func (db *DB) fullText() fullText {
@@ -24,12 +26,15 @@ func (db *DB) fullText() fullText {
 			create: []string{`CREATE VIRTUAL TABLE %[1]s USING fts5(tokens, content='', contentless_delete=1, detail=none, tokenize=ascii)`},
 			insert: `INSERT INTO %[1]s (rowid, tokens) VALUES ($1, $2)`,
 			lookUp: `SELECT value, (SELECT group_concat(rowid) FROM %[1]s WHERE %[1]s MATCH value) FROM json_each($1)`,
+			expose: `CREATE VIRTUAL TABLE IF NOT EXISTS temp.%[1]s_tokens USING fts5vocab(main, %[1]s, instance)`,
+			list:   `SELECT doc, group_concat(term, ' ') FROM temp.%[1]s_tokens GROUP BY doc`,
 		}
 	}
 	return fullText{
 		create: []string{`CREATE TABLE %[1]s (rowid BIGINT PRIMARY KEY, tokens tsvector NOT NULL)`, `CREATE INDEX ON %[1]s USING gin (tokens) WITH (fastupdate = off)`},
 		insert: `INSERT INTO %[1]s VALUES ($1, array_to_tsvector(string_to_array($2, ' ')))`,
 		lookUp: `SELECT value, (SELECT string_agg(rowid::text, ',') FROM %[1]s WHERE tokens @@ value::tsquery) FROM json_array_elements_text($1::json)`,
+		list:   `SELECT rowid, array_to_string(tsvector_to_array(tokens), ' ') FROM %[1]s ORDER BY rowid`,
 	}
 }
 

@@ -249,3 +249,25 @@ func BenchmarkLine(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(batch)), "ns/line")
 }
+
+func TestAnExportedHeadMayGoOnlyByExpiring(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		db, ctx, now := with(open(), audit.Settings{Keep: time.Hour}), t.Context(), time.Now()
+		must(t, db.Record(ctx, audit.Event{Time: now.Add(-2 * time.Hour)}))
+		old, err := db.ExportHeads(ctx)
+		must(t, err)
+		must(t, db.Record(ctx, audit.Event{Account: "a"}))
+		young, err := db.ExportHeads(ctx)
+		must(t, err)
+		_, err = db.Forget(ctx, "a")
+		must(t, errors.Join(err, db.Expire(ctx, now)))
+		_, _, err = db.VerifyLog(ctx, slices.Concat(old, young)...)
+		must(t, err)
+
+		must(t, db.Expire(ctx, now.Add(2*time.Hour))) // As would someone who covers their tracks with a gap.
+		verifies(t, db)
+		if _, _, err := db.VerifyLog(ctx, young...); err == nil || !strings.Contains(err.Error(), "erased before it expired") {
+			t.Errorf("got %v", err)
+		}
+	})
+}

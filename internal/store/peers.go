@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	// peersKey names a key that exists once a database has been served.
+	peersKey = "peers"
 	// noticeBytes fits in one NOTIFY. A longer message is several, which one transaction keeps together.
 	noticeBytes = 7900
 	// recountEvery is how often a question that waits looks for replicas that have gone.
@@ -46,7 +48,7 @@ type letter struct {
 
 // channel is not that of another schema, though PostgreSQL's channels span them.
 func (db *DB) channel(ctx context.Context) (string, error) {
-	key, err := db.Key(ctx, "peers")
+	key, err := db.Key(ctx, peersKey)
 	return "porta_" + request.Digest(key)[:24], err
 }
 

@@ -28,7 +28,7 @@ type postgres struct {
 	// home is the name that the database has for its gateway's workspace.
 	home       string
 	impatient  atomic.Bool
-	statements atomic.Uint64
+	statements atomic.Int64
 	presence   presence
 }
 
@@ -88,10 +88,7 @@ func (tx *Tx) Exclude(ctx context.Context, name string) (err error) {
 }
 
 // Statements counts those that this process has sent to a shared database, BEGIN and COMMIT among them.
-func (db *DB) Statements() uint64 {
-	if !db.Shared() {
-		return 0
-	}
+func (db *DB) Statements() int64 {
 	return db.pg.statements.Load()
 }
 

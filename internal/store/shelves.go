@@ -67,21 +67,18 @@ func (s *Shelf) counts() []any { return []any{&s.Version, &s.Passages, &s.Words,
 
 // ReadShelves calls read with some collections as they all were at one moment. One that never had a document is empty.
 func (db *DB) ReadShelves(ctx context.Context, workspace string, collections []string, read func([]*Shelf) error) error {
-	tx, err := db.pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // It has changed nothing.
-	shelves := make([]*Shelf, len(collections))
-	for i, collection := range collections {
-		s := db.shelf(workspace, collection, Queries{tx})
-		err := s.in.one(ctx, s.counts(), `SELECT version, passages, words, numbered FROM shelves WHERE id = $1`, s.id)
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return err
+	return db.inSnapshot(ctx, func(q Queries) error {
+		shelves := make([]*Shelf, len(collections))
+		for i, collection := range collections {
+			s := db.shelf(workspace, collection, q)
+			err := s.in.one(ctx, s.counts(), `SELECT version, passages, words, numbered FROM shelves WHERE id = $1`, s.id)
+			if err != nil && !errors.Is(err, ErrNotFound) {
+				return err
+			}
+			shelves[i] = s
 		}
-		shelves[i] = s
-	}
-	return read(shelves)
+		return read(shelves)
+	})
 }
 
 const selectDocuments = `SELECT name, title, digest, approved, standing FROM documents WHERE shelf = $1`

@@ -35,6 +35,10 @@ func (s Shelving) lock(ctx context.Context) error {
 	if err != nil || s.Version != "" {
 		return err
 	}
+	return s.createIndex(ctx)
+}
+
+func (s Shelving) createIndex(ctx context.Context) error {
 	for _, statement := range s.dialect.create {
 		if _, err := s.Tx.exec(ctx, s.onIndex(statement)); err != nil {
 			return err

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"porta/internal/catalog"
+	"porta/internal/config"
+	"porta/internal/gateway"
+	"porta/internal/hint"
+	"porta/internal/store"
+	"porta/internal/workspace"
+)
+
+func (a *app) dbCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "db", Short: "Back up the database, or copy it to PostgreSQL"}
+	cmd.AddCommand(a.dbBackupCommand(), a.dbCopyCommand())
+	return cmd
+}
+
+func (a *app) dbBackupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Write the database to a new file, while porta runs",
+		Long: `Write the database as it is at one moment to a new SQLite file. In a gateway's
+folder that is its [serve] database, and elsewhere this machine's. The file is not encrypted.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			d, err := a.door(cmd.Context())
+			if err != nil {
+				return err
+			}
+			ctx, stop := untilStopped(cmd.Context())
+			defer stop()
+			store.AwaitJournals()
+			if err := d.DB.Backup(ctx, args[0]); err != nil {
+				return err
+			}
+			a.say("backed up to %s", args[0])
+			return nil
+		},
+	}
+}
+
+func (a *app) dbCopyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "copy [ADDRESS]",
+		Short: "Move this workspace's gateway from SQLite to PostgreSQL",
+		Long: `Copy this workspace's requests, conversations, tokens, quotas, documents and log to an
+unused PostgreSQL database: the one at ADDRESS, or else [serve] database. Stop porta serve first.
+Open requests are moved, so that none can execute twice. The rest also stays where it was.`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	asJSON := jsonFlag(cmd)
+	backup := cmd.Flags().String("from", "", "restore this backup `FILE`, in place of this machine's database")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		w, cfg, err := a.config()
+		if err != nil {
+			return err
+		}
+		address := cfg.Serve.Database
+		if len(args) > 0 {
+			if err := address.UnmarshalText([]byte(args[0])); err != nil {
+				return usageError(err)
+			}
+		}
+		if address == "" {
+			return usageError(hint.With(errors.New("there is no database to copy to"), "set [serve] database in porta.toml and trust it, or give its address"))
+		}
+		copied, err := a.copyDatabase(cmd.Context(), w, cfg, *backup, address)
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(a.stdout, copied)
+		}
+		a.say("copied %d rows to %s; %d requests are open", copied.Rows, address, copied.Open)
+		if *backup != "" && copied.Open > 0 {
+			a.hint("they may have been answered since the backup; check each in `porta inbox` before you serve")
+		}
+		if address != cfg.Serve.Database {
+			a.hint("set [serve] database to it, and run `porta trust`")
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) copyDatabase(ctx context.Context, w workspace.Workspace, cfg *config.Config, backup string, address config.Database) (none store.Copied, err error) {
+	from, done, err := a.source(ctx, w, backup)
+	if err != nil {
+		return none, err
+	}
+	defer done()
+	to, err := catalog.OpenShared(ctx, address)
+	if err != nil {
+		return none, err
+	}
+	defer to.Close()
+	return from.MoveTo(ctx, to, store.Gateway{Workspace: w.Root, Collections: cfg.Readable("")})
+}
+
+// source opens a backup or else this machine's database, which the workspace's server must leave alone until done.
+func (a *app) source(ctx context.Context, w workspace.Workspace, backup string) (db *store.DB, done func(), err error) {
+	if backup != "" {
+		dir, err := os.MkdirTemp(string(a.state), "restoring")
+		if err != nil {
+			return nil, nil, err
+		}
+		a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
+		if db, err = store.OpenBackup(ctx, backup, dir); err != nil {
+			return nil, nil, fmt.Errorf("cannot read the backup %s: %w", backup, err)
+		}
+		return db, func() { _ = db.Close() }, nil
+	}
+	d, err := a.door(ctx)
+	if err == nil {
+		err = d.Settle(ctx)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if done, err = gateway.Lock(w); err != nil {
+		return nil, nil, hint.With(err, "stop porta serve first, or what it did after the copy would be left behind")
+	}
+	return d.DB, done, nil
+}

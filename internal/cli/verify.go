@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"porta/internal/audit"
+	"porta/internal/hint"
+	"porta/internal/store"
+)
+
+type exportedHeads struct {
+	Heads []audit.Head `json:"heads"`
+}
+
+func (a *app) logHeadsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "heads", Short: "Print the end of each hash chain, to keep elsewhere", Args: cobra.NoArgs,
+		Example: "  porta log heads >> /mnt/elsewhere/heads.json\n  porta log verify --heads /mnt/elsewhere/heads.json",
+	}
+	jsonFlag(cmd) // It prints nothing else.
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		d, err := a.door(cmd.Context())
+		if err != nil {
+			return err
+		}
+		store.AwaitJournals()
+		heads, err := d.DB.ExportHeads(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return printJSON(a.stdout, exportedHeads{heads})
+	}
+	return cmd
+}
+
+// readHeads reads any number of exports, one after another.
+func readHeads(path string) (heads []audit.Head, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	for exports := json.NewDecoder(strings.NewReader(strings.TrimPrefix(string(text), "\ufeff"))); err == nil; {
+		var export exportedHeads
+		err = exports.Decode(&export)
+		heads = append(heads, export.Heads...)
+	}
+	if !errors.Is(err, io.EOF) || len(heads) == 0 {
+		return nil, hint.With(fmt.Errorf("%s is not a list of the log's heads", path), "`porta log heads` prints one")
+	}
+	return heads, nil
+}
+
+func (a *app) logVerifyCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "verify", Short: "Check that no line of the log was altered or removed", Args: cobra.NoArgs}
+	asJSON := jsonFlag(cmd)
+	var kept []audit.Head
+	cmd.Flags().Func("heads", "also check the log against the heads in this `FILE`, which porta log heads wrote", func(path string) error {
+		heads, err := readHeads(path)
+		kept = append(kept, heads...)
+		return err
+	})
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		d, err := a.door(cmd.Context())
+		if err != nil {
+			return err
+		}
+		lines, heads, err := d.DB.VerifyLog(cmd.Context(), kept...)
+		if err != nil {
+			return hint.With(fmt.Errorf("the log does not verify: %w", err), "keep a copy with `porta db backup FILE`, and trust no line from there on")
+		}
+		if *asJSON {
+			return printJSON(a.stdout, struct {
+				Lines int64 `json:"lines"`
+				exportedHeads
+			}{lines, exportedHeads{heads}})
+		}
+		_, err = fmt.Fprintf(a.stdout, "ok: the log is intact (%d lines)\n", lines)
+		return err
+	}
+	return cmd
+}
