@@ -17,6 +17,8 @@ type Serve struct {
 	Database Database `toml:"database"`
 	// Expires is how long a conversation outlives its start, or its latest turn.
 	Expires Duration `toml:"expires"`
+	// Linger is how long a server that was told to stop goes on serving, while it says that it is not ready.
+	Linger Duration `toml:"linger"`
 	// Owners names the staff tokens that may also answer the owner's requests.
 	Owners []string `toml:"owners"`
 }
@@ -75,6 +77,7 @@ func (c *Config) grantServe(g *grants) {
 	g.addIf(s.URL.Host != "", "serve", "has its pages, and takes passkeys, at %s", s.URL.String())
 	g.addIf(s.Database != "", "serve", "keeps its requests, tokens and log in %s", s.Database)
 	g.add("serve", "a conversation lasts %s after its latest turn", s.Expires)
+	g.addIf(s.Linger != 0, "serve", "goes on serving for %s once it is told to stop", s.Linger)
 	addEach(g, "serve", "the staff token %s may answer the owner's requests", s.Owners)
 	g.add("limits", "rate %s, burst %s, message %s, calls per turn %s, tokens per day %s", l.Rate, l.Burst, l.Message, l.CallsPerTurn, l.TokensPerDay)
 }

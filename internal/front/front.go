@@ -101,6 +101,9 @@ func (s *service) Capabilities() mcp.Object {
 
 func (s *service) Handle(ctx context.Context, r *mcp.Request) (mcp.Object, error) {
 	v := &visit{service: s, offer: s.offer(), request: r}
+	if r.Trace.Parent != "" && s.caller.Identity().Conversation != "" { // For a run it would be a way out.
+		ctx = v.box.Traced(ctx, r.Trace)
+	}
 	switch r.Method {
 	case "tools/call":
 		return v.callTool(ctx)

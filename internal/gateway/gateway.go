@@ -53,6 +53,9 @@ type gateway struct {
 	metrics *metrics
 	origins origin.Memory
 	senders senders
+	ready   readiness
+
+	requests, streams load
 }
 
 // routes is the whole API. Each file lists its own, and the OpenAPI document is made from them.
@@ -69,6 +72,7 @@ func (g *gateway) routes() []route {
 		g.requestRoutes(),
 		g.documentRoutes(),
 		g.metricsRoutes(),
+		g.readinessRoutes(),
 		g.openAPIRoutes(),
 	)
 }
@@ -83,6 +87,7 @@ type job struct {
 func (g *gateway) jobs() []job {
 	return []job{
 		{"reading the configuration", time.Second, func(ctx context.Context) error { g.refresh(ctx, false); return nil }},
+		{"the database is failing", time.Second, g.probeDatabase},
 		{"expiring requests", 5 * time.Second, g.Door.Settle},
 		{"expiring documents", 5 * time.Second, g.tendDocuments},
 		{"expiring conversations", time.Minute, g.expireConversations},
@@ -106,6 +111,7 @@ func Serve(ctx context.Context, options Options) error {
 		return err
 	}
 	defer g.configs.close()
+	g.ready.soundAt.Store(new(time.Now()))
 
 	served := g.configs.current.Load().Config.Serve
 	served.Listen = cmp.Or(g.Listen, served.Listen)
@@ -128,7 +134,7 @@ func Serve(ctx context.Context, options Options) error {
 
 	var background sync.WaitGroup
 	defer background.Wait()
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := g.lingering(ctx)
 	defer stop()
 	if err := signIn.Open(ctx, url, g.Say); err != nil {
 		return err

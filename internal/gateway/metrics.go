@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,7 +21,7 @@ const metricsType = "text/plain; version=0.0.4"
 func (g *gateway) metricsRoutes() []route {
 	return []route{{
 		pattern: "GET /metrics", name: "getMetrics", roles: []token.Role{token.Staff}, mediaType: metricsType,
-		summary: "This process's counters, for Prometheus.", serve: g.serveMetrics,
+		summary: "This process's counters, for Prometheus.", urgent: true, serve: g.serveMetrics,
 	}}
 }
 
@@ -89,9 +90,9 @@ func (e *exposition) sample(format string, args ...any) {
 	*e = fmt.Appendf(*e, "porta_"+format+"\n", args...)
 }
 
-func (e *exposition) gauge(name, help string, value int64) {
-	e.family(name, "gauge", help)
-	e.sample("%s %d", name, value)
+// single is a family of one sample, under its whole name.
+func (e *exposition) single(name, kind, help string, value int64) {
+	*e = fmt.Appendf(*e, "# HELP %s %s\n# TYPE %[1]s %[3]s\n%[1]s %[4]d\n", name, help, kind, value)
 }
 
 func (m *metrics) expose(e *exposition) {
@@ -118,23 +119,35 @@ func (m *metrics) expose(e *exposition) {
 }
 
 func (g *gateway) serveMetrics(x *exchange) error {
-	open, err := g.db.OpenConversations(x.ctx)
-	if err != nil {
-		return err
-	}
-	waiting, err := g.db.WaitingRequests(x.ctx, g.scope())
-	if err != nil {
-		return err
-	}
-	var untrusted int64
-	if g.configs.examined.Load().paused() {
-		untrusted = 1
-	}
 	var e exposition
 	g.metrics.expose(&e)
-	e.gauge("conversations_open", "Conversations in the database that have not ended.", open)
-	e.gauge("requests_waiting", "Requests that wait for a person.", waiting)
-	e.gauge("config_untrusted", "1 while porta.toml awaits trust, and calls are refused.", untrusted)
+	g.exposeDatabase(x.ctx, &e)
+	e.single("porta_config_untrusted", "gauge", "1 while porta.toml awaits trust, and calls are refused.", oneIf(g.configs.examined.Load().paused()))
+	e.single("porta_ready", "gauge", "1 while /readyz says so.", oneIf(g.checkReady() == nil))
+	e.single("porta_load_bytes", "gauge", "What the requests in hand count as. At 256 MiB more are refused.", g.requests.total.Load())
+	exposeProcess(&e)
 	httpguard.Write(x.w, http.StatusOK, metricsType, e)
 	return nil
+}
+
+// exposeDatabase leaves out what a failing database cannot tell, since that is when the rest matters most.
+func (g *gateway) exposeDatabase(ctx context.Context, e *exposition) {
+	ctx, stop := context.WithTimeout(ctx, soundFor)
+	defer stop()
+	if open, err := g.db.OpenConversations(ctx); err == nil {
+		e.single("porta_conversations_open", "gauge", "Conversations in the database that have not ended.", open)
+	}
+	if waiting, err := g.db.WaitingRequests(ctx, g.scope()); err == nil {
+		e.single("porta_requests_waiting", "gauge", "Requests that wait for a person.", waiting)
+	}
+	if g.db.Shared() {
+		e.single("porta_database_statements_total", "counter", "Statements sent to PostgreSQL.", g.db.Statements())
+	}
+}
+
+func oneIf(holds bool) int64 {
+	if holds {
+		return 1
+	}
+	return 0
 }

@@ -35,7 +35,7 @@ type specification struct {
 
 func describeAPI(routes []route) (json.RawMessage, error) {
 	s, paths := &specification{schemas: object{}, security: object{}}, map[string]object{}
-	health := route{pattern: httpguard.Health, name: "getHealth", summary: "Liveness.", reply: reflect.TypeFor[httpguard.Healthy]()}
+	health := route{pattern: httpguard.Health, name: "getHealth", summary: "Liveness.", urgent: true, reply: reflect.TypeFor[httpguard.Healthy]()}
 	for _, r := range append(routes, health) {
 		method, path, _ := strings.Cut(strings.ReplaceAll(r.pattern, "...}", "}"), " ")
 		if paths[path] == nil {
@@ -83,6 +83,9 @@ func problemsOf(r route) map[int]string {
 		problems[http.StatusUnauthorized] = "The token is missing, unknown, revoked or expired."
 		problems[http.StatusTooManyRequests] = "Too many requests; see Retry-After."
 		problems[http.StatusInternalServerError] = "A fault of porta's own."
+	}
+	if !r.urgent {
+		problems[http.StatusServiceUnavailable] = overloaded
 	}
 	if r.body != nil || r.query != nil {
 		problems[http.StatusBadRequest] = "The request is malformed."

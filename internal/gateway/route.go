@@ -12,6 +12,7 @@ import (
 	"porta/internal/signin"
 	"porta/internal/store"
 	"porta/internal/token"
+	"porta/internal/trace"
 )
 
 const (
@@ -30,6 +31,8 @@ type route struct {
 	maxBody int64 // defaultMaxBody if zero.
 	// takesKey lets the token come as X-Api-Key, as Anthropic's clients send theirs.
 	takesKey bool
+	// urgent has it served however much is in hand.
+	urgent bool
 
 	status    int    // Of success; 200 if zero.
 	mediaType string // Of success; JSON if empty.
@@ -88,14 +91,24 @@ type exchange struct {
 
 func (g *gateway) mount(rt route) {
 	g.guard.Handle(rt.pattern, cmp.Or(rt.maxBody, defaultMaxBody), func(w http.ResponseWriter, r *http.Request) error {
-		x := &exchange{w: w, r: r, ctx: r.Context(), trace: httpguard.TraceID(w), gen: g.configs.hold()}
+		x := &exchange{w: w, r: r, trace: httpguard.TraceID(w), gen: g.configs.hold()}
+		x.ctx = x.gen.Traced(r.Context(), trace.Of(r.Header))
 		lasts := rt.lasts != nil && rt.lasts(r)
+		burden := burden{load: &g.requests}
 		if lasts {
 			x.gen.release()
+			burden.load = &g.streams
 		} else {
 			defer x.gen.release()
 		}
+		defer burden.release()
+		if err := burden.add(requestCost); err != nil && !rt.urgent {
+			return err
+		}
 		if err := g.signIn(x, rt.roles, rt.takesKey); err != nil {
+			return err
+		}
+		if err := burden.addBody(x.hash, r); err != nil && !rt.urgent {
 			return err
 		}
 		if lasts {

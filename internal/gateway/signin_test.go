@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"porta/internal/config"
+	"porta/internal/store"
 	"porta/internal/token"
 	"porta/internal/toolbox"
 )
@@ -22,7 +23,8 @@ func TestATokenThatPollsWithoutPauseIsSlowedAlone(t *testing.T) {
 		atOnce, another := flood(token.Hash{1}), flood(token.Hash{2})
 		time.Sleep(time.Second)
 		later := flood(token.Hash{1})
-		if atOnce != 510 || another != 510 || later != 102 || gen.takeRate("A-1") != nil {
+		tooSoon, _ := (&gateway{db: new(store.DB)}).takeRate(t.Context(), gen, "A-1")
+		if atOnce != 510 || another != 510 || later != 102 || tooSoon != nil {
 			t.Errorf("%d were served at once, %d of another token's, and %d a second later", atOnce, another, later)
 		}
 		gen.Config.Limits.Rate = config.Rate{}

@@ -15,7 +15,7 @@ const (
 	maxBacklog = 4 << 20
 )
 
-// accessLog never holds up a request. Its lines have nothing that a client wrote, nor its address.
+// accessLog never holds up a request. Its lines have nothing that a client wrote but a well-formed traceparent, nor its address.
 type accessLog struct {
 	out     io.Writer
 	writing sync.Mutex // Held through a write, and guards spare.
@@ -26,14 +26,18 @@ type accessLog struct {
 	dropped int
 }
 
-func (l *accessLog) add(at time.Time, trace, route string, status int, size int64, took time.Duration) {
+func (l *accessLog) add(at time.Time, trace, parent, route string, status int, size int64, took time.Duration) {
 	line := append(make([]byte, 0, 256), `{"time":"`...)
 	line = append(at.UTC().AppendFormat(line, time.RFC3339Nano), `","trace_id":"`...)
 	line = append(append(line, trace...), `","route":"`...)
 	line = append(append(line, route...), `","status":`...)
 	line = append(strconv.AppendInt(line, int64(status), 10), `,"bytes":`...)
 	line = append(strconv.AppendInt(line, size, 10), `,"microseconds":`...)
-	line = append(strconv.AppendInt(line, took.Microseconds(), 10), "}\n"...)
+	line = strconv.AppendInt(line, took.Microseconds(), 10)
+	if parent != "" {
+		line = append(append(append(line, `,"traceparent":"`...), parent...), '"')
+	}
+	line = append(line, "}\n"...)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -28,10 +28,8 @@ func Bearer(r *http.Request) string {
 func ReadJSON(r *http.Request, into any) error {
 	body, err := io.ReadAll(r.Body)
 	switch {
-	case errors.As(err, new(*http.MaxBytesError)):
-		return err
 	case err != nil:
-		return Refuse(http.StatusBadRequest, "the body did not arrive whole, or in time")
+		return BodyFault(err)
 	case len(body) == 0:
 		return nil
 	}
@@ -39,6 +37,14 @@ func ReadJSON(r *http.Request, into any) error {
 		return Refuse(http.StatusBadRequest, "%s", describeJSONFault(err))
 	}
 	return nil
+}
+
+// BodyFault returns what a client is told of an error in reading its body.
+func BodyFault(err error) error {
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return err
+	}
+	return Refuse(http.StatusBadRequest, "the body did not arrive whole, or in time")
 }
 
 func describeJSONFault(err error) string {

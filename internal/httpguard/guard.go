@@ -14,6 +14,7 @@ import (
 
 	"porta/internal/audit"
 	"porta/internal/config"
+	"porta/internal/trace"
 )
 
 // TraceHeader carries the trace id of every reply.
@@ -53,9 +54,12 @@ func New(s config.Site, options Options) (*Guard, error) {
 
 const (
 	healthPath = "/healthz"
+	readyPath  = "/readyz"
 	anything   = "/"
 	// Health is the route that says that the server is alive.
 	Health = "GET " + healthPath
+	// Ready is the route by which a server may say that it can take work.
+	Ready = "GET " + readyPath
 )
 
 // Healthy is the reply to Health.
@@ -108,7 +112,7 @@ func (g *Guard) served(w *reply, r *http.Request, began time.Time) {
 	if route == anything || w.status/100 == 3 { // The pattern of ServeMux's own redirects can be the client's path.
 		route = ""
 	}
-	g.log.add(began, w.fixed[0], route, w.status, w.size, took)
+	g.log.add(began, w.fixed[0], trace.Of(r.Header).Parent, route, w.status, w.size, took)
 	if g.options.Observe != nil {
 		g.options.Observe(route, w.status, took)
 	}

@@ -63,6 +63,13 @@ func TooSoon(wait time.Duration, format string, args ...any) *Problem {
 	return p
 }
 
+// Busy returns the Problem of a server that can take no more for the moment.
+func Busy(detail string) *Problem {
+	p := Refuse(http.StatusServiceUnavailable, "%s", detail)
+	p.retryAfter = time.Second
+	return p
+}
+
 // asProblem returns nil for an error that is not the client's to read.
 func asProblem(err error) *Problem {
 	if long, ok := errors.AsType[*http.MaxBytesError](err); ok {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"porta/internal/hint"
+	"porta/internal/trace"
 )
 
 // Limits on a connection.
@@ -74,7 +75,7 @@ type lastingKey struct{}
 
 // Lasting returns a context for work that a request has begun, which goes on if its client leaves and ends only with the server.
 func Lasting(request context.Context) context.Context {
-	return request.Value(lastingKey{}).(context.Context)
+	return trace.With(request.Value(lastingKey{}).(context.Context), trace.From(request))
 }
 
 // serverFaults passes on net/http's own messages, less the clients' addresses in them.

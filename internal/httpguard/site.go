@@ -65,7 +65,7 @@ func (s *site) admit(reply http.Header, r *http.Request) (preflight bool, err er
 	switch {
 	case s.isProxy(from):
 		host, secure = forwarded(r, "X-Forwarded-Host", host), secure || forwarded(r, "X-Forwarded-Proto", "") == "https"
-	case !secure && !from.IsLoopback() && r.URL.Path != healthPath:
+	case !secure && !from.IsLoopback() && r.URL.Path != healthPath && r.URL.Path != readyPath:
 		return false, Refuse(http.StatusForbidden, "plain HTTP is served only to this machine and to the named proxies")
 	}
 	if !s.answersTo(host, r) {

@@ -19,6 +19,7 @@ import (
 	"porta/internal/request"
 	"porta/internal/route"
 	"porta/internal/template"
+	"porta/internal/trace"
 )
 
 // Backend is a toolbox.Backend.
@@ -49,6 +50,7 @@ func (b Backend) Execute(ctx context.Context, r *request.Request) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
+	trace.From(ctx).AddTo(w.Header)
 	send := client.Read
 	if r.ID != "" {
 		send = client.Send

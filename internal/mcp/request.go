@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+
+	"porta/internal/trace"
 )
 
 // Service is what a Server offers to one client, in no revision's terms.
@@ -40,6 +42,8 @@ type Request struct {
 	Capabilities Object
 	// LogLevel is the least that the client wants to hear of, and empty for nothing.
 	LogLevel string
+	// Trace is the trace context in its _meta.
+	Trace trace.Context
 
 	progress json.RawMessage
 	header   http.Header // Nil on stdio.

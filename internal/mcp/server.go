@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"porta/internal/trace"
 )
 
 // Server serves Services. It remembers only requests in hand, and the log levels
@@ -103,7 +105,7 @@ func (x *exchange) read(m *Message) (*Request, error) {
 			return r, Errorf(CodeInvalidParams, "_meta is refused: %v", err)
 		}
 	}
-	r.progress = meta.Get("progressToken")
+	r.progress, r.Trace = meta.Get("progressToken"), trace.Parse(meta.Text(trace.ParentKey), meta.Text(trace.StateKey))
 	revision, announced := meta.Text(MetaVersion), x.header.Get(HeaderVersion)
 	if r.Stateless = revision != "" || announced == Stateless || m.Method == "server/discover"; !r.Stateless {
 		// A client that predates the header is told to send the version before FirstKnown.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"porta/internal/mcp"
+	"porta/internal/trace"
 )
 
 // remote is the link to a server on Streamable HTTP.
@@ -121,7 +122,12 @@ func (r *remote) exchange(ctx context.Context, out outgoing, hear func(*mcp.Mess
 		response *http.Response
 		err      error
 	)
-	out.WithEncoded(func(body []byte) { response, err = r.do(ctx, http.MethodPost, r.headersFor(out), body) }) //nolint:bodyclose // It is, below.
+	header := r.headersFor(out)
+	if traced := trace.From(ctx); traced.Parent != "" {
+		header = maps.Clone(header)
+		traced.AddTo(header)
+	}
+	out.WithEncoded(func(body []byte) { response, err = r.do(ctx, http.MethodPost, header, body) }) //nolint:bodyclose // It is, below.
 	if err != nil {
 		return nil, err
 	}

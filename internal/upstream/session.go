@@ -12,6 +12,7 @@ import (
 
 	"porta/internal/mcp"
 	"porta/internal/strictjson"
+	"porta/internal/trace"
 )
 
 // link carries a session's messages.
@@ -214,7 +215,7 @@ func plain(result mcp.Object) mcp.Object {
 }
 
 func (s *session) round(ctx context.Context, audience Audience, method string, params mcp.Object, schema json.RawMessage) (mcp.Object, error) {
-	m := s.message(audience, method, params)
+	m := s.message(ctx, audience, method, params)
 	response, err := s.link.exchange(ctx, outgoing{m, audience.Party(), schema}, func(heard *mcp.Message) { s.hear(ctx, audience, m.ID, heard) })
 	switch {
 	case err == nil && response.Error != nil:
@@ -233,7 +234,7 @@ func (s *session) round(ctx context.Context, audience Audience, method string, p
 }
 
 // message returns a request under an id of the session's own, which is its progress token too.
-func (s *session) message(audience Audience, method string, params mcp.Object) *mcp.Message {
+func (s *session) message(ctx context.Context, audience Audience, method string, params mcp.Object) *mcp.Message {
 	id := mcp.Number(s.lastID.Add(1))
 	var meta mcp.Object
 	progress, level := audience.Wants()
@@ -247,6 +248,11 @@ func (s *session) message(audience Audience, method string, params mcp.Object) *
 			mcp.Member{Name: mcp.MetaCapabilities, Value: audience.Capabilities(s.server.name).JSON()})
 		if level != "" {
 			meta = meta.With(mcp.MetaLogLevel, mcp.Quote(level))
+		}
+	}
+	if traced := trace.From(ctx); traced.Parent != "" {
+		if meta = meta.With(trace.ParentKey, mcp.Quote(traced.Parent)); traced.State != "" {
+			meta = meta.With(trace.StateKey, mcp.Quote(traced.State))
 		}
 	}
 	if meta != nil {
