@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"context"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -38,21 +36,12 @@ porta trust and SIGHUP reload; SIGTERM lets the calls in flight finish.`,
 		if err != nil {
 			return err
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := untilStopped(cmd.Context())
 		defer stop()
-		context.AfterFunc(ctx, stop) // A second signal does not wait.
 		reload := make(chan os.Signal, 1)
 		signal.Notify(reload, syscall.SIGHUP)
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A log's reader may go away.
-
-		var speaking sync.Mutex
 		return gateway.Serve(ctx, gateway.Options{
-			Door: d, Workspace: w, Listen: *listen, Reload: reload, AccessLog: a.stdout, Say: a.say,
-			Complain: func(err error) {
-				speaking.Lock()
-				defer speaking.Unlock()
-				a.complain(err)
-			},
+			Door: d, Workspace: w, Listen: *listen, Reload: reload, AccessLog: a.stdout, Say: a.say, Complain: a.complainer(),
 		})
 	}
 	return cmd

@@ -11,7 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -52,6 +54,7 @@ type relay struct {
 	tools   []tool
 
 	clients, workers httpguard.Buckets
+	served           atomic.Bool // A request has ended since tend last looked.
 }
 
 // Serve runs a relay until ctx ends.
@@ -69,7 +72,10 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if r.worker, err = loadPresence(ctx, r.DB); err != nil {
 		return err
 	}
-	if r.guard, err = httpguard.New(r.Config.PublicSite(), httpguard.Options{AccessLog: r.AccessLog, Fault: r.Complain}); err != nil {
+	r.guard, err = httpguard.New(r.Config.PublicSite(), httpguard.Options{
+		AccessLog: r.AccessLog, Fault: r.Complain, Observe: func(string, int, time.Duration) { r.served.Store(true) },
+	})
+	if err != nil {
 		return err
 	}
 	listener, address, err := r.guard.Listen(ctx)
@@ -94,11 +100,16 @@ func Serve(ctx context.Context, options Options) (err error) {
 	return errors.Join(err, r.worker.save(context.WithoutCancel(ctx), 0))
 }
 
-// tend lets a silent worker's lease lapse, and erases old tasks.
+// tend lets a silent worker's lease lapse, erases old tasks, and gives memory back when the relay falls idle.
 func (r *relay) tend(ctx context.Context) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	for {
+	for wasBusy := true; ; {
+		busy := r.served.Swap(false)
+		if wasBusy && !busy {
+			debug.FreeOSMemory()
+		}
+		wasBusy = busy
 		err := r.queue.lapse(ctx, time.Duration(r.Config.Lease))
 		if keep := time.Duration(r.Config.Keep); keep > 0 {
 			err = errors.Join(err, r.DB.EraseTasks(ctx, time.Now().Add(-keep)))

@@ -25,7 +25,7 @@ import (
 // BenchmarkRelay has a real relay and worker do tasks with the real Codex. Pick-up is timed from before
 // submit_task is sent until the worker's first call about the task, which it makes once it has durably
 // taken it; a proxy between the two ends notes that, and its own hop counts too. Memory is read when
-// both ends have been idle for two seconds: before the first task, and after the last.
+// both ends have been idle for three seconds: before the first task, and after the last.
 func BenchmarkRelay(b *testing.B) {
 	relay := relayed.Start(rig.New(b), `rate = "none"`)
 	chat := relay.SignIn()
@@ -51,7 +51,7 @@ func BenchmarkRelay(b *testing.B) {
 	worker := relayed.StartWorker(home, link.URL, relay.WorkerToken)
 
 	idle := func() map[string]float64 {
-		time.Sleep(2 * time.Second)
+		time.Sleep(3 * time.Second)
 		megabytes := map[string]float64{}
 		for name, end := range map[string]*relayed.Daemon{"relay": relay.Daemon, "worker": worker} {
 			status := end.Read(fmt.Sprintf("/proc/%d/status", end.Process().Pid))
