@@ -146,6 +146,7 @@ func TestWordsAndScopes(t *testing.T) {
 			audit.Event{TraceID: "t3", Kind: audit.CallRefused, Account: "owner"},
 			audit.Event{TraceID: "t4", Kind: audit.NetworkRefused, Run: "r", Subject: "cdn.example.com"},
 			audit.Event{TraceID: "t5", Kind: audit.TokenCreated},
+			audit.Event{TraceID: "t6", Kind: "request.waiting", Account: "staff:operations", Tool: "docs.publish"},
 		))
 		x := New(db)
 		if c, err := x.Refresh(t.Context()); err != nil || c.Unread > 0 {
@@ -161,9 +162,9 @@ func TestWordsAndScopes(t *testing.T) {
 			{Query{Text: "boot"}, "[]"},
 			{Query{Text: "%'"}, "[]"},
 			{Query{Text: "excerpt"}, "[]"},
-			{Query{Text: " "}, "[t1 t2 t3 t4 t5]"},
+			{Query{Text: " "}, "[t1 t2 t3 t4 t5 t6]"},
 			{Query{Scope: Scope{Desk: true}}, "[t1 t2]"},
-			{Query{Scope: Scope{Desk: true, Profiles: []string{"billing", "staff"}}}, "[t2]"},
+			{Query{Scope: Scope{Desk: true}, Text: "cdn.example.com"}, "[]"},
 		} {
 			if got := fmt.Sprint(slices.Sorted(slices.Values(found(t, x, c.Query)))); got != c.want {
 				t.Errorf("%+v finds %s, want %s", c.Query, got, c.want)

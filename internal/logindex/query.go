@@ -27,10 +27,8 @@ type Query struct {
 // Scope is the part of the log that someone may read.
 type Scope struct {
 	Workspace string
-	// Desk keeps to calls, requests, conversations and alerts, and leaves out the owner's own and those of runs.
+	// Desk keeps to calls, requests, conversations and alerts, and leaves out those of runs, of documents and of the owner.
 	Desk bool
-	// Profiles keeps to the lines that name one of them.
-	Profiles []string
 }
 
 // clauses is a query as terms: a line must have one of each clause.
@@ -62,7 +60,6 @@ func (q Query) clauses() (all clauses) {
 		kinds = append(kinds, string(k))
 	}
 	add(kind, kinds...)
-	add(profile, q.Profiles...)
 	if q.Desk {
 		add(atDesk, "")
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"porta/internal/audit"
+	"porta/internal/library"
 	"porta/internal/policy"
 	"porta/internal/words"
 )
@@ -28,7 +29,6 @@ const (
 	kind
 	decision
 	workspace
-	profile
 	atDesk
 )
 
@@ -48,9 +48,6 @@ func termsOf(e *audit.Event) iter.Seq[term] {
 		var call audit.Call
 		if e.Call != "" {
 			_ = json.Unmarshal([]byte(e.Call), &call) // A damaged line is still found by the rest.
-		}
-		if call.Profile != "" && !yield(term{profile, call.Profile}) {
-			return
 		}
 		for _, text := range [...]string{
 			e.TraceID, e.Request, e.Run, e.Account, e.Tool, string(e.Kind), string(e.Decision), e.Rule, e.By, e.Subject, e.Detail, e.Hint,
@@ -101,6 +98,6 @@ func compounds(text string) iter.Seq[string] {
 
 func belongsAtDesk(e *audit.Event) bool {
 	topic, _, _ := strings.Cut(string(e.Kind), ".")
-	return e.Run == "" && e.Account != string(policy.Owner) &&
+	return e.Run == "" && e.Account != string(policy.Owner) && !library.Owns(e.Tool) &&
 		(topic == "call" || topic == "request" || topic == "conversation" || e.Kind == audit.AlertFired)
 }

@@ -1,0 +1,180 @@
+package web
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"porta/internal/audit"
+	"porta/internal/logindex"
+	"porta/internal/policy"
+	"porta/internal/web/ui"
+)
+
+const (
+	linesPerPage = 50
+	maxSearch    = 512 // Bytes in one field.
+)
+
+var refusals = []audit.Kind{audit.CallRefused, audit.NetworkRefused}
+
+// logQuery reads the search form, for the part of the log that the viewer may read.
+func (x *visit) logQuery() (q logindex.Query, form url.Values, err error) {
+	form = url.Values{}
+	for _, name := range []string{"q", "account", "tool", "show", "from", "to"} {
+		switch value := strings.TrimSpace(x.r.FormValue(name)); {
+		case len(value) > maxSearch || !utf8.ValidString(value) || strings.ContainsRune(value, 0):
+			return q, nil, ui.Refuse(http.StatusBadRequest, ui.Msg("Each field of a search is text, of at most %d bytes.", maxSearch))
+		case value != "":
+			form.Set(name, value)
+		}
+	}
+	q = logindex.Query{Scope: x.logScope(), Text: form.Get("q"), Account: form.Get("account"), Tool: form.Get("tool")}
+	switch show := form.Get("show"); show {
+	case "", string(policy.Allow), string(policy.Ask):
+		q.Decision = policy.Verdict(show)
+	case string(policy.Refuse):
+		q.Kinds = refusals
+	default:
+		q.Kinds = []audit.Kind{audit.Kind(show)}
+	}
+	if q.Since, err = startOfDay(form.Get("from"), 0); err == nil {
+		q.Until, err = startOfDay(form.Get("to"), 1)
+	}
+	return q, form, err
+}
+
+// startOfDay returns when the day that is so many after a date begins, or zero for no date.
+func startOfDay(date string, later int) (time.Time, error) {
+	if date == "" {
+		return time.Time{}, nil
+	}
+	day, err := time.ParseInLocation(time.DateOnly, date, time.Local)
+	if err != nil {
+		return day, ui.Refuse(http.StatusBadRequest, ui.Msg("A date is written as 2027-03-01."))
+	}
+	return day.AddDate(0, 0, later), nil
+}
+
+type logPage struct {
+	Form     url.Values
+	Coverage logindex.Coverage
+	Lines    []logLine
+	Owner    bool
+	// These are links. Newest is empty on the first page, and Older on the last.
+	Export, Newest, Older string
+}
+
+// Narrowed reports whether the search has more than words.
+func (p logPage) Narrowed() bool {
+	return slices.ContainsFunc([]string{"account", "tool", "show", "from", "to"}, p.Form.Has)
+}
+
+func (s *server) showLog(x *visit) error {
+	q, form, err := x.logQuery()
+	if err != nil {
+		return err
+	}
+	page := logPage{Form: form, Owner: x.viewer.IsOwner(), Export: "/log.csv?" + form.Encode()}
+	var before logindex.Position
+	if text := x.r.FormValue("before"); text != "" {
+		if before, err = logindex.ParsePosition(text); err != nil {
+			return ui.Refuse(http.StatusNotFound, ui.Msg("The log has no such page."))
+		}
+		page.Newest = "/log?" + form.Encode()
+	}
+	if page.Coverage, err = s.log.Refresh(x.ctx); err != nil {
+		return err
+	}
+	found, err := s.log.Search(x.ctx, q, before, linesPerPage)
+	if err != nil {
+		return err
+	}
+	if page.Lines = logLines(found.Events); !found.Next.IsZero() {
+		page.Older = "/log?" + form.Encode() + "&before=" + url.QueryEscape(found.Next.String())
+	}
+	return x.show("log", page)
+}
+
+// A logLine is an event, with the call that it tells of, if any.
+type logLine struct {
+	audit.Event
+	Called audit.Call
+}
+
+func lineOf(e audit.Event) logLine {
+	call, _ := e.Call.Decode() // Most kinds have none.
+	return logLine{e, call}
+}
+
+func logLines(events []audit.Event) []logLine {
+	lines := make([]logLine, len(events))
+	for i, e := range events {
+		lines[i] = lineOf(e)
+	}
+	return lines
+}
+
+// Topic returns what the line is about, unless that is only a hash.
+func (l logLine) Topic() string {
+	if l.Tool != "" || l.Request != "" || strings.HasPrefix(string(l.Kind), "conversation.") {
+		return l.Tool
+	}
+	return l.Subject
+}
+
+func (l logLine) Mark() mark {
+	switch l.Kind {
+	case audit.CallAllowed:
+		return mark{ui.Msg("Allowed"), "good", "check"}
+	case audit.CallRefused, audit.NetworkRefused:
+		return mark{ui.Msg("Refused"), "bad", "cross"}
+	case audit.CallObserved:
+		return mark{ui.Msg("Observed"), "info", "search"}
+	case audit.AlertFired:
+		return mark{l.alert(), "warn", "warning"}
+	case "request.waiting":
+		return mark{ui.Msg("Asked"), "info", "question"}
+	case audit.TurnStarted:
+		return mark{ui.Msg("The person wrote"), "", "person"}
+	case audit.ReplyShown:
+		return mark{ui.Msg("The assistant replied"), "", "question"}
+	default:
+		return mark{ui.Msg("%s", l.Kind), "", "info"}
+	}
+}
+
+func (l logLine) alert() ui.Message {
+	switch audit.AlertKind(l.Rule) {
+	case audit.AlertRefusals:
+		return ui.Msg("Many refusals")
+	case audit.AlertQuota:
+		return ui.Msg("Quota reached")
+	case audit.AlertBudget:
+		return ui.Msg("Budget spent")
+	case audit.AlertLimit:
+		return ui.Msg("Limit reached")
+	case audit.AlertTokens:
+		return ui.Msg("Tokens spent")
+	case audit.AlertCanary:
+		return ui.Msg("A canary was seen")
+	case audit.AlertExpiring:
+		return ui.Msg("Documents are expiring")
+	}
+	return ui.Msg("Alert")
+}
+
+// Verdict says how a call was decided.
+func (l logLine) Verdict() ui.Message {
+	switch l.Decision {
+	case policy.Allow:
+		return ui.Msg("Allowed by the rule %s", l.Rule)
+	case policy.Ask:
+		return ui.Msg("Put to %s by the rule %s", l.Approver, l.Rule)
+	default:
+		return ui.Msg("Refused by the rule %s", l.Rule)
+	}
+}

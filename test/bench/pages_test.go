@@ -1,0 +1,265 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/network"
+
+	"porta/internal/audit"
+	"porta/internal/policy"
+	"porta/internal/state"
+	"porta/internal/store"
+	"porta/test/browser"
+	"porta/test/database"
+	"porta/test/model"
+	"porta/test/rig"
+	"porta/test/served"
+)
+
+const (
+	logLines        = 1_000_000
+	waitingRequests = 10_000
+	accounts        = 5000
+	pastRuns        = 5000
+	pageBudget      = 50 * time.Millisecond
+)
+
+const pagesConfig = `
+[tools.refund]
+args     = { cents = "int", why = "text" }
+command  = ["/bin/true"]
+require  = ["args.cents > 0"]
+approver = "staff"
+[profiles.customer]
+tools = ["refund"]
+[collections.public]
+expires = "1h"
+warn    = "3599s"
+` + served.NoLimits
+
+// busyDesk is a server with a long past, and the cookie of its owner.
+type busyDesk struct {
+	*served.Gateway
+	cookie string
+	// Each of these is one among many.
+	request, oldestTrace string
+}
+
+func newBusyDesk(w *rig.World, toml string, db *store.DB) *busyDesk {
+	d := &busyDesk{Gateway: served.Start(w, toml)}
+	d.fillLog(db)
+	var all sync.WaitGroup
+	for part := range 16 {
+		all.Go(func() {
+			for account := part; account < waitingRequests/4; account += 16 {
+				c := d.Open(fmt.Sprint("A-", account), "customer")
+				for cents := range 4 {
+					id := c.Call("refund", served.Object{"cents": 1 + cents, "why": strings.Repeat("The line was down. ", 10)}).Is("waiting").Request
+					if account == 0 {
+						d.request = id
+					}
+				}
+			}
+		})
+	}
+	all.Wait()
+	for i := range 1000 {
+		w.Write(fmt.Sprintf("articles/%d.md", i), fmt.Sprintf("# Article %d\n\nIts text.\n", i))
+	}
+	w.Approve(w.Porta("docs", "add", "public", "articles").Exits(75).Line()).OK()
+
+	tab := browser.Owner(d.Gateway)
+	for _, cookie := range browser.Call(tab, network.GetCookies, network.GetCookiesParams{}).Cookies {
+		d.cookie += cookie.Name + "=" + cookie.Value + "; "
+	}
+	tab.Go("/healthz") // Where it asks for nothing more.
+	return d
+}
+
+// fillLog writes a month of calls, of which a tenth were refused.
+func (d *busyDesk) fillLog(db *store.DB) {
+	const month, batch = 30 * 24 * time.Hour, 10_000
+	random, start := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-month)
+	tools := []string{"search", "search", "list_routers", "balance", "read_notice", "open_ticket", "reboot_router"}
+	word := func() string { return fmt.Sprint("w", int(random.ExpFloat64()*500)) }
+	var events []audit.Event
+	for i := range logLines {
+		e := audit.Event{
+			Time: start.Add(month / logLines * time.Duration(i)), TraceID: audit.NewTraceID(), Workspace: d.Workspace,
+			Kind: audit.CallAllowed, Decision: policy.Allow, Rule: "effect", Detail: "it only reads",
+			Account: fmt.Sprint("A-", random.IntN(accounts)), Tool: tools[random.IntN(len(tools))],
+		}
+		call := audit.Call{Profile: "customer", Conversation: fmt.Sprintf("c%025d", i/8), Size: 40, Digest: audit.NewTraceID()}
+		call.Excerpt = fmt.Sprintf(`{"query":"my router %s %s %s"}`, word(), word(), word())
+		if random.IntN(10) == 0 {
+			e.Kind, e.Decision, e.Rule, e.Detail = audit.CallRefused, policy.Refuse, "require", "the rule `router.account == caller.account` does not hold"
+			call.Checks = []policy.Check{{Rule: "require", Source: "router.account == caller.account", Values: []string{`router.account = "A-2"`}, Result: "false"}}
+		}
+		if e.Call = call.Encode(); i == 0 {
+			d.oldestTrace = e.TraceID
+		} else if i%5000 == 0 {
+			e = audit.Event{Time: e.Time, Workspace: e.Workspace, Account: e.Account, Kind: audit.AlertFired, Rule: "quota", Detail: "a quota has stopped a call"}
+		}
+		if events = append(events, e); len(events) == batch {
+			d.Must(db.Record(d.Context(), events...))
+			events = events[:0]
+		}
+	}
+}
+
+// night gives the server many runs, and returns the address of the last, a real one of 25 steps. The first has a diff of 50,000 lines.
+func (d *busyDesk) night(db *store.DB, codex model.Agent, m *model.Model) string {
+	d.Must(db.Update(d.Context(), func(tx *store.Tx) error {
+		for i := range pastRuns {
+			started := time.Now().Add(-time.Duration(i+1) * time.Minute)
+			d.Must(tx.SaveRun(d.Context(), &store.Run{
+				ID: state.NewID(), Workspace: d.Workspace, Command: codex.Command("Work."), Started: started, Ended: started, Ending: store.Exited,
+			}))
+		}
+		return nil
+	}))
+	commands := []string{"seq 50000 > numbers.txt"}
+	for i := range 24 {
+		commands = append(commands, fmt.Sprintf("seq 10 | tee -a articles/%d.md articles/%d.md; curl -s https://host%[1]d.example.com", i, 100+i))
+	}
+	m.Play(model.Script{Commands: commands})
+	d.Porta(append([]string{"run", "--"}, codex.Command("Work.")...)...).OK()
+	return "/runs/" + rig.Decode[[]struct{ ID string }](d.Porta("runs", "--json").OK())[0].ID
+}
+
+// get times a page, to its last byte.
+func (d *busyDesk) get(path string) (body string, took time.Duration) {
+	r, err := http.NewRequestWithContext(d.Context(), http.MethodGet, browser.Pages(d.Gateway)+path, nil)
+	d.Must(err)
+	r.Header.Set("Cookie", d.cookie)
+	began := time.Now()
+	response, err := d.Client.Transport.RoundTrip(r)
+	d.Must(err)
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	if d.Must(err); response.StatusCode != http.StatusOK {
+		d.Fatalf("%s gives %d: %.300s", path, response.StatusCode, content)
+	}
+	return string(content), time.Since(began)
+}
+
+// awaitIndex opens the log for the first time, and looks again until it has all been read.
+func (d *busyDesk) awaitIndex(b *testing.B) {
+	var slowest time.Duration
+	began, before := time.Now(), d.residentMB()
+	for body := "has yet to read"; strings.Contains(body, "has yet to read"); time.Sleep(250 * time.Millisecond) {
+		var took time.Duration
+		body, took = d.get("/log")
+		slowest = max(slowest, took)
+	}
+	b.ReportMetric(time.Since(began).Seconds(), "index-s")
+	b.ReportMetric(d.residentMB()-before, "index-MB")
+	b.ReportMetric(slowest.Seconds()*1000, "slowest-while-indexing-ms")
+}
+
+func (d *busyDesk) residentMB() float64 {
+	var kB float64
+	_, status, _ := strings.Cut(d.Read(fmt.Sprintf("/proc/%d/status", d.Process().Pid)), "VmRSS:")
+	_, err := fmt.Sscan(status, &kB)
+	d.Must(err)
+	return kB / 1000
+}
+
+// A timedPage must say something, so that a quick wrong page does not pass.
+type timedPage struct{ name, path, says string }
+
+func (d *busyDesk) pages() []timedPage {
+	const nothing = "Nothing matches"
+	first, _ := d.get("/log")
+	older := regexp.MustCompile(`before=[^"]+`).FindString(first)
+	return []timedPage{
+		{"inbox", "/inbox", "A-0"},
+		{"inbox-by-account", "/inbox?by=account", "A-0"},
+		{"request", "/requests/" + d.request, "The line was down."},
+		{"account", "/account", "owner"},
+		{"desk", "/desk", "Quota reached"},
+		{"desk-30-days", "/desk?days=30", "Article"},
+		{"log", "/log", "refund"},
+		{"log-older", "/log?" + older, "refund"},
+		{"log-account", "/log?account=A-4321", "A-4321</bdi>"},
+		{"log-tool", "/log?tool=balance", "balance</bdi>"},
+		{"log-decision", "/log?show=refuse", "router.account"},
+		{"log-trace", "/log?q=" + d.oldestTrace, "it only reads"},
+		{"log-common-text", "/log?q=my+router", "it only reads"},
+		{"log-rare-text", "/log?q=w3000+router", "&#34;my router"},
+		{"log-all-filters", "/log?q=router&account=A-4321&tool=search&show=allow&to=" + time.Now().AddDate(0, 0, -15).Format(time.DateOnly), "A-4321</bdi>"},
+		{"log-no-account", "/log?account=nobody", nothing},
+		{"log-no-tool", "/log?tool=nothing", nothing},
+		{"log-no-trace", "/log?q=" + audit.NewTraceID(), nothing},
+		{"log-no-text", "/log?q=unheard", nothing},
+		{"log-no-combination", "/log?q=reads&tool=search&show=refuse", nothing}, // Each is everywhere, and never together.
+	}
+}
+
+// time reports the median of each page, and fails if one is over the budget.
+func (d *busyDesk) time(b *testing.B, pages []timedPage) {
+	var table strings.Builder
+	for _, page := range pages {
+		took := make([]time.Duration, 11)
+		for i := range took {
+			var body string
+			if body, took[i] = d.get(page.path); !strings.Contains(body, page.says) {
+				b.Fatalf("%s does not say %q", page.path, page.says)
+			}
+		}
+		slices.Sort(took)
+		median := took[len(took)/2]
+		b.ReportMetric(median.Seconds()*1000, page.name+"-ms")
+		fmt.Fprintf(&table, "%-20s fastest %-8v median %-8v slowest %v\n", page.name,
+			took[0].Round(100*time.Microsecond), median.Round(100*time.Microsecond), took[len(took)-1].Round(100*time.Microsecond))
+		if median >= pageBudget {
+			b.Fail()
+		}
+	}
+	exported, took := d.get("/log.csv")
+	b.ReportMetric(float64(strings.Count(exported, "\n"))/took.Seconds(), "csv-lines/s")
+	b.ReportMetric(0, "ns/op")
+	fmt.Print(table.String()) // A benchmark's log would be cut short.
+}
+
+// BenchmarkPages serves each page with a million lines in the log and 10,000 requests waiting. Run it with -benchtime 1x.
+func BenchmarkPages(b *testing.B) {
+	b.Run("sqlite", func(b *testing.B) {
+		w, codex, m := rig.New(b), model.Codex(b), model.New(b, model.Script{})
+		w.Env = append(w.Env, codex.KeyVar+"="+model.Key)
+		w.Trust("")
+		db, err := store.OpenSQLite(b.Context(), state.Dir(w.State()).Database())
+		w.Must(err)
+		defer db.Close()
+		d := newBusyDesk(w, pagesConfig+codex.Config(m), db)
+		run := d.night(db, codex, m)
+		d.awaitIndex(b)
+		d.time(b, append(d.pages(),
+			timedPage{"runs", "/runs", "Work."},
+			timedPage{"run", run, "25 steps"},
+			timedPage{"step", run + "/steps/2", "+10"},
+			timedPage{"step-50000-lines", run + "/steps/1?page=34", "+50000"},
+			timedPage{"undo", run + "/undo/2", "23 later steps"},
+		))
+	})
+	b.Run("postgres", func(b *testing.B) {
+		w, address := rig.New(b), database.Postgres(b)
+		db, err := store.OpenPostgres(b.Context(), address)
+		w.Must(err)
+		defer db.Close()
+		d := newBusyDesk(w, fmt.Sprintf("[serve]\ndatabase = %q\n", address)+pagesConfig, db)
+		d.awaitIndex(b)
+		d.time(b, d.pages())
+	})
+}
