@@ -9,7 +9,8 @@ import (
 	"porta/internal/audit"
 	"porta/internal/library"
 	"porta/internal/logindex"
-	"porta/internal/request"
+	"porta/internal/policy"
+	"porta/internal/signin"
 	"porta/internal/store"
 	"porta/internal/web/ui"
 )
@@ -38,8 +39,8 @@ func notInRole() error {
 	return ui.Refuse(http.StatusForbidden, ui.Msg("Your role does not include this page."))
 }
 
-// hasDesk reports whether any part of the desk is the viewer's to see.
-func (x *visit) hasDesk() bool { return x.viewer.MayWatch() || len(x.viewer.Collections()) > 0 }
+// hasDesk reports whether any part of the desk is a viewer's to see.
+func hasDesk(v *signin.Viewer) bool { return v.MayWatch() || len(v.Collections()) > 0 }
 
 // logScope is the part of the log that the viewer may read.
 func (x *visit) logScope() logindex.Scope {
@@ -48,20 +49,19 @@ func (x *visit) logScope() logindex.Scope {
 
 type deskPage struct {
 	// Watches says that the viewer sees what comes from the log.
-	Watches bool
+	Watches          bool
 	Days             int
 	Coverage         logindex.Coverage
 	Refusals, Tokens ui.Chart
 	Alerts           []logLine
 	// Library says that the viewer has a part in some collection.
-	Library     bool
-	Waiting     []*request.Request
-	MoreWaiting bool
-	Ageing      some[library.Entry]
+	Library bool
+	Waiting few[summary]
+	Ageing  few[library.Entry]
 }
 
 func (s *server) showDesk(x *visit) error {
-	if !x.hasDesk() {
+	if !hasDesk(x.viewer) {
 		return notInRole()
 	}
 	var page deskPage
@@ -119,25 +119,16 @@ func (s *server) addDocuments(x *visit, page *deskPage) error {
 	if err != nil {
 		return err
 	}
-	page.Ageing = some[library.Entry]{ageing, int(total) - len(ageing)}
+	page.Ageing = few[library.Entry]{ageing, int(total) - len(ageing)}
 
-	filter := store.RequestFilter{Workspace: x.viewer.Workspace(), States: []request.State{request.Waiting}}
+	in := store.Inbox{Workspace: x.viewer.Workspace(), Approvers: []policy.Approver{}}
 	for _, collection := range collections {
-		filter.Approvers = append(filter.Approvers, library.OwnersOf(collection))
-	}
-	for r, err := range s.Door.DB.Requests(x.ctx, filter) {
-		switch {
-		case err != nil:
-			return err
-		case !x.viewer.MaySee(r) || r.Expires.Before(time.Now()):
-		case len(page.Waiting) == onDesk:
-			page.MoreWaiting = true
-			return nil
-		default:
-			page.Waiting = append(page.Waiting, r)
+		if owners := library.OwnersOf(collection); x.viewer.IsOwner() || slices.Contains(x.viewer.Approvers(), owners) {
+			in.Approvers = append(in.Approvers, owners)
 		}
 	}
-	return nil
+	page.Waiting, err = s.waitingIn(x, in)
+	return err
 }
 
 // periods is the hours or the days of a chart, each from one edge to the next.

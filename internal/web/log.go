@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"porta/internal/audit"
 	"porta/internal/logindex"
@@ -26,7 +25,7 @@ func (x *visit) logQuery() (q logindex.Query, form url.Values, err error) {
 	form = url.Values{}
 	for _, name := range []string{"q", "account", "tool", "show", "from", "to"} {
 		switch value := strings.TrimSpace(x.r.FormValue(name)); {
-		case len(value) > maxSearch || !utf8.ValidString(value) || strings.ContainsRune(value, 0):
+		case len(value) > maxSearch || !storable(value):
 			return q, nil, ui.Refuse(http.StatusBadRequest, ui.Msg("Each field of a search is text, of at most %d bytes.", maxSearch))
 		case value != "":
 			form.Set(name, value)
@@ -118,6 +117,9 @@ func logLines(events []audit.Event) []logLine {
 	return lines
 }
 
+// IsTalk reports whether the line's detail is what somebody said, and not porta's own words.
+func (l logLine) IsTalk() bool { return l.Kind == audit.TurnStarted || l.Kind == audit.ReplyShown }
+
 // Topic returns what the line is about, unless that is only a hash.
 func (l logLine) Topic() string {
 	if l.Tool != "" || l.Request != "" || strings.HasPrefix(string(l.Kind), "conversation.") {
@@ -126,24 +128,24 @@ func (l logLine) Topic() string {
 	return l.Subject
 }
 
-func (l logLine) Mark() mark {
+func (l logLine) Badge() badge {
 	switch l.Kind {
 	case audit.CallAllowed:
-		return mark{ui.Msg("Allowed"), "good", "check"}
+		return badge{ui.Msg("Allowed"), "check", "good"}
 	case audit.CallRefused, audit.NetworkRefused:
-		return mark{ui.Msg("Refused"), "bad", "cross"}
+		return badge{ui.Msg("Refused"), "cross", "bad"}
 	case audit.CallObserved:
-		return mark{ui.Msg("Observed"), "info", "search"}
+		return badge{ui.Msg("Observed"), "search", "info"}
 	case audit.AlertFired:
-		return mark{l.alert(), "warn", "warning"}
+		return badge{l.alert(), "warning", "warn"}
 	case "request.waiting":
-		return mark{ui.Msg("Asked"), "info", "question"}
+		return badge{ui.Msg("Asked"), "question", "info"}
 	case audit.TurnStarted:
-		return mark{ui.Msg("The person wrote"), "", "person"}
+		return badge{ui.Msg("The person wrote"), "person", ""}
 	case audit.ReplyShown:
-		return mark{ui.Msg("The assistant replied"), "", "question"}
+		return badge{ui.Msg("The assistant replied"), "question", ""}
 	default:
-		return mark{ui.Msg("%s", l.Kind), "", "info"}
+		return badge{ui.Msg("%s", l.Kind), "info", ""}
 	}
 }
 

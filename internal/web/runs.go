@@ -3,14 +3,12 @@ package web
 import (
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
 	"porta/internal/config"
 	"porta/internal/render"
 	"porta/internal/report"
-	"porta/internal/request"
 	"porta/internal/sandbox"
 	"porta/internal/store"
 	"porta/internal/web/ui"
@@ -47,7 +45,7 @@ func (s *server) ofRun(serve func(*visit, shownRun) error) func(*visit) error {
 	return forOwner(func(x *visit) error {
 		id := x.r.PathValue("id")
 		missing := ui.Refuse(http.StatusNotFound, ui.Msg("There is no such run."))
-		if render.Line(id) != id { // PostgreSQL would not take every byte.
+		if !storable(id) {
 			return missing
 		}
 		record, err := s.Door.DB.LatestRun(x.ctx, store.RunFilter{ID: id})
@@ -64,30 +62,24 @@ func (s *server) reports() report.Sources { return report.Sources{Door: s.Door, 
 
 type shownRun struct{ *store.Run }
 
-// A mark is how a state is shown: in words, in a colour and by an icon.
-type mark struct {
-	Label      ui.Message
-	Tone, Icon string
-}
-
-func (r shownRun) Mark() mark {
+func (r shownRun) Badge() badge {
 	switch {
 	case r.Ending == "":
-		return mark{ui.Msg("Running"), "info", "clock"}
+		return badge{ui.Msg("Running"), "clock", "info"}
 	case r.Ending == store.HitCeiling:
-		return mark{ui.Msg("Hit a ceiling: %s", r.Ceiling), "warn", "warning"}
+		return badge{ui.Msg("Hit a ceiling: %s", r.Ceiling), "warning", "warn"}
 	case r.Ending == store.Stopped:
-		return mark{ui.Msg("Stopped"), "", "cross"}
+		return badge{ui.Msg("Stopped"), "cross", ""}
 	case r.Ending == store.Killed:
-		return mark{ui.Msg("porta was killed"), "bad", "warning"}
+		return badge{ui.Msg("porta was killed"), "warning", "bad"}
 	case r.Ending == store.Broke:
-		return mark{ui.Msg("Ended in an error"), "bad", "warning"}
+		return badge{ui.Msg("Ended in an error"), "warning", "bad"}
 	case r.Exit != 0:
-		return mark{ui.Msg("Exit code %d", r.Exit), "bad", "cross"}
+		return badge{ui.Msg("Exit code %d", r.Exit), "cross", "bad"}
 	case r.Undoes != "":
-		return mark{ui.Msg("An undo"), "info", "undo"}
+		return badge{ui.Msg("An undo"), "undo", "info"}
 	}
-	return mark{ui.Msg("Finished"), "good", "check"}
+	return badge{ui.Msg("Finished"), "check", "good"}
 }
 
 func (r shownRun) CommandLine() string { return render.Command(r.Command) }
@@ -149,15 +141,28 @@ func (s *server) listRuns(x *visit) error {
 	return x.show("runs", page)
 }
 
-// some is the start of a list, and how much more there is.
-type some[T any] struct {
+// few is the start of a list, and how much more there is.
+type few[T any] struct {
 	Items []T
 	More  int
 }
 
-func someOf[T any](all []T) some[T] {
+func fewOf[T any](all []T) few[T] {
 	shown := min(len(all), mostListed)
-	return some[T]{all[:shown], len(all) - shown}
+	return few[T]{all[:shown], len(all) - shown}
+}
+
+// waitingIn returns the oldest few of some waiting requests.
+func (s *server) waitingIn(x *visit, in store.Inbox) (few[summary], error) {
+	if err := s.Door.Settle(x.ctx); err != nil {
+		return few[summary]{}, err
+	}
+	oldest, err := store.Collect(s.Door.DB.Waiting(x.ctx, in, store.Position{}, onDesk))
+	if err != nil || len(oldest) < onDesk {
+		return few[summary]{Items: x.summaries(oldest)}, err
+	}
+	count, _, err := s.Door.DB.CountWaiting(x.ctx, in)
+	return few[summary]{x.summaries(oldest), max(0, int(count)-onDesk)}, err
 }
 
 type runPage struct {
@@ -166,13 +171,13 @@ type runPage struct {
 	Undoable bool
 	UndoneBy []string
 	Files    int
-	Waiting  some[*request.Request]
-	Deleted  some[report.Loss]
-	Commits  some[report.Commit]
-	Refused  some[report.Note]
-	SetAside some[report.Note]
-	Hidden   some[report.Note]
-	Notices  some[report.Note]
+	Waiting  few[summary]
+	Deleted  few[report.Loss]
+	Commits  few[report.Commit]
+	Refused  few[report.Note]
+	SetAside few[report.Note]
+	Hidden   few[report.Note]
+	Notices  few[report.Note]
 	Timeline timeline
 }
 
@@ -183,15 +188,12 @@ func (s *server) showRun(x *visit, run shownRun) error {
 	}
 	page := runPage{
 		shownRun: run, Meters: run.meters(ui.Language(x.r)), Undoable: r.Undoable, UndoneBy: r.UndoneBy, Files: len(r.Files),
-		Deleted: someOf(r.Deleted), Commits: someOf(r.Commits),
-		Refused: someOf(r.Refused), SetAside: someOf(r.SetAside), Hidden: someOf(r.Hidden), Notices: someOf(r.Notices),
+		Deleted: fewOf(r.Deleted), Commits: fewOf(r.Commits),
+		Refused: fewOf(r.Refused), SetAside: fewOf(r.SetAside), Hidden: fewOf(r.Hidden), Notices: fewOf(r.Notices),
 	}
-	// With no state named, the index by run is the one that serves.
-	asked, err := store.Collect(s.Door.DB.Requests(x.ctx, store.RequestFilter{Run: run.ID}))
-	if err != nil {
+	if page.Waiting, err = s.waitingIn(x, store.Inbox{Run: run.ID}); err != nil {
 		return err
 	}
-	page.Waiting = someOf(slices.DeleteFunc(asked, func(r *request.Request) bool { return r.State != request.Waiting || r.Expires.Before(time.Now()) }))
 	if r.Undoable {
 		if err := s.review(run, func(r *report.Review) error { return page.Timeline.fill(x, r) }); err != nil {
 			return err

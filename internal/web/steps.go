@@ -57,16 +57,16 @@ func changeOf(r *report.Review, step int, files []history.File, i int) change {
 	return change{File: report.NewFile(files[i]), Link: fmt.Sprintf("/runs/%s/steps/%d/files/%d", r.ID, step, i+1)}
 }
 
-func (c change) Mark() mark {
+func (c change) Badge() badge {
 	switch c.Change {
 	case snapshot.Added:
-		return mark{Label: ui.Msg("added"), Tone: "good"}
+		return badge{Label: ui.Msg("added"), Tone: "good"}
 	case snapshot.Deleted:
-		return mark{Label: ui.Msg("deleted"), Tone: "bad"}
+		return badge{Label: ui.Msg("deleted"), Tone: "bad"}
 	case history.Moved:
-		return mark{Label: ui.Msg("moved from %s", c.From), Tone: "info"}
+		return badge{Label: ui.Msg("moved from %s", c.From), Tone: "info"}
 	default:
-		return mark{Label: ui.Msg("changed")}
+		return badge{Label: ui.Msg("changed")}
 	}
 }
 
@@ -75,7 +75,7 @@ func patchOf(x *visit, r *report.Review, f history.File) (string, error) {
 	d, err := r.Compare(f)
 	notes := d.Notes
 	if d.Change != snapshot.Modified {
-		notes = append([]string{change{File: d.File}.Mark().Label.In(ui.Language(x.r))}, notes...)
+		notes = append([]string{change{File: d.File}.Badge().Label.In(ui.Language(x.r))}, notes...)
 	}
 	patch := fmt.Sprintf("diff a/%s b/%[1]s\n", render.Line(d.Path))
 	if len(notes) > 0 {
@@ -98,7 +98,7 @@ type shownStep struct {
 	Ended    time.Time
 	// Kept says that it has a checkpoint.
 	Kept    bool
-	Changes some[change]
+	Changes few[change]
 }
 
 func (t *timeline) fill(x *visit, r *report.Review) error {
@@ -127,7 +127,7 @@ func (s *shownStep) preview(x *visit, r *report.Review, pager *ui.Pager) error {
 	if err != nil {
 		return err
 	}
-	listed, room := someOf(files), previewRows
+	listed, room := fewOf(files), previewRows
 	s.Changes.More = listed.More
 	for i, f := range listed.Items {
 		c := changeOf(r, s.Number, files, i)

@@ -21,7 +21,7 @@ type undoPage struct {
 	shownRun
 	Step, Steps int
 	// Before the undo, Changes is what it would take back, and Conflicts what has stopped it.
-	Changes   some[change]
+	Changes   few[change]
 	Conflicts []history.Conflict
 	// After it, one or both of these are set.
 	Undone      *run.Undone
@@ -38,7 +38,7 @@ func (s *server) planUndo(x *visit, record shownRun) (undoPage, error) {
 			return err
 		}
 		files, err := r.FilesAfter(page.Step)
-		listed := someOf(files)
+		listed := fewOf(files)
 		page.Steps, page.Changes.More = len(r.Steps)-page.Step, listed.More
 		for _, f := range listed.Items {
 			page.Changes.Items = append(page.Changes.Items, change{File: report.NewFile(f)})

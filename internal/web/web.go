@@ -12,6 +12,7 @@ import (
 	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/httpguard"
+	"porta/internal/logindex"
 	"porta/internal/request"
 	"porta/internal/signin"
 	"porta/internal/state"
@@ -41,6 +42,7 @@ type Options struct {
 
 type server struct {
 	Options
+	log *logindex.Index
 }
 
 // A route is a page, or what a form is sent to. Only someone who has signed in reaches it.
@@ -53,12 +55,14 @@ func (s *server) routes() []route {
 	return slices.Concat(
 		s.inboxRoutes(),
 		s.requestRoutes(),
+		s.runRoutes(),
+		s.deskRoutes(),
 	)
 }
 
 // Mount adds the pages to a guard.
 func Mount(guard *httpguard.Guard, options Options) {
-	s := &server{Options: options}
+	s := &server{Options: options, log: logindex.New(options.Door.DB)}
 	ui.Mount(guard)
 	for _, rt := range s.routes() {
 		ui.Handle(guard, rt.pattern, maxForm, func(w http.ResponseWriter, r *http.Request) error {
@@ -105,8 +109,10 @@ func frame(viewer *signin.Viewer, path string) ui.Frame {
 	if viewer.IsOwner() {
 		tab(ui.Msg("Runs"), "runs")
 	}
-	if viewer.MayWatch() {
+	if hasDesk(viewer) {
 		tab(ui.Msg("Desk"), "desk")
+	}
+	if viewer.MayWatch() {
 		tab(ui.Msg("Log"), "log")
 	}
 	return frame

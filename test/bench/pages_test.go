@@ -185,7 +185,8 @@ func (d *busyDesk) pages() []timedPage {
 	older := regexp.MustCompile(`before=[^"]+`).FindString(first)
 	return []timedPage{
 		{"inbox", "/inbox", "A-0"},
-		{"inbox-by-account", "/inbox?by=account", "A-0"},
+		{"inbox-of-account", "/inbox?account=A-2000", "A-2000"},
+		{"inbox-answered", "/inbox/answered", "Publish"},
 		{"request", "/requests/" + d.request, "The line was down."},
 		{"account", "/account", "owner"},
 		{"desk", "/desk", "Quota reached"},

@@ -13,15 +13,17 @@ import (
 	"porta/internal/render"
 )
 
+// Number returns n with its thousands set apart, as a language does it.
+func Number(language string, n int64) string {
+	if language == Portuguese {
+		return strings.ReplaceAll(humanize.Comma(n), ",", ".")
+	}
+	return humanize.Comma(n)
+}
+
 // functions are what templates call.
 func functions(language string) template.FuncMap {
-	number := func(n any) string {
-		digits := humanize.Comma(reflect.ValueOf(n).Int())
-		if language == Portuguese {
-			return strings.ReplaceAll(digits, ",", ".")
-		}
-		return digits
-	}
+	number := func(n any) string { return Number(language, reflect.ValueOf(n).Int()) }
 	return template.FuncMap{
 		// t translates a literal, or a Message.
 		"t": func(message any, args ...any) string {

@@ -49,6 +49,13 @@ func (p *Pager) Place(size int) bool {
 	return p.last == p.Page
 }
 
+// PlaceOneOf is Place for something of which a page has n.
+func (p *Pager) PlaceOneOf(n int) bool {
+	p.last = p.next()
+	p.rows += rowsPerPage / n
+	return p.last == p.Page
+}
+
 func (p *Pager) next() int { return 1 + p.rows/rowsPerPage }
 
 // Pages returns how many pages there are, once everything has been placed.
