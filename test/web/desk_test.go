@@ -73,8 +73,8 @@ apis = ["model"]
 		h.Answer(c.Confirm, c.Call("reboot_router", served.Object{"router_id": "R-1"}).Request, "approve").Is(http.StatusOK)
 	}
 	c.Call("reboot_router", served.Object{"router_id": "R-1"}).Is("refused", "quota")
-	formula := h.Open("=1+1;@SUM(1)"+strings.TrimSuffix(mischief, "\x1b[2J"), "customer")
-	formula.Call("-2+3"+mischief, served.Object{"note": "a; +1\r\n=2", "more": mischief}).Is("refused")
+	asName := strings.TrimSuffix(mischief, "\x1b[2J") // A name has no control character.
+	h.Open("=1+1;@SUM(1)"+asName, "customer").Call("-2+3"+asName, served.Object{"note": "a; +1\r\n=2", "more": mischief}).Is("refused")
 	missing := h.Open("A-50", "customer").Call("reboot_router", served.Object{"router_id": "R-50"}).Is("refused")
 	foreign := c.Call("reboot_router", served.Object{"router_id": "R-2"}).Is("refused")
 	h.Eventually("the desk has it all", func() bool {
@@ -82,7 +82,7 @@ apis = ["model"]
 	})
 	b.Go("/desk").Says("Quota reached", "Publish 3 documents", "It expires").Check("desk")
 
-	b.TabTo("a[href='/log?show=refuse']").Press("\r").Says("Export CSV", shownAs)
+	b.TabTo("a[href='/log?show=refuse']").Press("\r").Says("Export CSV", `-2+3<img src=x id=planted>\u202e`)
 	holdsNoMischief(b).TabTo(".log summary").Press("\r").Says("Refused by the rule require", "router.account == caller.account", foreign.TraceID).Check("log")
 	lines := len(b.Texts(".log > li"))
 	for len(b.Texts("[rel=next]")) > 0 {
@@ -147,7 +147,7 @@ owners = ["operations"]
 
 	tabs := map[string]*browser.Tab{}
 	for name, reaches := range map[string][]string{"support": nil, "editor": {"/desk"}, "watcher": {"/desk", "/log", "/log.csv"}} {
-		b := browser.Staff(g, name)
+		b := browser.New(w, browser.Pages(g)).Go("/signin/staff").Click("#" + name).Says("Inbox")
 		for _, path := range []string{"/desk", "/log", "/log.csv", "/runs", run, run + "/steps/0", run + "/undo/0"} {
 			status := browser.Eval[int](b, `fetch(%s).then((reply) => reply.status)`, path)
 			if slices.Contains(reaches, path) && status != http.StatusOK || !slices.Contains(reaches, path) && status != http.StatusForbidden {

@@ -46,7 +46,7 @@ func TestANightIsReviewedAndUndoneToAStep(t *testing.T) {
 	w, codex := rig.New(t), model.Codex(t)
 	w.Write("cart.go", first)
 	w.Write("notes.txt", "Ask about rounding.\n")
-	m := model.New(t, model.Script{Usage: model.Usage{Input: 250_000, Output: 30_000}, Commands: []string{
+	m := model.New(t, model.Script{Usage: model.Usage{Input: 25_000, Output: 3000}, Commands: []string{
 		"grep -n Total cart.go",
 		"sed -i 's/i := 1/" + mended + "/' cart.go && git commit -qam 'Count the first item too'",
 		"curl -s https://cdn.example.com/fixtures.tar; porta call send_mail to=team@example.com subject=Done body=Mended.",
@@ -55,14 +55,14 @@ func TestANightIsReviewedAndUndoneToAStep(t *testing.T) {
 	}})
 	mail, _ := w.MailTool()
 	w.Env = append(w.Env, codex.KeyVar+"="+model.Key)
-	g := served.Start(w, mail+codex.Config(m))
+	g := served.Start(w, "[ceilings]\ntokens = 200_000\n"+mail+codex.Config(m))
 	b := browser.Owner(g).Go("/runs").Says("No runs yet").Check("runs-empty")
 	w.Repo().Run("exit 3").Exits(3)
 	w.Porta(append([]string{"run", "--"}, codex.Command("Mend the cart's total.")...)...).OK()
 	run := "/runs/" + latestRun(w)
 
 	b.Go("/runs").Says("Exit code 3").Check("runs").TabTo(".list a").Press("\r").Says("5 steps")
-	b.Says("grep -n Total", "+\tfor "+mended, "Count the first item too", "1,680,000 of 2,000,000", "of 4GiB", "of 2h")
+	b.Says("grep -n Total", "+\tfor "+mended, "Count the first item too", "168,000 of 200,000", "of 4GiB", "of 2h")
 	b.Says("cdn.example.com is not listed", "Run the tool send_mail", "notes.txt").Says(shownAs)
 	holdsNoMischief(b).Check("run")
 	holdsNoMischief(b.Go(run + "/steps/5").Says(shownAs)).Check("step")
@@ -89,7 +89,7 @@ func TestANightIsReviewedAndUndoneToAStep(t *testing.T) {
 
 	b.Follow("a[href$='/undo/0']").Follow("main button").Says("This took back changes of")
 	hasContent(w, "many/300", "300\n")
-	b.Go(run+"?lang=pt-BR").Says("Desfeita, no todo ou em parte", "5 passos", "1.680.000")
+	b.Go(run+"?lang=pt-BR").Says("Desfeita, no todo ou em parte", "5 passos", "168.000")
 }
 
 func TestUndoOverwritesOnlyWhatThePersonWasShown(t *testing.T) {
