@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -47,6 +50,21 @@ What Codex wants approved waits in your inbox.`,
 			a.say("paired")
 			a.hint("start taking tasks with `porta worker`")
 			return nil
+		},
+	}, &cobra.Command{
+		Use:    "task",
+		Short:  "Do one task for the worker that started this",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // The worker's log may lose its reader.
+			options, err := a.workerOptions(ctx)
+			if err != nil {
+				return err
+			}
+			return worker.Do(ctx, options, a.stdin, a.stdout)
 		},
 	})
 	return cmd

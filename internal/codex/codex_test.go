@@ -107,10 +107,10 @@ func TestApprovalHasItsDiffAndCanBeWithdrawn(t *testing.T) {
 
 func TestBrokenServer(t *testing.T) {
 	for said, want := range map[string]string{
-		opening(goodThread):                     "ended before its turn did",
-		"Segmentation fault\n":                  "cannot read",
+		opening(goodThread):                      "ended before its turn did",
+		"Segmentation fault\n":                   "cannot read",
 		`{"id":1,"error":{"message":"too old"}}`: "refused initialize: too old",
-		strings.Repeat(" ", maxMessage+1):       "over 16 MiB",
+		strings.Repeat(" ", maxMessage+1):        "over 16 MiB",
 	} {
 		if _, err := converse(t, &recorder{}, "", strings.NewReader(said)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"porta/internal/hint"
@@ -39,6 +40,15 @@ func Command(ctx context.Context, reach Reach, program string, args ...string) *
 		"GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never")
 	cmd.WaitDelay = time.Second // A daemon that it starts, such as ssh's master, may keep its output open.
 	detach(cmd)
+	return cmd
+}
+
+// Self prepares this very binary, whatever is at its path by now, to run a command in the same folder and environment.
+// When ctx ends it is asked to stop, and is left to.
+func Self(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
+	detach(cmd)
+	cmd.Args[0], cmd.Cancel = "porta", func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
 }
 

@@ -67,9 +67,9 @@ func (t Tool) Plan(_ context.Context, call request.Call) (request.Plan, policy.R
 	if !t.waits(a.Asking) {
 		return request.Plan{}, policy.Rule{}, errors.New(gone)
 	}
-	what, fields := "change files", []request.Field{{Name: "diff", File: diffFile}}
+	what, fields := "change files", []request.Field{{Name: "diff", File: diffFile, Format: request.Diff}}
 	if call.Tool == CommandTool {
-		what, fields = "run a command", []request.Field{{Name: "folder", Value: a.Dir}, {Name: "command", Value: a.Command, Quoted: true}}
+		what, fields = "run a command", []request.Field{{Name: "folder", Value: a.Dir}, {Name: "command", Value: a.Command, Quoted: true, Format: request.Command}}
 	}
 	if a.Reason != "" {
 		fields = append(fields, request.Field{Name: "reason", Value: a.Reason, Quoted: true})

@@ -13,10 +13,7 @@ import (
 
 // Opened implements [codex.Owner].
 func (j *job) Opened(thread string) error {
-	if err := j.ledger.thread(j.workspace.Root, thread).set(); err != nil {
-		return err
-	}
-	return j.out.add(task.Report{State: task.Running, ThreadID: thread})
+	return j.report(task.Report{State: task.Running, ThreadID: thread})
 }
 
 // Observe implements [codex.Owner].
@@ -31,31 +28,35 @@ func (j *job) Observe(e codex.Event) error {
 	if j.events++; j.events > task.MaxEvents {
 		return nil
 	}
-	return j.out.add(task.Report{TurnID: e.Turn, Event: event})
+	return j.report(task.Report{TurnID: e.Turn, Event: event})
 }
 
 // Approve implements [codex.Owner]. The relay hears that the task waits, and where; the answer comes only from the door.
 func (j *job) Approve(ctx context.Context, approval codex.Approval) (bool, error) {
-	live, err := j.Door.DB.LatestRun(ctx, store.RunFilter{Workspace: j.workspace.Root, Unended: true})
+	live, err := j.Door.DB.LatestRun(ctx, store.RunFilter{Workspace: j.Root, Unended: true})
 	if err != nil {
 		return false, err
 	}
-	pages, err := notify.Pages(ctx, j.Door.DB, j.last)
+	own, err := j.Home.Trusted()
+	if err != nil {
+		return false, err
+	}
+	pages, err := notify.Pages(ctx, j.Door.DB, own)
 	if err != nil {
 		return false, err
 	}
 	approved, err := permit.Asker{
-		Tool: permit.Tool{State: j.Home.State}, Door: j.Door, Workspace: j.workspace.Root, Run: live.ID, Task: j.ID,
+		Tool: permit.Tool{State: j.Home.State}, Door: j.Door, Workspace: j.Root, Run: live.ID, Task: j.ID,
 		Waiting: func(id string) error {
 			link := pages + "/requests/" + id
 			j.Say("task %s waits for you: `porta approve %s`, or %s while `porta serve` runs", j.ID, id, link)
-			return j.out.add(task.Report{
+			return j.report(task.Report{
 				State: task.AwaitingApproval, Link: link,
 				Event: &task.Event{Type: task.ApprovalRequired, ApprovalID: id, Method: approval.Method},
 			})
 		},
 	}.Ask(ctx, approval)
-	if err := j.out.add(task.Report{State: task.Running}); err != nil {
+	if err := j.report(task.Report{State: task.Running}); err != nil {
 		return false, err
 	}
 	return approved, err

@@ -69,7 +69,7 @@ func Serve(ctx context.Context, o Options) error {
 		return err
 	}
 	for _, id := range slices.Sorted(maps.Keys(w.last.Worker.Workspaces)) {
-		if _, err := locate(o.Home.State, w.last.Worker.Workspaces[id]); err != nil {
+		if err := checkWorkspace(o.Home.State, w.last.Worker.Workspaces[id]); err != nil {
 			o.Complain(fmt.Errorf("tasks in %s will fail: %w", id, err))
 		}
 	}
@@ -99,21 +99,17 @@ func (w *worker) resume(ctx context.Context) error {
 	if err := (permit.Tool{State: w.Home.State}).Clear(ctx, w.Door); err != nil || w.ledger.Open.Task == "" {
 		return err
 	}
-	return w.report(ctx, func(_ context.Context, out *outbox) error {
+	return w.report(ctx, func(out *outbox) error {
 		if out.holdsEnd() {
 			return nil
 		}
 		w.Say("task %s was cut short; `porta runs` shows how far it got", w.ledger.Open.Task)
-		return out.add(task.Report{
-			State: task.NeedsReconciliation,
-			Error: "The worker was interrupted during this task. Nothing of it still runs, it may have changed files, and it will not be started again.",
-		})
+		return out.add(errCutShort.as(task.NeedsReconciliation))
 	})
 }
 
 // next waits for a task, and does it.
 func (w *worker) next(ctx context.Context) error {
-	debug.FreeOSMemory()
 	var offer *task.Assignment
 	err := w.link.poll(ctx, func() (news bool, err error) {
 		offer, err = w.link.Claim(ctx, task.Claim{Status: w.status(), Attempt: w.ledger.Attempt})
@@ -125,20 +121,18 @@ func (w *worker) next(ctx context.Context) error {
 	if err := w.ledger.take(offer.ID); err != nil {
 		return err
 	}
-	return w.report(ctx, func(ctx context.Context, out *outbox) error {
-		ctx, stop := context.WithCancelCause(ctx)
-		defer stop(nil)
-		go w.renew(ctx, task.Renewal{Status: w.status(), Lease: w.ledger.Open}, stop)
-		w.Say("task %s, in %s, has begun", offer.ID, offer.Workspace)
-		end := (&job{worker: w, Assignment: *offer, out: out}).do(ctx)
-		stop(nil)
-		defer w.Say("task %s: %s", offer.ID, end.State)
-		return errors.Join(w.ledger.save(), out.add(end))
+	w.Say("task %s, in %s, has begun", offer.ID, offer.Workspace)
+	return w.report(ctx, func(out *outbox) error {
+		admitted, err := w.admit(*offer)
+		if err != nil {
+			return w.end(out, w.failure(offer.ID, err))
+		}
+		return w.oversee(ctx, admitted, out)
 	})
 }
 
 // report delivers the open task's outbox while work fills it, and closes the task once the relay has its end.
-func (w *worker) report(ctx context.Context, work func(context.Context, *outbox) error) error {
+func (w *worker) report(ctx context.Context, work func(*outbox) error) error {
 	out, err := openOutbox(w.ledger.outbox())
 	if err != nil {
 		return err
@@ -151,7 +145,7 @@ func (w *worker) report(ctx context.Context, work func(context.Context, *outbox)
 			return w.link.persist(sending, func() error { return w.send(sending, task.Batch{Lease: lease, Reports: reports}) })
 		})
 	}(w.ledger.Open)
-	if err := work(ctx, out); err != nil {
+	if err := work(out); err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, giveUp) })()
@@ -169,13 +163,6 @@ func (w *worker) send(ctx context.Context, b task.Batch) error {
 		}
 	}
 	return w.link.Report(ctx, b)
-}
-
-var errCancelled = errors.New("cancelled")
-
-// renew keeps a lease until ctx ends, or stops its task. A task outlives an outage, but not its worker's token.
-func (w *worker) renew(ctx context.Context, r task.Renewal, stop context.CancelCauseFunc) {
-	stop(cmp.Or(w.link.poll(ctx, func() (bool, error) { return w.link.Renew(ctx, r) }), errCancelled))
 }
 
 func (w *worker) status() task.Status {

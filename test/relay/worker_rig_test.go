@@ -30,7 +30,11 @@ type codexHome struct {
 // newCodexHome trusts a porta.toml that starts with the given tables.
 func newCodexHome(t *testing.T, tables string) *codexHome {
 	t.Parallel()
-	h, codex := &codexHome{rig.New(t), model.New(t, model.Script{})}, model.Codex(t)
+	return codexHomeIn(t, rig.New(t), tables)
+}
+
+func codexHomeIn(t *testing.T, w *rig.World, tables string) *codexHome {
+	h, codex := &codexHome{w, model.New(t, model.Script{})}, model.Codex(t)
 	h.OnPath(filepath.Dir(codex.Path))
 	h.Env = append(h.Env, codex.KeyVar+"="+model.Key)
 	h.Write("notes.txt", "first\n")

@@ -11,9 +11,11 @@ import (
 
 	"porta/internal/task"
 	"porta/internal/token"
+	"porta/test/browser"
 	"porta/test/model"
 	"porta/test/relayed"
 	"porta/test/rig"
+	"porta/test/served"
 )
 
 func waitsForApproval(r task.Report) bool { return r.State == task.AwaitingApproval }
@@ -208,6 +210,14 @@ func TestWorkerThatDiesStartsNothingAgain(t *testing.T) {
 		t.Errorf("the task should have run once, and be undone: %q", h.model.Results())
 	}
 
+	h.play(model.Escalate("touch never"))
+	id = p.offer(task.Assignment{})
+	h.asked()
+	h.Shell(fmt.Sprintf("kill -KILL $(cat /proc/%d/task/*/children)", p.Process().Pid)).OK()
+	if p.ends(id, task.Failed, "will not be started again"); len(h.Inbox()) > 0 {
+		t.Error("a request outlived the process of its task")
+	}
+
 	p.fail(task.ReportPath, http.StatusBadGateway)
 	h.model.Play(model.Script{Final: "kept through an outage"})
 	id = p.offer(task.Assignment{})
@@ -258,13 +268,13 @@ func TestPairing(t *testing.T) {
 	relayed.Pair(p.World, other).Exits(1).Says("does not accept").Omits(other)
 	relayed.Pair(p.World, staff).Exits(1).Says("not a worker's token")
 	p.Restart()
-	p.ends(p.offer(task.Assignment{}), task.Failed, "")
+	p.ends(p.offer(task.Assignment{Workspace: "x"}), task.Failed, "no such workspace")
 	p.Stop()
 
 	p.Trust(strings.Replace(p.Read("porta.toml"), p.url, p.url+"/another", 1))
 	p.Porta("worker").Exits(1).Says("not paired with " + p.url + "/another")
 	for table, fault := range map[string]string{
-		"relay = 'http://relay.example.com'\nworkspaces = { a = 'a' }":     "in the clear",
+		"relay = 'http://relay.example.com'\nworkspaces = { a = 'a' }":       "in the clear",
 		"relay = 'https://relay.example.com'\nworkspaces = { '../x' = 'a' }": "cannot be a workspace's id",
 		"relay = 'https://relay.example.com'":                                "from 1 to 100 workspaces",
 	} {
@@ -299,4 +309,27 @@ func TestExpiredLogin(t *testing.T) {
 		}
 	}
 	p.neverHeard(append(vendors.Tokens(), w.Home)...)
+}
+
+func TestTheLinkLeadsToTheOwnersInbox(t *testing.T) {
+	t.Parallel()
+	g := served.Start(rig.New(t), "")
+	h := codexHomeIn(t, g.In("../blog"), "")
+	h.Trust("[network]\nopen = ['" + strings.TrimPrefix(g.URL, "http://") + "']\n" + h.Read("porta.toml"))
+	p := newPuppetRelay(h.World)
+	h.play("curl -s -m 20 -o /dev/null -w 'inbox %{http_code}' "+g.URL+"/healthz", "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: .git/mine\n+patched text\n*** End Patch\nEOF")
+	id := p.offer(task.Assignment{})
+	link := p.await(id, waitsForApproval).Link
+	path, local := strings.CutPrefix(link, browser.Pages(g))
+	if !local {
+		t.Fatalf("the link is %s", link)
+	}
+	h.Exec("curl", "-sL", link).OK().Omits("patched text")
+	h.Exec("curl", "-s", "-d", "hash="+h.Waiting().Hash, link+"/approve").OK()
+	browser.Owner(g).Go(path).Says("Let Codex change files", "patched text").Follow("#approve button")
+	p.ends(id, task.Succeeded, "")
+	h.Exec("curl", "-s", "-w", "inbox %{http_code}", g.URL+"/healthz").Says("inbox 200")
+	if !h.Exists(".git/mine") || !strings.Contains(h.model.Results()[0], "inbox ") || h.model.Saw("inbox 200") {
+		t.Errorf("the task should be approved from the inbox, and never reach it: %q", h.model.Results())
+	}
 }
