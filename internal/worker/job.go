@@ -122,7 +122,7 @@ func (j *job) conclude(ctx context.Context, outcome codex.Outcome, record *store
 		return errTimeout.as(task.TimedOut)
 	case record.Ceiling != "":
 		return task.Report{State: task.Failed, Error: "The task was stopped at its workspace's " + record.Ceiling + " ceiling."}
-	case ctx.Err() != nil, record.Ending == store.Stopped && errors.Is(err, codex.ErrGone):
+	case ctx.Err() != nil, record.Ending == store.Stopped && outcome.Error == "" && (err == nil || errors.Is(err, codex.ErrGone)):
 		return errStopped.as(task.Cancelled)
 	case errors.Is(err, agent.ErrNoCredential), outcome.Unauthorized, record.ID != "" && j.loginRefused(ctx, record):
 		j.Complain(hint.With(cmp.Or(err, errors.New(outcome.Error)), "sign in with `codex login`, or give the worker a key that works"))

@@ -147,6 +147,11 @@ func TestHostileRelayGetsNothing(t *testing.T) {
 	h.Write("porta.toml", trusted+"[ceilings]\ntokens = 'none'\n")
 	p.ends(p.offer(task.Assignment{}), task.Failed, "not trusted")
 	h.Write("porta.toml", trusted)
+	owners := h.Start(h.Command("porta", "run", "--", "sh", "-c", "touch busy; sleep 300"))
+	h.Eventually("the owner's run has begun", func() bool { return h.Exists("busy") })
+	p.ends(p.offer(task.Assignment{}), task.Failed, "Another run is going on")
+	h.Porta("stop").OK()
+	owners()
 	if calls := h.model.Requests(); len(calls) > 0 {
 		t.Fatalf("Codex was started: %d calls to the model", len(calls))
 	}
@@ -299,6 +304,8 @@ func TestExpiredLogin(t *testing.T) {
 		{"no login", func() {}, false},
 		{"a login", func() { vendors.SignIn(t, codex, w.Home, time.Hour) }, true},
 		{"one that has been ended", vendors.SignOut, false},
+		{"a new one", func() { vendors.SignIn(t, codex, w.Home, time.Hour) }, true},
+		{"a wrong key", func() { w.Write(filepath.Join(w.Home, ".codex", "auth.json"), `{"OPENAI_API_KEY":"sk-wrong"}`) }, false},
 	} {
 		if step.do(); step.works {
 			p.say(`{}`)
@@ -326,7 +333,7 @@ func TestTheLinkLeadsToTheOwnersInbox(t *testing.T) {
 	}
 	h.Exec("curl", "-sL", link).OK().Omits("patched text")
 	h.Exec("curl", "-s", "-d", "hash="+h.Waiting().Hash, link+"/approve").OK()
-	browser.Owner(g).Go(path).Says("Let Codex change files", "patched text").Follow("#approve button")
+	browser.Owner(g).Go(path).Says("Let Codex change files", "patched text").Follow("#approve")
 	p.ends(id, task.Succeeded, "")
 	h.Exec("curl", "-s", "-w", "inbox %{http_code}", g.URL+"/healthz").Says("inbox 200")
 	if !h.Exists(".git/mine") || !strings.Contains(h.model.Results()[0], "inbox ") || h.model.Saw("inbox 200") {
