@@ -62,7 +62,7 @@ func (c *Config) grantRelay(g *grants) {
 		return
 	}
 	r := c.Relay
-	r.Site.grant(g, "relay")
+	r.grant(g, "relay")
 	g.addIf(r.URL.Host != "", "relay", "is reached at %s", r.URL.String())
 	r.OAuth.grant(g, "relay")
 	g.add("relay", "holds instructions and results unencrypted: keep %s, lease %s, rate %s", r.Keep, r.Lease, r.Rate)

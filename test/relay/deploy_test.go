@@ -52,10 +52,12 @@ func startProxy(w *rig.World, name, relay string) proxy {
 
 	site := strings.NewReplacer("/etc/letsencrypt/live/relay.example.com", w.Dir, "/var/log/nginx", w.Dir,
 		"relay.example.com", name, "127.0.0.1:8421", relay, "listen 443", "listen "+p.address).Replace(w.Read(rig.Repository() + "/deploy/nginx.conf"))
-	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		site += kind + "_temp_path tmp;\n"
-	}
-	w.Write(w.Dir+"/nginx.conf", "daemon off; master_process off; user root; pid nginx.pid; events {}\nhttp {\naccess_log access.log;\n"+site+"}\n")
+	w.Write(w.Dir+"/nginx.conf", `daemon off; master_process off; user root; pid nginx.pid; events {}
+		http {
+			access_log access.log;
+			client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
+			`+site+`
+		}`)
 	nginx := w.Command(rig.Need(w, "nginx", "/usr/sbin/nginx"), "-e", "stderr", "-p", w.Dir, "-c", w.Dir+"/nginx.conf")
 	wait := w.Start(nginx)
 	w.Cleanup(func() {
@@ -99,6 +101,7 @@ func doesATask(t *testing.T, home, server *rig.World, chat *relayed.Client) {
 
 func TestTheGuideWithAServer(t *testing.T) {
 	server, home, listen := rig.New(t), rig.New(t), relayed.Address()
+	server = server.In(server.Home) // The relay's user keeps porta.toml in its home.
 	server.Trust(strings.ReplaceAll(documented(server)[0], "127.0.0.1:8421", listen))
 	relayed.Serve(server)
 	p := startProxy(server, "relay.example.com", listen)

@@ -76,7 +76,7 @@ func TestTheOfficialClientSeesTheBridgesToolsAndFields(t *testing.T) {
 		output, err := schemas[1].Resolve(nil)
 		p.Must(err)
 		p.Must(output.Validate(fields))
-		if reads := !strings.Contains("submit_task continue_task cancel_task", tool.Name); tool.Annotations.ReadOnlyHint != reads {
+		if reads := !slices.Contains([]string{"submit_task", "continue_task", "cancel_task"}, tool.Name); tool.Annotations.ReadOnlyHint != reads {
 			t.Errorf("%s has the wrong readOnlyHint", tool.Name)
 		}
 		if !strings.Contains(fmt.Sprint(tool.Meta["securitySchemes"]), "bridge:access") {
