@@ -54,6 +54,13 @@ func (w *waiters) add(party string) {
 	w.since[party] = time.Now()
 }
 
+// Forget drops what the front remembers of a conversation that has ended.
+func (f *Front) Forget(conversation string) {
+	f.waiters.mu.Lock()
+	defer f.waiters.mu.Unlock()
+	delete(f.waiters.since, conversation)
+}
+
 // watch calls added, which must not block, if the party becomes a waiter before ctx ends.
 func (w *waiters) watch(ctx context.Context, party string, added func()) {
 	w.mu.Lock()

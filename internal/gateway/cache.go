@@ -105,7 +105,9 @@ func (g *gateway) expireConversations(ctx context.Context) error {
 	g.cache.mu.Lock()
 	maps.DeleteFunc(g.cache.byToken, func(_ token.Hash, c *store.Conversation) bool { return c.Expires.Before(now) })
 	g.cache.mu.Unlock()
-	g.known.expire(now)
+	if err := g.forgetEnded(ctx); err != nil {
+		return err
+	}
 	if g.db.Shared() {
 		if err := g.db.DeleteFullRates(ctx); err != nil {
 			return err

@@ -1,9 +1,9 @@
 package gateway
 
 import (
+	"context"
+	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"porta/internal/audit"
 	"porta/internal/mask"
@@ -14,27 +14,28 @@ import (
 // the cached row, so that the facts which a call looked up are masked in later turns too.
 type knowledge struct{ byConversation sync.Map }
 
-type known struct {
-	*mask.Known
-	expires atomic.Int64
-}
-
 func (k *knowledge) of(c *store.Conversation) *mask.Known {
 	found, ok := k.byConversation.Load(c.Conversation)
 	if !ok {
-		found, _ = k.byConversation.LoadOrStore(c.Conversation, &known{Known: c.Personal})
+		found, _ = k.byConversation.LoadOrStore(c.Conversation, c.Personal)
 	}
-	entry := found.(*known)
-	entry.expires.Store(c.Expires.Unix())
-	return entry.Known
+	return found.(*mask.Known)
 }
 
-func (k *knowledge) expire(now time.Time) {
-	for conversation, entry := range k.byConversation.Range {
-		if entry.(*known).expires.Load() < now.Unix() {
-			k.byConversation.Delete(conversation)
-		}
+// forgetEnded drops all that this process remembers of conversations that have ended, whichever replica ended them.
+func (g *gateway) forgetEnded(ctx context.Context) error {
+	remembered := g.origins.Conversations()
+	for id := range g.known.byConversation.Range {
+		remembered = append(remembered, id.(string))
 	}
+	slices.Sort(remembered)
+	ended, err := g.db.EndedAmong(ctx, slices.Compact(remembered))
+	for _, id := range ended {
+		g.known.byConversation.Delete(id)
+		g.origins.Forget(id)
+		g.front.Forget(id)
+	}
+	return err
 }
 
 // logMessage logs a turn or a reply. Its text is kept only with [log] text, masked, and if it holds no canary.

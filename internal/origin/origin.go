@@ -6,6 +6,7 @@ package origin
 import (
 	"container/list"
 	"crypto/rand"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -111,9 +112,29 @@ func (m *Memory) Expire(now time.Time) {
 
 func (m *Memory) dropWhile(holds func(oldest *reading) bool) {
 	for e := m.recent.Back(); e != nil && holds(e.Value.(*reading)); e = m.recent.Back() {
-		r := m.recent.Remove(e).(*reading)
-		delete(m.byID, r.conversation)
-		m.size -= r.size
+		m.drop(e)
+	}
+}
+
+func (m *Memory) drop(e *list.Element) {
+	r := m.recent.Remove(e).(*reading)
+	delete(m.byID, r.conversation)
+	m.size -= r.size
+}
+
+// Conversations returns those of which anything is kept.
+func (m *Memory) Conversations() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Keys(m.byID))
+}
+
+// Forget drops all of one conversation.
+func (m *Memory) Forget(conversation string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e := m.byID[conversation]; e != nil {
+		m.drop(e)
 	}
 }
 

@@ -56,3 +56,14 @@ func TestMemoryIsBounded(t *testing.T) {
 		t.Error("the start of the latest text was lost")
 	}
 }
+
+func TestAForgottenConversationTakesNoRoom(t *testing.T) {
+	var m Memory
+	m.Said("stays", "Hello")
+	before := m.size
+	m.Read("ends", Text{"inbox", false, []byte("text")})
+	m.Forget("ends")
+	if kept := m.Conversations(); len(kept) != 1 || kept[0] != "stays" || m.size != before {
+		t.Errorf("%q take %d bytes, want %d", kept, m.size, before)
+	}
+}

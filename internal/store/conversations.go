@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	"porta/internal/mask"
@@ -90,6 +92,24 @@ func (db *DB) conversation(ctx context.Context, condition string, value any) (*C
 func (q Queries) OpenConversations(ctx context.Context) (open int64, err error) {
 	err = q.one(ctx, []any{&open}, `SELECT COUNT(*) FROM conversations WHERE expires > $1`, time.Now().UnixMicro())
 	return open, err
+}
+
+// EndedAmong returns those of the given conversations that have ended or expired.
+func (q Queries) EndedAmong(ctx context.Context, ids []string) (ended []string, err error) {
+	const atOnce = 256
+	for some := range slices.Chunk(ids, atOnce) {
+		var w where
+		now, params := w.param(time.Now().UnixMicro()), make([]string, atOnce) // Always as many, so that it is one statement to prepare.
+		for i := range params {
+			params[i] = w.param(some[i%len(some)])
+		}
+		open, err := Collect(each(ctx, q, column[string], `SELECT id FROM conversations WHERE expires > `+now+` AND id IN (`+strings.Join(params, ", ")+`)`, w.args...))
+		if err != nil {
+			return nil, err
+		}
+		ended = append(ended, slices.DeleteFunc(slices.Clone(some), func(id string) bool { return slices.Contains(open, id) })...)
+	}
+	return ended, nil
 }
 
 // Taint marks a conversation, for good, as having read untrusted text.

@@ -3,6 +3,7 @@ package store_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -31,6 +32,13 @@ func TestExpiredConversationsAreDeletedWithTheirReceipts(t *testing.T) {
 			must(t, db.Update(ctx, func(tx *store.Tx) error { return tx.AddConversation(ctx, sealed) }))
 			_, err = db.ClaimCall(ctx, callOf(n), "trace")
 			must(t, err)
+		}
+		var ids []string
+		for n := range 300 {
+			ids = append(ids, fmt.Sprint(n))
+		}
+		if ended, err := db.EndedAmong(ctx, ids); err != nil || !slices.Equal(ended, slices.Delete(ids, live, live+1)) {
+			t.Errorf("the ended are %q, %v", ended, err)
 		}
 		must(t, db.DeleteExpiredConversations(ctx))
 		for n := range live + 1 {
