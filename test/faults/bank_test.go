@@ -24,11 +24,11 @@ type tool struct {
 }
 
 var (
-	balance = &tool{name: "balance", read: true, quota: 3}
+	balance = &tool{name: "balance", read: true, quota: 2}
 	mail    = &tool{name: "mail", read: true} // It taints.
-	note    = &tool{name: "note", quota: 12}
-	reboot  = &tool{name: "reboot", asked: true, quota: 2}
-	refund  = &tool{name: "refund", asked: true, staff: true, budget: 200}
+	note    = &tool{name: "note", quota: 26}
+	reboot  = &tool{name: "reboot", asked: true, quota: 3}
+	refund  = &tool{name: "refund", asked: true, staff: true, budget: 150}
 	gift    = &tool{name: "gift", budget: 1000, shared: true}
 )
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -70,10 +71,9 @@ func (c *client) try(token, method, path string, body served.Object) (r reply) {
 		return r
 	}
 	defer response.Body.Close()
-	var whole json.RawMessage
-	if json.NewDecoder(response.Body).Decode(&whole) == nil || response.StatusCode == http.StatusNoContent {
+	if whole, err := io.ReadAll(response.Body); err == nil {
 		r.status = response.StatusCode
-		_ = json.Unmarshal(whole, &r) // A field of another type is one that it does not read.
+		_ = json.Unmarshal(whole, &r) // A field of another type is one that it does not read, and some replies are empty.
 	}
 	return r
 }
@@ -191,7 +191,7 @@ func (c *client) converse() {
 	random := rand.New(rand.NewPCG(*seed, uint64(n)))
 	v := c.open(fmt.Sprint("A-", n/4))
 	for range callsPerTurn - 3 + random.IntN(5) {
-		t := pick(random, map[int]*tool{0: balance, 10: mail, 12: note, 55: reboot, 70: refund, 95: gift})
+		t := pick(random, map[int]*tool{0: balance, 5: mail, 6: note, 71: reboot, 81: refund, 98: gift})
 		send := v.call
 		if random.IntN(5) == 0 {
 			send = v.callOverMCP
