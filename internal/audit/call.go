@@ -2,6 +2,9 @@ package audit
 
 import (
 	"encoding/json"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"porta/internal/policy"
 )
@@ -26,10 +29,36 @@ type Call struct {
 // Encoded is a part of an event as JSON, in the bytes that the chain covers.
 type Encoded string
 
-// Encode returns c as the log stores it.
-func (c Call) Encode() Encoded {
-	encoded, _ := json.Marshal(c) // It holds only text and numbers.
-	return Encoded(encoded)
+// Encode returns c as the log stores it. Marshal would be a fortieth of a call's time.
+func (c *Call) Encode() Encoded {
+	out := append(make([]byte, 0, 768), `{"size":`...)
+	out = strconv.AppendInt(out, int64(c.Size), 10)
+	text := func(before, value string) {
+		out, _ = jsontext.AppendQuote(append(out, before...), value) // It mends what is not UTF-8.
+	}
+	for _, field := range [...][2]string{
+		{`,"profile":`, c.Profile}, {`,"actor":`, c.Actor}, {`,"conversation":`, c.Conversation}, {`,"digest":`, c.Digest},
+	} {
+		if field[1] != "" {
+			text(field[0], field[1])
+		}
+	}
+	if text(`,"excerpt":`, c.Excerpt); c.Tainted {
+		out = append(out, `,"tainted":true`...)
+	}
+	opening, closing := `,"checks":[{"rule":`, "}"
+	for _, check := range c.Checks {
+		text(opening, check.Rule)
+		text(`,"source":`, check.Source)
+		before, after := `,"values":[`, `,"result":`
+		for _, value := range check.Values {
+			text(before, value)
+			before, after = ",", `],"result":`
+		}
+		text(after, check.Result)
+		opening, closing = `},{"rule":`, "}]}"
+	}
+	return Encoded(append(out, closing...))
 }
 
 // Decode returns the Call.

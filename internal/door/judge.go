@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"porta/internal/audit"
 	"porta/internal/policy"
@@ -63,7 +64,23 @@ func judge(ctx context.Context, tool Tool, call request.Call) (j judgement) {
 
 // Try decides a call as Submit would if no quota or budget were used, and records and executes nothing.
 func Try(ctx context.Context, tool Tool, call request.Call) policy.Decision {
-	return judge(ctx, tool, call).Decision
+	j := judge(ctx, tool, call)
+	j.Checks = j.describedChecks((*policy.Input).Describe)
+	return j.Decision
+}
+
+// describedChecks returns the checks with the values that each saw.
+func (j *judgement) describedChecks(describe func(in *policy.Input, path string) string) []policy.Check {
+	in := policy.Input{Caller: j.content.Caller, Args: j.content.Values, Facts: j.content.Facts}
+	checks := slices.Clone(j.Checks)
+	for i := range checks {
+		check := &checks[i]
+		check.Values = slices.Grow(slices.Clip(check.Values), len(check.Paths))
+		for _, path := range check.Paths {
+			check.Values = append(check.Values, describe(&in, path))
+		}
+	}
+	return checks
 }
 
 func (j *judgement) refuse(rule string, cause error) {

@@ -6,9 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"porta/internal/audit"
 	"porta/internal/mask"
@@ -18,11 +19,8 @@ import (
 	"porta/internal/strictjson"
 )
 
-// How many bytes the log keeps of a call's arguments, and of each value that a rule saw.
-const (
-	excerptBytes = 120
-	valueBytes   = 48
-)
+// excerptBytes is how much the log keeps of a call's arguments.
+const excerptBytes = 120
 
 func callEvent(kind audit.Kind, call request.Call) audit.Event {
 	return audit.Event{
@@ -58,8 +56,14 @@ func (j *judgement) explain(event audit.Event) audit.Event {
 	}
 	known := j.content.Personal.Learn(j.content.Facts)
 	call := j.logged
-	call.Excerpt = known.ExcerptBytes(j.content.Args, excerptBytes)
-	call.Checks = j.maskedChecks(known)
+	args := known.Read(j.content.Args, excerptBytes)
+	call.Excerpt = args.Excerpt()
+	call.Checks = j.describedChecks(func(in *policy.Input, path string) string { return maskedValue(known, args, in, path) })
+	for i, check := range call.Checks {
+		if strings.HasPrefix(check.Result, "error") {
+			call.Checks[i].Result = known.Excerpt(check.Result, audit.MaxText)
+		}
+	}
 	event.Decision, event.Approver, event.Rule, event.Detail, event.Call = j.Verdict, j.Approver, j.Rule, j.Reason, call.Encode()
 	if j.Verdict == policy.Refuse { // Only then can the reason quote the call, and the tool's name be the model's invention.
 		event.Detail, event.Tool = known.Excerpt(j.Reason, audit.MaxText), j.content.Personal.Excerpt(event.Tool, excerptBytes)
@@ -73,35 +77,27 @@ func (j *judgement) explainUnquoted(event audit.Event) audit.Event {
 	return event
 }
 
-func (j *judgement) maskedChecks(known *mask.Known) []policy.Check {
-	in := policy.Input{Caller: j.content.Caller, Args: j.content.Values, Facts: j.content.Facts}
-	checks := slices.Clone(j.Checks)
-	for i := range checks {
-		check := &checks[i]
-		if strings.HasPrefix(check.Result, "error") {
-			check.Result = known.Excerpt(check.Result, audit.MaxText)
-		}
-		check.Values = slices.Clone(check.Values)
-		for i, value := range check.Values {
-			check.Values[i] = maskedValue(known, &in, value)
-		}
-	}
-	return checks
-}
-
-// maskedValue masks a check's `path = value`. One that was cut short is read again, since half a number shows no checksum.
-func maskedValue(known *mask.Known, in *policy.Input, described string) string {
-	path, _, _ := strings.Cut(described, " = ")
+// maskedValue is in.Describe, masked. A text is searched past its cut, since half a number shows no checksum.
+func maskedValue(known *mask.Known, args mask.Reading, in *policy.Input, path string) string {
+	const room = len(` = ""`) + policy.BriefBytes
 	if strings.HasPrefix(path, "caller.") { // The line names its caller anyway.
-		return described
+		return in.Describe(path)
 	}
-	if strings.HasSuffix(described, "…") {
-		value, _ := in.Lookup(path)
-		if whole, isText := value.(string); isText {
-			described = path + " = " + strconv.Quote(whole[:min(len(whole), audit.MaxText)])
+	value, _ := in.Lookup(path)
+	text, isText := value.(string)
+	if !isText {
+		return path + known.ExcerptFrom(in.Describe(path), len(path), room)
+	}
+	if name, isArgument := strings.CutPrefix(path, "args."); isArgument { // Which has often been searched already.
+		start, whole := policy.Brief(text)
+		quoted, _ := jsontext.AppendQuote(make([]byte, 0, 2*room), start)
+		if masked, found := args.After(`"`+name+`":`, string(quoted[:len(quoted)-1])); found && whole {
+			return path + " = " + masked + `"`
+		} else if found {
+			return path + " = " + masked + "…"
 		}
 	}
-	return path + known.ExcerptFrom(described, len(path), len(` = ""`)+valueBytes)
+	return path + known.ExcerptFrom(path+" = "+strconv.Quote(text[:min(len(text), audit.MaxText)]), len(path), room)
 }
 
 // note logs a decision that changes nothing, and so may share a flush.

@@ -30,6 +30,8 @@ func (a agent) Identity() policy.Caller { return a.x.conversation.Caller }
 func (a agent) Box() *toolbox.Box {
 	if e := a.g.configs.examined.Load(); e.paused() || !e.stands() {
 		a.g.refresh(a.x.ctx, false)
+	} else {
+		a.x.vouched = e
 	}
 	return a.g.configs.current.Load().Box
 }
@@ -55,7 +57,7 @@ func (a agent) Call(ctx context.Context, call request.Call) front.Outcome {
 // admit returns a generation, held, if a call may start now. It looks at the
 // conversation afresh, since the call may have come long after its headers.
 func (a agent) admit(ctx context.Context, call request.Call) (*generation, *store.Conversation, error) {
-	gen, err := a.g.holdInForce(ctx)
+	gen, err := a.holdInForce(ctx)
 	if err != nil {
 		return nil, nil, a.g.Door.Refuse(ctx, call, "trust", err)
 	}
@@ -73,6 +75,15 @@ func (a agent) admit(ctx context.Context, call request.Call) (*generation, *stor
 		return nil, nil, err
 	}
 	return gen, c, nil
+}
+
+// holdInForce spares a second look at porta.toml right after Box has had one.
+func (a agent) holdInForce(ctx context.Context) (*generation, error) {
+	vouched := a.x.vouched
+	if a.x.vouched = nil; vouched == a.g.configs.examined.Load() {
+		return a.g.configs.hold(), nil
+	}
+	return a.g.holdInForce(ctx)
 }
 
 func (a agent) countInTurn(ctx context.Context, gen *generation, c *store.Conversation, call request.Call) error {

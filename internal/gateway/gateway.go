@@ -115,7 +115,7 @@ func Serve(ctx context.Context, options Options) error {
 
 	served := g.configs.current.Load().Config.Serve
 	served.Listen = cmp.Or(g.Listen, served.Listen)
-	g.guard, err = httpguard.New(served.Site, httpguard.Options{AccessLog: g.AccessLog, Observe: g.metrics.served, Fault: g.Complain})
+	g.guard, err = httpguard.New(served.Site, httpguard.Options{AccessLog: g.AccessLog, Observe: g.metrics.served, Fault: g.Complain, Express: []string{"/mcp", "/v1/calls"}})
 	if err != nil {
 		return err
 	}

@@ -79,6 +79,8 @@ type exchange struct {
 	trace string
 	// gen was in force when the request came.
 	gen *generation
+	// vouched was found still true after the request had come whole.
+	vouched *examination
 
 	role token.Role
 	hash token.Hash

@@ -31,6 +31,8 @@ type Options struct {
 	Observe func(route string, status int, took time.Duration)
 	// Fault is told of each error that is not a *Problem, of which the client learns only the trace id.
 	Fault func(error)
+	// Express are the paths to which most requests are posted. See package express.
+	Express []string
 }
 
 // Guard routes requests that pass its checks. It is safe for many goroutines.

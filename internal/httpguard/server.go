@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"porta/internal/express"
 	"porta/internal/hint"
 	"porta/internal/trace"
 )
@@ -52,6 +53,11 @@ func (g *Guard) Serve(ctx context.Context, listener net.Listener, drain func(con
 		Handler: g, BaseContext: func(net.Listener) context.Context { return context.WithValue(requests, lastingKey{}, requests) },
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
 		DisableGeneralOptionsHandler: true, ErrorLog: log.New(serverFaults(g.options.Fault), "", 0),
+	}
+	if _, plain := listener.(*net.TCPListener); plain && g.options.Express != nil {
+		lane := express.New(listener, server, g.options.Express)
+		defer lane.Wait()
+		listener = lane
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -43,15 +43,26 @@ func Excerpt(text string, n int) string { return (*Known)(nil).Excerpt(text, n) 
 // Whatever the cut goes through is masked too. Its cost does not grow with the rest.
 func (k *Known) Excerpt(text string, n int) string { return k.ExcerptFrom(text, 0, n) }
 
-// ExcerptBytes is Excerpt, and copies no more of text than it reads.
-func (k *Known) ExcerptBytes(text []byte, n int) string {
-	return k.Excerpt(string(text[:min(len(text), n+lookahead*longestEscape+1)]), n)
-}
-
 // ExcerptFrom is Excerpt of text[from:]. What stands before, such as a key, helps to tell what that is.
 func (k *Known) ExcerptFrom(text string, from, n int) string {
-	cut := min(len(text), from+n)
-	for cut > from && cut < len(text) && !utf8.RuneStart(text[cut]) {
+	return k.read(text, from+n).excerpt(from)
+}
+
+// A Reading is the start of a text, searched once for however many excerpts.
+type Reading struct {
+	text  string
+	cut   int
+	spans []Span
+}
+
+// Read searches the first n bytes of text, and copies little more.
+func (k *Known) Read(text []byte, n int) Reading {
+	return k.read(string(text[:min(len(text), n+lookahead*longestEscape+1)]), n)
+}
+
+func (k *Known) read(text string, n int) Reading {
+	cut := min(len(text), n)
+	for cut > 0 && cut < len(text) && !utf8.RuneStart(text[cut]) {
 		cut--
 	}
 	window := cut
@@ -59,23 +70,47 @@ func (k *Known) ExcerptFrom(text string, from, n int) string {
 		_, size := decode(text[window:])
 		window += size
 	}
+	return Reading{text, cut, k.find(text[:window], window < len(text))}
+}
+
+// Excerpt returns all that was searched, as Known.Excerpt does.
+func (r Reading) Excerpt() string { return r.excerpt(0) }
+
+func (r Reading) excerpt(from int) string {
+	masked, end := r.masked(from, max(from, r.cut))
+	if end < len(r.text) {
+		return masked + "…"
+	}
+	return masked
+}
+
+// After returns part, masked, if it stands after label and perhaps a space in what was searched.
+func (r Reading) After(label, part string) (masked string, found bool) {
+	_, rest, _ := strings.Cut(r.text[:r.cut], label)
+	if rest = strings.TrimPrefix(rest, " "); !strings.HasPrefix(rest, part) {
+		return "", false
+	}
+	masked, _ = r.masked(r.cut-len(rest), r.cut-len(rest)+len(part))
+	return masked, true
+}
+
+// masked returns text[from:to], and how far the text reaches that it stands for.
+func (r Reading) masked(from, to int) (_ string, end int) {
 	var masked strings.Builder
 	at := from
-	for _, span := range k.find(text[:window], window < len(text)) {
-		if span.End > from && span.Start < cut {
-			masked.WriteString(text[at:max(at, span.Start)])
+	for _, span := range r.spans {
+		if span.End > from && span.Start < to {
+			masked.Grow(to - min(at, to) + len(span.Kind) + len("[]"))
+			masked.WriteString(r.text[at:max(at, span.Start)])
 			masked.WriteString("[" + string(span.Kind) + "]")
 			at = span.End
 		}
 	}
-	if at == from && cut == len(text) {
-		return text[from:]
+	if at == from {
+		return r.text[from:to], to
 	}
-	masked.WriteString(text[min(at, cut):cut])
-	if max(at, cut) < len(text) {
-		masked.WriteString("…")
-	}
-	return masked.String()
+	masked.WriteString(r.text[min(at, to):to])
+	return masked.String(), max(at, to)
 }
 
 // Find returns what must be masked in text, in order and without overlap.

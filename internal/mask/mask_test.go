@@ -262,7 +262,7 @@ func BenchmarkCall(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				known.ExcerptBytes(encoded, 120)
+				known.Read(encoded, 120).Excerpt()
 			}
 		})
 	}

@@ -139,29 +139,35 @@ func asBool(value any) (bool, error) {
 	return holds, nil
 }
 
-// values describes, briefly, each value that the expression names.
-func (e *Expression) values(in *Input) []string {
-	const brief = 48
-	described := make([]string, len(e.paths))
-	for i, path := range e.paths {
-		var text string
-		switch value, found := in.Lookup(path); value := value.(type) {
-		case string:
-			if text = strconv.Quote(strings.ToValidUTF8(value[:min(len(value), brief)], "")); len(value) > brief {
-				text += "…"
-			}
-		case map[string]any:
-			text = fmt.Sprintf("an object of %d", len(value))
-		case []any:
-			text = fmt.Sprintf("a list of %d", len(value))
-		default:
-			if text = fmt.Sprint(value); !found {
-				text = "missing"
-			}
+// Describe tells briefly the value of a dotted name, as in `args.to = "…"`.
+func (in *Input) Describe(path string) string {
+	switch value, found := in.Lookup(path); value := value.(type) {
+	case string:
+		if start, whole := Brief(value); !whole {
+			return path + " = " + strconv.Quote(start) + "…"
 		}
-		described[i] = path + " = " + text
+		return path + " = " + strconv.Quote(value)
+	case map[string]any:
+		return fmt.Sprintf("%s = an object of %d", path, len(value))
+	case []any:
+		return fmt.Sprintf("%s = a list of %d", path, len(value))
+	default:
+		if !found {
+			return path + " = missing"
+		}
+		return fmt.Sprint(path, " = ", value)
 	}
-	return described
+}
+
+// BriefBytes is how much is told of a text that a rule saw.
+const BriefBytes = 48
+
+// Brief returns the whole characters in the first BriefBytes of text.
+func Brief(text string) (start string, whole bool) {
+	if len(text) <= BriefBytes {
+		return text, true
+	}
+	return strings.ToValidUTF8(text[:BriefBytes], ""), false
 }
 
 // Lookup returns the value of a dotted name, such as "caller.account" or "router.address".

@@ -35,7 +35,8 @@ type Decision struct {
 type Check struct {
 	Rule   string `json:"rule"`
 	Source string `json:"source"`
-	// Values are the start of each value that the expression names, as "args.to = …".
+	// Paths are what the expression names. Whoever shows or keeps a Check describes each, in Values.
+	Paths  []string `json:"-"`
 	Values []string `json:"values,omitempty"`
 	Result string   `json:"result"`
 }
@@ -95,7 +96,7 @@ func evaluate[T any](d *Decision, rule string, e *Expression, in *Input, as func
 	if err == nil {
 		result, err = as(value)
 	}
-	check := Check{Rule: rule, Source: e.source, Values: e.values(in), Result: fmt.Sprint(result)}
+	check := Check{Rule: rule, Source: e.source, Paths: e.paths, Result: fmt.Sprint(result)}
 	if err != nil {
 		check.Result, d.Undecided = "error: "+err.Error(), true
 		d.refuse(rule, fmt.Sprintf("the rule `%s` could not be checked: %v", e, err))

@@ -103,11 +103,15 @@ func TestChecksTellTheValues(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := policy.Decide(policy.Rule{Require: []*policy.Expression{owns}}, policy.Input{
+	in := policy.Input{
 		Caller: policy.Caller{Account: "A-1"}, Args: map[string]any{}, Facts: map[string]any{"router": map[string]any{"account": "A-2"}},
-	})
+	}
+	check := policy.Decide(policy.Rule{Require: []*policy.Expression{owns}}, in).Checks[0]
+	for _, path := range check.Paths {
+		check.Values = append(check.Values, in.Describe(path))
+	}
 	want := []string{`router.account = "A-2"`, `caller.account = "A-1"`, "args.force = missing"}
-	if check := d.Checks[0]; check.Result != "false" || !slices.Equal(check.Values, want) {
+	if check.Result != "false" || !slices.Equal(check.Values, want) {
 		t.Errorf("got %+v", check)
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	flushEvery = 30 * time.Millisecond
+	flushEvery = 40 * time.Millisecond
 	// maxLate is how old a line may be, and not yet durable, before new ones must wait for it.
 	maxLate = 50 * time.Millisecond
 )

@@ -21,6 +21,9 @@ const MaxDepth = 64
 
 // Fold returns the form that all case variants of a key share, ſ and the Kelvin sign included.
 func Fold(key string) string {
+	if !strings.ContainsFunc(key, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return strings.ToLower(key)
+	}
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, key)
 }
 

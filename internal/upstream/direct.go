@@ -31,12 +31,16 @@ type direct struct {
 
 type directConn struct {
 	net.Conn
-	raw    syscall.RawConn
-	room   io.LimitedReader // Bounds a reply's headers.
-	reader *bufio.Reader
-	head   []byte
-	since  time.Time
+	raw     syscall.RawConn
+	room    io.LimitedReader // Bounds a reply's headers.
+	reader  *bufio.Reader
+	head    []byte
+	since   time.Time
+	replies int
 }
+
+// justUsed is how long a connection that the server is known to keep is taken for open, without a look.
+const justUsed = 5 * time.Millisecond
 
 func newDirect(u *url.URL) *direct {
 	return &direct{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")), target: u.RequestURI(), host: u.Host}
@@ -44,7 +48,7 @@ func newDirect(u *url.URL) *direct {
 
 func (d *direct) take(ctx context.Context) (*directConn, error) {
 	for c := d.pop(); c != nil; c = d.pop() {
-		if time.Since(c.since) < idleTimeout && quiet(c.raw) {
+		if idle := time.Since(c.since); idle < justUsed && c.replies > 1 || idle < idleTimeout && quiet(c.raw) {
 			return c, nil
 		}
 		c.Close()
@@ -131,6 +135,7 @@ func (c *directConn) exchange(body []byte) (*http.Response, error) {
 		response, err := http.ReadResponse(c.reader, nil)
 		if err != nil || response.StatusCode >= http.StatusOK {
 			c.room.N = math.MaxInt64
+			c.replies++
 			return response, err
 		}
 	}
