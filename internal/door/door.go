@@ -49,7 +49,8 @@ type Door struct {
 	// Remark, if set, returns what a person should know of a call besides its content. The hash does not cover it.
 	Remark func(request.Call) string
 
-	advances sync.Map // Of quotas, by meter.
+	advances sync.Map  // Of quotas, by meter.
+	digests  sync.Pool // Of hashes under the log's key.
 }
 
 // Close gives back the quota that was taken in advance, flushes the log, and closes the catalog and the database.

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"hash"
 	"strconv"
 	"strings"
 
@@ -37,11 +38,16 @@ func stateEvent(r *request.Request) audit.Event {
 
 // describe returns what the log keeps of a call, less its text and its decision.
 func (d *Door) describe(ctx context.Context, call request.Call) (audit.Call, error) {
-	key, err := d.DB.Key(ctx, "log")
-	if err != nil {
-		return audit.Call{}, err
+	digest, ready := d.digests.Get().(hash.Hash)
+	if !ready {
+		key, err := d.DB.Key(ctx, "log")
+		if err != nil {
+			return audit.Call{}, err
+		}
+		digest = hmac.New(sha256.New, key)
 	}
-	digest := hmac.New(sha256.New, key)
+	defer d.digests.Put(digest)
+	digest.Reset()
 	digest.Write(call.Args)
 	return audit.Call{
 		Profile: call.Caller.Profile, Actor: call.Caller.Actor, Conversation: call.Caller.Conversation, Tainted: call.Caller.Tainted,

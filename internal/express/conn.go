@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -32,10 +31,10 @@ type conn struct {
 	peer   string
 	reader *bufio.Reader
 
-	head   bytes.Reader
-	parser *bufio.Reader // Of head.
-	body   body
-	reply  reply
+	last  *http.Request
+	like  Likeness // Of last.
+	body  body
+	reply reply
 
 	watcher *time.Timer
 	watched chan struct{}
@@ -47,7 +46,7 @@ type conn struct {
 
 func (l *Lane) serve(socket net.Conn) {
 	c := &conn{TCPConn: socket.(*net.TCPConn), lane: l, peer: socket.RemoteAddr().String(), watched: make(chan struct{}, 1)}
-	c.reader, c.parser = bufio.NewReader(c.TCPConn), bufio.NewReaderSize(nil, 512)
+	c.reader = bufio.NewReader(c.TCPConn)
 	ctx := context.WithValue(l.server.BaseContext(l), http.LocalAddrContextKey, c.LocalAddr())
 	ctx, c.leave = context.WithCancel(context.WithValue(ctx, http.ServerContextKey, l.server))
 	defer c.leave()
@@ -78,7 +77,11 @@ func (c *conn) await(patience time.Duration) bool {
 	if c.lane.closed.Err() != nil {
 		return false
 	}
-	_, err := c.reader.Peek(1)
+	next, err := c.reader.Peek(1)
+	if c.last != nil && err == nil && next[0] == '\r' { // Old clients end a body with a line break, which the server allows too.
+		next, _ = c.reader.Peek(min(c.reader.Buffered(), 4))
+		_, _ = c.reader.Discard(len(next) - len(bytes.TrimLeft(next, "\r\n")))
+	}
 	return err == nil
 }
 
@@ -98,23 +101,36 @@ func (c *conn) wakeIfIdle() {
 
 // take returns the next request if its whole head has come and is plain. Otherwise it consumes nothing.
 func (c *conn) take() *http.Request {
-	buffered, _ := c.reader.Peek(c.reader.Buffered())
-	size := bytes.Index(buffered, []byte("\r\n\r\n")) + 4
-	if size < 4 || !slices.ContainsFunc(c.lane.starts, func(start string) bool { return string(buffered[:min(size, len(start))]) == start }) {
+	head := PeekHead(c.reader)
+	length := c.like.Length(head)
+	if length == 0 {
+		if c.last = c.parse(head); c.last == nil {
+			return nil
+		}
+		c.like, length = Like(head), int(min(c.last.ContentLength, maxBody+1))
+	}
+	if length > maxBody {
 		return nil
 	}
-	c.head.Reset(buffered[:size])
-	c.parser.Reset(&c.head)
-	r, err := http.ReadRequest(c.parser)
-	if err != nil || c.head.Len()+c.parser.Buffered() > 0 || !plain(r) {
-		return nil
-	}
-	_, _ = c.reader.Discard(size)
-	if int(r.ContentLength) > c.reader.Buffered() {
+	_, _ = c.reader.Discard(len(head))
+	if length > c.reader.Buffered() {
 		_ = c.SetReadDeadline(time.Now().Add(c.lane.server.ReadTimeout))
 	}
-	c.body = body{conn: c, left: int(r.ContentLength)}
-	r.Body, r.RemoteAddr = &c.body, c.peer
+	c.body = body{Body{c.reader, length}, c.watcher}
+	c.last.Body, c.last.ContentLength, c.last.RemoteAddr = &c.body, int64(length), c.peer
+	return c.last
+}
+
+func (c *conn) parse(head []byte) *http.Request {
+	if !slices.ContainsFunc(c.lane.starts, func(start []byte) bool { return bytes.HasPrefix(head, start) }) {
+		return nil
+	}
+	parser := bufio.NewReaderSize(bytes.NewReader(head), len(head))
+	r, err := http.ReadRequest(parser)
+	if err != nil || parser.Buffered() > 0 || !plain(r) {
+		return nil
+	}
+	r.Header.Del("Content-Length")
 	return r
 }
 
@@ -125,7 +141,7 @@ func plain(r *http.Request) bool {
 			return false
 		}
 	}
-	return r.ContentLength > 0 && r.ContentLength <= maxBody && !r.Close && r.Host != "" && httpguts.ValidHostHeader(r.Host)
+	return r.ContentLength > 0 && !r.Close && r.Host != "" && httpguts.ValidHostHeader(r.Host)
 }
 
 // answer reports whether the connection can carry another request.
@@ -139,9 +155,9 @@ func (c *conn) answer(ctx context.Context, r *http.Request) (reusable bool) {
 	}()
 	c.reply.reset(c.TCPConn)
 	c.lane.server.Handler.ServeHTTP(&c.reply, r.WithContext(ctx))
-	err := c.reply.finish()
-	if c.body.left > 0 {
-		_, unread := c.reader.Discard(c.body.left)
+	err := cmp.Or(c.reply.finish(), c.SetWriteDeadline(time.Time{}))
+	if c.body.Left > 0 {
+		_, unread := c.reader.Discard(c.body.Left)
 		return cmp.Or(err, unread) == nil
 	}
 	if !c.watcher.Stop() {
@@ -165,21 +181,14 @@ func (c *conn) stopWatching() {
 
 // body is a request's. Once it has been read, the connection is free to be watched.
 type body struct {
-	conn *conn
-	left int
+	Body
+	watcher *time.Timer
 }
 
 func (b *body) Read(p []byte) (int, error) {
-	if b.left == 0 {
-		return 0, io.EOF
-	}
-	n, err := b.conn.reader.Read(p[:min(len(p), b.left)])
-	if b.left -= n; b.left == 0 {
-		b.conn.watcher.Reset(watchAfter)
-	} else if err == io.EOF {
-		err = io.ErrUnexpectedEOF
+	n, err := b.Body.Read(p)
+	if n > 0 && b.Left == 0 {
+		b.watcher.Reset(watchAfter)
 	}
 	return n, err
 }
-
-func (*body) Close() error { return nil }

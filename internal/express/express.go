@@ -19,7 +19,7 @@ import (
 type Lane struct {
 	net.Listener
 	server *http.Server
-	starts []string
+	starts [][]byte
 
 	accepted chan accepted
 	closed   context.Context //nolint:containedctx // It is the lane's life.
@@ -33,11 +33,12 @@ type accepted struct {
 }
 
 // New takes over a plain TCP listener, and answers POSTs to the given paths with server's
-// handler. The server must have a BaseContext, an ErrorLog, a ReadTimeout and an IdleTimeout.
+// handler, which must not change a request's Header or URL. The server must have a BaseContext,
+// an ErrorLog, and timeouts for headers, reading and idling.
 func New(listener net.Listener, server *http.Server, paths []string) *Lane {
 	l := &Lane{Listener: listener, server: server, accepted: make(chan accepted)}
 	for _, path := range paths {
-		l.starts = append(l.starts, "POST "+path+" HTTP/1.1\r\n")
+		l.starts = append(l.starts, []byte("POST "+path+" HTTP/1.1\r\n"))
 	}
 	l.closed, l.close = context.WithCancel(context.Background())
 	l.serving.Go(l.accept)

@@ -75,7 +75,9 @@ func echo(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	body, err := io.ReadAll(r.Body)
-	text := fmt.Sprintf("%s %s %s %q %q %v", r.Method, r.URL, r.Host, r.Header, body, err != nil)
+	header := r.Header.Clone()
+	header.Del("Content-Length")
+	text := fmt.Sprintf("%s %s %s %q %q %v", r.Method, r.URL, r.Host, header, body, err != nil)
 	switch manner {
 	case "sized":
 		w.Header().Set("Content-Length", strconv.Itoa(len(text)))
@@ -92,6 +94,9 @@ func echo(w http.ResponseWriter, r *http.Request) {
 func FuzzTheLaneAnswersAsTheServerDoes(f *testing.F) {
 	for _, requests := range []string{
 		post("", "a") + post("Reply: sized\r\n", "b") + post("Reply: empty\r\n", "c") + "GET / HTTP/1.1\r\nHost: h\r\n\r\n" + post("", "d"),
+		post("", "a") + post("", "the same head") + post("", "") + post("", "c"),
+		post("Content-Length: 1\r\n", "a") + post("Content-Length: 1\r\n", "bc"),
+		post("", "a") + strings.Replace(post("", "b"), "1\r\n\r\n", "+1\r\n\r\n", 1),
 		post("Reply: unread\r\n", post("", "smuggled")) + post("", "next"),
 		post("", strings.Repeat("long", 20_000)),
 		post("Reply: abort\r\n", "a") + post("", "b"),

@@ -73,19 +73,16 @@ const insertUnsent = `INSERT INTO events (` + eventColumns + `) SELECT $1, * FRO
 func columnsOf(events []audit.Event) []any {
 	var (
 		seqs, times []int64
-		texts       [17][]string
+		rest        [textColumns][]string
 	)
 	for _, e := range events {
 		seqs, times = append(seqs, e.Seq), append(times, e.Time.UnixMicro())
-		for i, text := range [...]string{
-			e.TraceID, string(e.Kind), e.Workspace, e.Run, e.Account, e.Tool, e.Request, string(e.Decision), e.Rule,
-			string(e.Approver), e.By, e.Subject, e.Detail, e.Hint, string(e.Call), string(e.Gaps), e.Hash,
-		} {
-			texts[i] = append(texts[i], text)
+		for i, text := range texts(&e) {
+			rest[i] = append(rest[i], text)
 		}
 	}
 	columns := []any{seqs, times}
-	for _, column := range texts {
+	for _, column := range rest {
 		columns = append(columns, column)
 	}
 	return columns

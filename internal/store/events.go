@@ -14,6 +14,7 @@ import (
 const (
 	eventColumns = `writer, seq, at, trace_id, kind, workspace, run, account, tool, request,
 		decision, rule, approver, answerer, subject, detail, hint, call, gaps, hash`
+	textColumns  = 17
 	selectEvents = `SELECT ` + eventColumns + ` FROM events`
 )
 
@@ -57,13 +58,26 @@ func (c *chain) record(ctx context.Context, events []audit.Event) error {
 	return c.watch(ctx, refusals)
 }
 
+// texts returns e's values for eventColumns, from trace_id on.
+func texts(e *audit.Event) [textColumns]string {
+	return [...]string{
+		e.TraceID, string(e.Kind), e.Workspace, e.Run, e.Account, e.Tool, e.Request, string(e.Decision), e.Rule,
+		string(e.Approver), e.By, e.Subject, e.Detail, e.Hint, string(e.Call), string(e.Gaps), e.Hash,
+	}
+}
+
+// insertEvent writes empty texts into the statement: about half are, and binding costs SQLite's driver more than storing.
 func (tx *Tx) insertEvent(ctx context.Context, e *audit.Event) error {
-	// With numbers, SQLite's driver would look up and copy each parameter's name, for every line.
-	const insert = `INSERT INTO events (` + eventColumns + `) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
-	// Plain strings spare the driver a conversion by reflection.
-	_, err := tx.sql.ExecContext(ctx, insert,
-		e.Writer, e.Seq, e.Time.UnixMicro(), e.TraceID, string(e.Kind), e.Workspace, e.Run, e.Account, e.Tool, e.Request,
-		string(e.Decision), e.Rule, string(e.Approver), e.By, e.Subject, e.Detail, e.Hint, string(e.Call), string(e.Gaps), e.Hash)
+	insert := append(make([]byte, 0, 320), `INSERT INTO events (`+eventColumns+`) VALUES (?, ?, ?`...)
+	args := append(make([]any, 0, 3+textColumns), e.Writer, e.Seq, e.Time.UnixMicro())
+	for _, text := range texts(e) {
+		if text == "" {
+			insert = append(insert, `, ''`...)
+		} else {
+			insert, args = append(insert, `, ?`...), append(args, text)
+		}
+	}
+	_, err := tx.sql.ExecContext(ctx, string(append(insert, ')')), args...)
 	return err
 }
 

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"porta/internal/express"
 )
 
 // direct is a carrier for plain HTTP with no proxy, as to a server beside porta. A
@@ -37,6 +39,8 @@ type directConn struct {
 	head    []byte
 	since   time.Time
 	replies int
+	last    http.Response
+	like    express.Likeness // Of last.
 }
 
 // justUsed is how long a connection that the server is known to keep is taken for open, without a look.
@@ -127,15 +131,41 @@ func (d *direct) appendHead(head []byte, method string, header http.Header, leng
 	return append(head, "\r\n\r\n"...), nil
 }
 
+// send returns once there is something to read, which spares a read that would find nothing.
+func (c *directConn) send(body []byte) (err error) {
+	sent := false
+	waitErr := c.raw.Read(func(uintptr) (done bool) {
+		if done, sent = sent, true; !done {
+			_, err = (&net.Buffers{c.head, body}).WriteTo(c.Conn)
+		}
+		return done || err != nil
+	})
+	return cmp.Or(err, waitErr)
+}
+
 func (c *directConn) exchange(body []byte) (*http.Response, error) {
-	if _, err := (&net.Buffers{c.head, body}).WriteTo(c.Conn); err != nil {
+	if err := c.send(body); err != nil {
 		return nil, err
 	}
-	for c.room.N = maxHeaderBytes; ; {
+	c.room.N = maxHeaderBytes
+	defer func() { c.room.N = math.MaxInt64 }()
+	if _, err := c.reader.Peek(1); err != nil {
+		return nil, err
+	}
+	c.replies++
+	head := express.PeekHead(c.reader)
+	if length := c.like.Length(head); length > 0 {
+		_, _ = c.reader.Discard(len(head))
+		response := c.last
+		response.ContentLength, response.Body = int64(length), &express.Body{From: c.reader, Left: length}
+		return &response, nil
+	}
+	for like := express.Like(head); ; like = (express.Likeness{}) {
 		response, err := http.ReadResponse(c.reader, nil)
+		if err == nil && response.ContentLength > 0 && response.StatusCode == http.StatusOK {
+			c.last, c.like = *response, like
+		}
 		if err != nil || response.StatusCode >= http.StatusOK {
-			c.room.N = math.MaxInt64
-			c.replies++
 			return response, err
 		}
 	}
