@@ -33,18 +33,14 @@ type direct struct {
 
 type directConn struct {
 	net.Conn
-	raw     syscall.RawConn
-	room    io.LimitedReader // Bounds a reply's headers.
-	reader  *bufio.Reader
-	head    []byte
-	since   time.Time
-	replies int
-	last    http.Response
-	like    express.Likeness // Of last.
+	raw    syscall.RawConn
+	room   io.LimitedReader // Bounds a reply's headers.
+	reader *bufio.Reader
+	head   []byte
+	since  time.Time
+	last   http.Response
+	like   express.Likeness // Of last.
 }
-
-// justUsed is how long a connection that the server is known to keep is taken for open, without a look.
-const justUsed = 5 * time.Millisecond
 
 func newDirect(u *url.URL) *direct {
 	return &direct{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")), target: u.RequestURI(), host: u.Host}
@@ -52,7 +48,7 @@ func newDirect(u *url.URL) *direct {
 
 func (d *direct) take(ctx context.Context) (*directConn, error) {
 	for c := d.pop(); c != nil; c = d.pop() {
-		if idle := time.Since(c.since); idle < justUsed && c.replies > 1 || idle < idleTimeout && quiet(c.raw) {
+		if time.Since(c.since) < idleTimeout && quiet(c.raw) {
 			return c, nil
 		}
 		c.Close()
@@ -152,7 +148,6 @@ func (c *directConn) exchange(body []byte) (*http.Response, error) {
 	if _, err := c.reader.Peek(1); err != nil {
 		return nil, err
 	}
-	c.replies++
 	head := express.PeekHead(c.reader)
 	if length := c.like.Length(head); length > 0 {
 		_, _ = c.reader.Discard(len(head))
