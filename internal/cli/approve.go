@@ -39,36 +39,33 @@ func (a *app) approveCommand() *cobra.Command {
 		if err := d.Check(ctx, r, !*hold); err != nil {
 			return err
 		}
-		if err := a.confirm(ctx, d, r); err != nil {
+		warnings, err := d.Show(ctx, a.screen(), r)
+		if err != nil {
 			return err
 		}
-		if r, err = d.Approve(ctx, id, r.Hash, owner()); err != nil {
-			return err
-		}
-		if !*hold {
-			return a.execute(ctx, id, false)
-		}
-		a.say("%s", r.Status())
-		a.hint("%s", a.nextStep(r))
-		return nil
+		return a.approve(ctx, d, r, warnings, *hold)
 	}
 	return cmd
 }
 
-// confirm shows all of r, then once more what a long text may have scrolled away, and asks.
-func (a *app) confirm(ctx context.Context, d *door.Door, r *request.Request) error {
+// approve follows the showing of all of r. It repeats what a long text may have scrolled away, and asks.
+func (a *app) approve(ctx context.Context, d *door.Door, r *request.Request, warnings []string, hold bool) (err error) {
 	screen := a.screen()
-	warnings, err := d.Show(ctx, screen, r)
-	if err != nil {
-		return err
-	}
 	fmt.Fprintf(screen, "\n%s\n", render.Line(r.Sentence))
 	for _, warning := range warnings {
-		fmt.Fprintf(screen, "WARNING: %s\n", warning)
+		fmt.Fprintln(screen, a.palette().Paint(render.Alarm, "WARNING: "+warning))
 	}
 	if !a.typed(r.ID, fmt.Sprintf("To approve, type the request's id (%s): ", r.ID)) {
 		return hint.With(errors.New("that is not the request's id, so nothing was approved"),
 			"it still waits; `porta deny %s` refuses it", r.ID)
 	}
+	if r, err = d.Approve(ctx, r.ID, r.Hash, owner()); err != nil {
+		return err
+	}
+	if !hold {
+		return a.execute(ctx, r.ID, false)
+	}
+	a.say("%s", r.Status())
+	a.hint("%s", a.nextStep(r))
 	return nil
 }

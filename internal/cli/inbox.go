@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
@@ -11,8 +12,14 @@ import (
 )
 
 func (a *app) inboxCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "inbox", Short: "List the requests that wait, oldest first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "inbox",
+		Short: "List the requests that wait, oldest first",
+		Long:  "List the requests that wait, oldest first. At a terminal, go on to read and answer them one by one.",
+		Args:  cobra.NoArgs,
+	}
 	asJSON := jsonFlag(cmd)
+	onlyList := cmd.Flags().Bool("list", false, "only list them, even at a terminal")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		desk, err := a.desk(cmd.Context())
 		if err != nil {
@@ -23,8 +30,7 @@ func (a *app) inboxCommand() *cobra.Command {
 			return err
 		}
 		if !*asJSON {
-			a.printInbox(waiting)
-			return nil
+			return a.showInbox(cmd.Context(), waiting, *onlyList)
 		}
 		all := make([]request.JSON, len(waiting))
 		for i, r := range waiting {
@@ -37,14 +43,24 @@ func (a *app) inboxCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printInbox(waiting []*request.Request) {
-	if len(waiting) == 0 {
+func (a *app) showInbox(ctx context.Context, waiting []*request.Request, onlyList bool) error {
+	switch a.printInbox(waiting); {
+	case len(waiting) == 0:
 		a.say("nothing is waiting")
-		return
+	case a.inside:
+	case onlyList || !isTerminal(a.stdin) || !isTerminal(a.stdout):
+		a.hint("`porta approve ID` shows one whole, and asks you; `porta deny ID` refuses it; `porta answer ID TEXT` answers a question")
+	default:
+		return stepper{a, a.opened, waiting}.run(ctx)
 	}
+	return nil
+}
+
+func (a *app) printInbox(waiting []*request.Request) {
 	const indent, glimpses = "            ", 3
+	paint := a.palette().Paint
 	for _, r := range waiting {
-		fmt.Fprintf(a.stdout, "%s  %s\n", r.ID, render.Line(r.Sentence))
+		fmt.Fprintf(a.stdout, "%s  %s\n", paint(render.Accent, r.ID), paint(render.Strong, render.Line(r.Sentence)))
 		shown := 0
 		for _, f := range r.Fields {
 			if f.Quoted && shown < glimpses {
@@ -52,9 +68,7 @@ func (a *app) printInbox(waiting []*request.Request) {
 				shown++
 			}
 		}
-		fmt.Fprintf(a.stdout, "%s%s, %s, in %s\n\n", indent, render.Line(r.Tool), humanize.Time(r.Created), render.Line(r.Caller.Workspace))
-	}
-	if !a.inside {
-		a.hint("`porta approve ID` shows one whole, and asks you; `porta deny ID` refuses it; `porta answer ID TEXT` answers a question")
+		whence := fmt.Sprintf("%s, %s, in %s", render.Line(r.Tool), humanize.Time(r.Created), render.Line(r.Caller.Workspace))
+		fmt.Fprintf(a.stdout, "%s%s\n\n", indent, paint(render.Faint, whence))
 	}
 }

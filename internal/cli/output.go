@@ -75,6 +75,14 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
+// palette returns the colours of stdout. A run's terminal gets none, since an agent reads it.
+func (a *app) palette() render.Palette {
+	if a.inside || !isTerminal(a.stdout) {
+		return render.Palette{}
+	}
+	return render.TerminalPalette()
+}
+
 // printOutput prints what a tool or a person wrote: exactly into a pipe or a file, and made safe on a terminal.
 func (a *app) printOutput(output []byte) error {
 	if isTerminal(a.stdout) {

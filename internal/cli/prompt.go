@@ -22,9 +22,17 @@ func (a *app) screen() io.Writer {
 
 // typed asks for a line at the terminal, and reports whether it was want.
 func (a *app) typed(want, prompt string) bool {
-	fmt.Fprint(a.screen(), prompt)
-	line, _ := bufio.NewReader(a.stdin).ReadString('\n') // A line cut short is judged as it stands.
-	return strings.EqualFold(strings.TrimSpace(line), want)
+	line, _ := a.prompt(prompt) // A line cut short is judged as it stands.
+	return strings.EqualFold(line, want)
+}
+
+// prompt asks for a line at the terminal, which hands over no more than one at a time.
+func (a *app) prompt(question string) (line string, err error) {
+	fmt.Fprint(a.screen(), question)
+	if line, err = bufio.NewReader(a.stdin).ReadString('\n'); err != nil {
+		fmt.Fprintln(a.screen())
+	}
+	return strings.TrimSpace(line), err
 }
 
 // interruptible returns a context that Ctrl-C or a request to terminate ends, so that the outcome can still be recorded.

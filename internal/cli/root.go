@@ -83,13 +83,16 @@ func followsGateway(cmd *cobra.Command) bool {
 	return slices.Contains([]string{"serve", "passkey", "signout", "relay", "token", "consent", "docs", "call", "inbox", "show", "wait", "approve", "deny", "exec", "retry", "log", "forget", "notify", "explain"}, cmd.Name())
 }
 
-func (a *app) beforeCommand(cmd *cobra.Command, _ []string) error {
+func (a *app) beforeCommand(cmd *cobra.Command, args []string) error {
 	a.parsed, a.followsGateway = true, followsGateway(cmd)
 	a.logsJSON, _ = cmd.Flags().GetBool(logJSONFlag) // Only a server has it.
 	switch {
 	case a.inside && !worksInside(cmd):
 		return hint.With(fmt.Errorf("`%s` does not exist inside a run: only the owner can, from outside", cmd.CommandPath()),
 			"here there are call, ask, mcp, inbox, show and wait; queue what you need, and go on with other work")
+	case cmd.Name() == cobra.ShellCompRequestCmd:
+		a.completeIDs(cmd.Root(), args)
+		return nil // The command that is being completed says which database to open.
 	case a.inside || slices.Contains([]string{"run", "guard", "demo"}, cmd.Name()):
 		return nil // run opens the door itself, once its flags are read.
 	}
