@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 )
@@ -42,4 +43,29 @@ func (o OAuth) grant(g *grants, topic string) {
 	g.add(topic, "believes the access tokens of %s", o.Issuer.String())
 	g.addIf(o.Audience != "", topic, "that are meant for %s", o.Audience)
 	addEach(g, topic, "and lets in the subject %s", o.Subjects)
+}
+
+// ServeOAuth is OAuth for the gateway, where it is off unless Profile is set.
+type ServeOAuth struct {
+	OAuth
+	// Profile is that of every client that signs in.
+	Profile string `toml:"profile"`
+}
+
+func (c *Config) checkServeOAuth() error {
+	o := &c.Serve.OAuth
+	switch {
+	case c.written("serve", "oauth") == nil:
+		return nil
+	case o.Profile == "":
+		return c.fault(errors.New("profile is missing"), `name the tools that a signed-in client gets, as profile = "staff"`, "serve", "oauth")
+	}
+	return cmp.Or(checkKnown(c, "profiles", o.Profile, c.Profiles, "serve", "oauth", "profile"), c.checkOAuth(&o.OAuth, "serve"))
+}
+
+func (o ServeOAuth) grant(g *grants) {
+	if o.Profile != "" {
+		o.OAuth.grant(g, "serve")
+		g.add("serve", "gives the MCP clients that sign in the profile %s", o.Profile)
+	}
 }

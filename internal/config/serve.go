@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"time"
@@ -21,6 +22,8 @@ type Serve struct {
 	Linger Duration `toml:"linger"`
 	// Owners names the staff tokens that may also answer the owner's requests.
 	Owners []string `toml:"owners"`
+	// OAuth lets MCP clients sign in, with no application to open their conversations.
+	OAuth ServeOAuth `toml:"oauth"`
 }
 
 // Database is the address of a PostgreSQL database, which may hold a password.
@@ -65,7 +68,7 @@ func (c *Config) checkServe() error {
 	if c.Serve.Expires == 0 {
 		return c.fault(errors.New("a conversation's tokens must expire"), `write a duration, such as "30d"`, "serve", "expires")
 	}
-	return c.checkSite(&c.Serve.Site, "serve")
+	return cmp.Or(c.checkSite(&c.Serve.Site, "serve"), c.checkServeOAuth())
 }
 
 func (c *Config) grantServe(g *grants) {
@@ -79,5 +82,6 @@ func (c *Config) grantServe(g *grants) {
 	g.add("serve", "a conversation lasts %s after its latest turn", s.Expires)
 	g.addIf(s.Linger != 0, "serve", "goes on serving for %s once it is told to stop", s.Linger)
 	addEach(g, "serve", "the staff token %s may answer the owner's requests", s.Owners)
+	s.OAuth.grant(g)
 	g.add("limits", "rate %s, burst %s, message %s, calls per turn %s, tokens per day %s", l.Rate, l.Burst, l.Message, l.CallsPerTurn, l.TokensPerDay)
 }

@@ -21,6 +21,7 @@ import (
 	"porta/internal/front"
 	"porta/internal/hint"
 	"porta/internal/httpguard"
+	"porta/internal/oauth"
 	"porta/internal/offlimits"
 	"porta/internal/origin"
 	"porta/internal/store"
@@ -44,6 +45,7 @@ type Options struct {
 
 type gateway struct {
 	Options
+	address string // Where it listens, as a URL.
 	db      *store.DB
 	guard   *httpguard.Guard
 	front   *front.Front
@@ -130,6 +132,8 @@ func Serve(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	g.address = url
+	oauth.Mount(g.guard, g.currentOAuth)
 	g.Say("serving %s", url)
 
 	var background sync.WaitGroup

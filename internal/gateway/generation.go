@@ -10,6 +10,7 @@ import (
 	"porta/internal/door"
 	"porta/internal/httpguard"
 	"porta/internal/library"
+	"porta/internal/oauth"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/toolbox"
@@ -25,6 +26,7 @@ type generation struct {
 	users    atomic.Int64
 	close    func()
 	clients  catalog.Clients
+	oauth    func() *oauth.Server // It returns nil unless MCP clients may sign in.
 
 	accounts, tokens httpguard.Buckets
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (g *gateway) mcpRoutes() []route {
-	post := route{roles: []token.Role{token.Agent}, maxBody: maxCallBody, lasts: isMCPStream, serve: g.serveMCP}
+	post := route{roles: []token.Role{token.Agent}, takesOAuth: true, maxBody: maxCallBody, lasts: isMCPStream, serve: g.serveMCP}
 	get, end := post, post
 	post.pattern, post.name, post.summary = "POST /mcp", "mcpSend", "MCP over Streamable HTTP, showing only the profile's tools."
 	post.body, post.reply = reflect.TypeFor[json.RawMessage](), reflect.TypeFor[json.RawMessage]()

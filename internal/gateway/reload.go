@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 	"time"
 
 	"porta/internal/catalog"
 	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/library"
+	"porta/internal/oauth"
 	"porta/internal/workspace"
 )
 
@@ -168,7 +170,10 @@ func (g *gateway) load(ctx context.Context) (*generation, error) {
 			}
 		}
 	}
-	return &generation{Box: box, library: library.New(g.db, box.Config), source: source, replaced: make(chan struct{}), close: done, clients: catalog.NewClients(box.Config)}, nil
+	return &generation{
+		Box: box, library: library.New(g.db, box.Config), source: source, replaced: make(chan struct{}), close: done, clients: catalog.NewClients(box.Config),
+		oauth: sync.OnceValue(func() *oauth.Server { return g.newOAuth(box.Config) }), // Not before the address is known.
+	}, nil
 }
 
 // reload applies new rules even if [serve] cannot follow: the old ones may be the very thing to stop.

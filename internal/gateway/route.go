@@ -33,6 +33,8 @@ type route struct {
 	takesKey bool
 	// urgent has it served however much is in hand.
 	urgent bool
+	// takesOAuth lets a client that has signed in stand as an agent.
+	takesOAuth bool
 
 	status    int    // Of success; 200 if zero.
 	mediaType string // Of success; JSON if empty.
@@ -87,6 +89,8 @@ type exchange struct {
 	// token is set for an app or staff token, and conversation for an agent or confirm token.
 	token        store.AccessToken
 	conversation *store.Conversation
+	// connector is set if the conversation is that of a client which signed in with OAuth.
+	connector bool
 	// staff is the holder of a staff token.
 	staff signin.Person
 }
@@ -107,7 +111,7 @@ func (g *gateway) mount(rt route) {
 		if err := burden.add(requestCost); err != nil && !rt.urgent {
 			return err
 		}
-		if err := g.signIn(x, rt.roles, rt.takesKey); err != nil {
+		if err := g.signIn(x, &rt); err != nil {
 			return err
 		}
 		if err := burden.addBody(x.hash, r); err != nil && !rt.urgent {

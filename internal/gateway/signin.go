@@ -22,20 +22,23 @@ const (
 	chatterBurst     = 500
 )
 
-func (g *gateway) signIn(x *exchange, roles []token.Role, takesKey bool) error {
-	if roles == nil {
+func (g *gateway) signIn(x *exchange, rt *route) error {
+	if rt.roles == nil {
 		return nil
 	}
 	text := httpguard.Bearer(x.r)
-	if text == "" && takesKey {
+	if text == "" && rt.takesKey {
 		text = x.r.Header.Get("X-Api-Key")
 	}
 	x.role, x.hash = token.Parse(text)
+	if x.role != token.Agent && rt.takesOAuth && x.gen.oauth() != nil {
+		return g.signInConnector(x)
+	}
 	if err := g.identify(x.ctx, x); err != nil {
 		return err
 	}
-	if !slices.Contains(roles, x.role) {
-		return httpguard.Refuse(http.StatusForbidden, "this route is for %s tokens, and not for %s tokens", joinRoles(roles, " and "), x.role)
+	if !slices.Contains(rt.roles, x.role) {
+		return httpguard.Refuse(http.StatusForbidden, "this route is for %s tokens, and not for %s tokens", joinRoles(rt.roles, " and "), x.role)
 	}
 	if x.role == token.Staff {
 		x.staff = signin.TokenHolder(g.db, x.gen.Config, x.token)
@@ -80,7 +83,7 @@ func (g *gateway) endWithToken(x *exchange) (done func()) {
 	ctx, end := context.WithCancel(x.ctx)
 	x.ctx = ctx
 	meanwhile(ctx, time.Second, func(ctx context.Context) {
-		if g.identify(ctx, &exchange{role: x.role, hash: x.hash}) != nil {
+		if g.identify(ctx, &exchange{role: x.role, hash: x.hash}) != nil || x.connector && !g.stillSignedIn(x.r) {
 			end()
 		}
 	})

@@ -45,7 +45,7 @@ func (s *Server) exchange(w http.ResponseWriter, r *http.Request) error {
 	if grantType == oauth2.Refreshing {
 		role, presented = token.Refresh, request.Refresh
 	}
-	book.grant, _, err = s.grantOf(ctx, role, presented)
+	book.grant, err = s.grantOf(ctx, role, presented)
 	if errors.Is(err, store.ErrNotFound) || err == nil && book.grant.Client != clientID {
 		return oauthErrors.ErrInvalidGrant
 	} else if err != nil {
@@ -79,7 +79,7 @@ func (s *Server) revoke(_ http.ResponseWriter, r *http.Request) error {
 		return refuse("invalid_request", "token is missing")
 	}
 	role, _ := token.Parse(text)
-	grant, _, err := s.grantOf(r.Context(), role, text)
+	grant, err := s.grantOf(r.Context(), role, text)
 	if errors.Is(err, store.ErrNotFound) || err == nil && grant.Client != clientID {
 		return nil
 	} else if err != nil {

@@ -117,45 +117,42 @@ type Principal struct {
 	ID token.Hash
 	// Name is the sign-in's in porta token list, or the subject of an outside issuer.
 	Name string
-	// Expires is when the access token does.
-	Expires time.Time
 }
 
 // Authenticate returns whose access token a request bears. Its error is for an httpguard.Guard
 // to tell; if the token is at fault, w has been given the challenge that leads a client to sign in.
-func (s *Server) Authenticate(w http.ResponseWriter, r *http.Request) (who Principal, err error) {
-	bearer := httpguard.Bearer(r)
+func (s *Server) Authenticate(w http.ResponseWriter, r *http.Request) (Principal, error) {
+	who, err := s.Identify(r)
+	refused, ok := errors.AsType[*refusal](err)
+	if !ok {
+		return who, err
+	}
 	challenge := fmt.Sprintf(`Bearer resource_metadata="%s", scope="%s"`, s.URL+resourcePath+mcpPath, s.Scope)
-	switch {
-	case bearer == "":
-		w.Header().Set("WWW-Authenticate", challenge)
-		return who, httpguard.Refuse(http.StatusUnauthorized, "sign in with OAuth, and send the access token")
-	case s.outside != nil:
-		who, err = s.outsider(r.Context(), bearer)
-	default:
-		who, err = s.holder(r.Context(), bearer)
+	if httpguard.Bearer(r) != "" {
+		challenge += `, error="` + refused.Code + `"`
 	}
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`%s, error="%s"`, challenge, refused.Code))
-		return who, httpguard.Refuse(refused.status, "%s", refused.Description)
-	}
-	return who, err
+	w.Header().Set("WWW-Authenticate", challenge)
+	return who, httpguard.Refuse(refused.status, "%s", refused.Description)
 }
 
-func (s *Server) holder(ctx context.Context, bearer string) (Principal, error) {
-	grant, expires, err := s.grantOf(ctx, token.Access, bearer)
-	if errors.Is(err, store.ErrNotFound) {
-		err = invalidToken("the bearer token is not an access token of this server's, or is revoked or expired")
+// Identify is Authenticate with no reply to make, as for a stream that has begun.
+func (s *Server) Identify(r *http.Request) (Principal, error) {
+	if s.outside != nil {
+		return s.outsider(r.Context(), httpguard.Bearer(r))
 	}
-	return Principal{grant.ID, grant.Name, expires}, err
+	grant, err := s.grantOf(r.Context(), token.Access, httpguard.Bearer(r))
+	if errors.Is(err, store.ErrNotFound) {
+		err = invalidToken("the bearer token is missing, revoked or expired, or is not an access token of this server's")
+	}
+	return Principal{grant.ID, grant.Name}, err
 }
 
 // grantOf returns store.ErrNotFound unless text is a live credential, in that role, for this resource.
-func (s *Server) grantOf(ctx context.Context, role token.Role, text string) (store.Grant, time.Time, error) {
+func (s *Server) grantOf(ctx context.Context, role token.Role, text string) (store.Grant, error) {
 	if claimed, hash := token.Parse(text); claimed == role {
-		if grant, expires, err := s.DB.GrantOf(ctx, hash); err != nil || grant.Resource == s.resource {
-			return grant, expires, err
+		if grant, err := s.DB.GrantOf(ctx, hash); err != nil || grant.Resource == s.resource {
+			return grant, err
 		}
 	}
-	return store.Grant{}, time.Time{}, store.ErrNotFound
+	return store.Grant{}, store.ErrNotFound
 }

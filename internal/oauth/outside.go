@@ -16,7 +16,7 @@ import (
 // outsider returns whose token of the outside issuer's this is. It must be a signed JWT for this audience,
 // and have the scope, which also tells it from an ID token.
 func (s *Server) outsider(ctx context.Context, bearer string) (who Principal, err error) {
-	invalid := invalidToken("the bearer token is not one that the issuer made for this server, or it has expired")
+	invalid := invalidToken("the bearer token is missing or expired, or is not one that the issuer made for this server")
 	if strings.Count(bearer, ".") != 2 {
 		return who, invalid
 	}
@@ -37,7 +37,7 @@ func (s *Server) outsider(ctx context.Context, bearer string) (who Principal, er
 	case !slices.Contains(append(claims.Scope, claims.Scp...), s.Scope):
 		return who, &refusal{"insufficient_scope", "the token lacks the scope " + s.Scope, http.StatusForbidden}
 	}
-	return Principal{token.Derive(token.Connector, verified.Issuer, verified.Subject), verified.Subject, verified.Expiry}, nil
+	return Principal{token.Derive(token.Connector, verified.Issuer, verified.Subject), verified.Subject}, nil
 }
 
 // scopes is a claim that some issuers write as a list, and some as words.

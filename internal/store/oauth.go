@@ -42,13 +42,13 @@ func (tx *Tx) AddGrant(ctx context.Context, g Grant) error {
 	return err
 }
 
-// GrantOf returns the grant of a code or token that has not expired, spent or not, and when it does. Otherwise it returns ErrNotFound.
-func (q Queries) GrantOf(ctx context.Context, hash token.Hash) (g Grant, expires time.Time, err error) {
-	err = q.one(ctx, []any{tokenHash{&g.ID}, &g.Name, &g.Client, &g.Resource, &g.Redirect, &g.Challenge, instant{&expires}},
-		`SELECT g.id, a.name, g.client, g.resource, g.redirect, g.challenge, t.expires
+// GrantOf returns the grant of a code or token that has not expired, spent or not, or ErrNotFound.
+func (q Queries) GrantOf(ctx context.Context, hash token.Hash) (g Grant, err error) {
+	err = q.one(ctx, []any{tokenHash{&g.ID}, &g.Name, &g.Client, &g.Resource, &g.Redirect, &g.Challenge},
+		`SELECT g.id, a.name, g.client, g.resource, g.redirect, g.challenge
 		FROM oauth_tokens t JOIN oauth_grants g ON g.id = t.grant_id JOIN access_tokens a ON a.hash = g.id
 		WHERE t.hash = $1 AND t.expires > $2`, hash[:], time.Now().UnixMicro())
-	return g, expires, err
+	return g, err
 }
 
 // AddGrantToken stores a code or token of a grant.
