@@ -78,8 +78,13 @@ func Known(t testing.TB, base, id string) *Client {
 // Register registers a client that authenticates by method, such as "none" or "client_secret_post".
 func Register(t testing.TB, base, method string) *Client {
 	t.Helper()
-	reply := Send(t, http.MethodPost, base+"/oauth/register",
-		`{"client_name":"Chat","redirect_uris":["`+Callback+`"],"token_endpoint_auth_method":"`+method+`"}`, "Content-Type", "application/json")
+	return RegisterAs(t, base, `{"client_name":"Chat","redirect_uris":["`+Callback+`"],"token_endpoint_auth_method":"`+method+`"}`)
+}
+
+// RegisterAs is Register with the whole of the client's metadata, as JSON.
+func RegisterAs(t testing.TB, base, metadata string) *Client {
+	t.Helper()
+	reply := Send(t, http.MethodPost, base+"/oauth/register", metadata, "Content-Type", "application/json")
 	c := Known(t, base, "")
 	if err := json.Unmarshal([]byte(reply.Body), c); err != nil || reply.Status != http.StatusCreated {
 		t.Fatalf("registering: %v", reply)
