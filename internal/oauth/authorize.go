@@ -70,9 +70,7 @@ func (a authorization) validate(r *http.Request) (*server.AuthorizeRequest, erro
 	if !isPlain(a.query.Get("code_challenge")) {
 		return nil, refuse("invalid_request", "code_challenge must be base64url")
 	}
-	asGet := *r
-	asGet.Method = http.MethodGet // The library takes no HEAD.
-	return newLibrary(nil).ValidationAuthorizeRequest(&asGet)
+	return newLibrary(nil).ValidationAuthorizeRequest(r)
 }
 
 // checkParameters refuses a repeated parameter, and any resource but this one.

@@ -51,6 +51,11 @@ func TestImportsPointOneWay(t *testing.T) {
 			t.Errorf("%s must exist, and the door must not depend on it", edge)
 		}
 	}
+	for _, inbox := range []string{"./web", "./signin"} {
+		if slices.Contains(packages["./relay"].deps, inbox) {
+			t.Errorf("the relay depends on %s, but approvals stay at home", inbox)
+		}
+	}
 	if slices.Contains(packages["./guard"].deps, "./store") {
 		t.Error("the guard runs before every command of the agent's, and must open no database")
 	}
