@@ -29,7 +29,7 @@ const (
 const (
 	key      = "codex.approval" // Of every request: Codex is asked one thing at a time.
 	diffFile = "diff"
-	gone     = "Codex no longer waits for it"
+	gone     = "the task no longer waits for it"
 )
 
 type args struct {

@@ -37,7 +37,7 @@ func TestApprovalsStayAtHome(t *testing.T) {
 	h.Porta("deny", denied.ID).OK()
 
 	approved := h.asked()
-	h.Porta("retry", denied.ID).Fails().Says("Codex no longer waits for it")
+	h.Porta("retry", denied.ID).Fails().Says("the task no longer waits for it")
 	h.Approve(approved.ID, "--hold").OK()
 	if h.Exists("approved-file") {
 		t.Error("an approval that is held let Codex go on")
@@ -206,7 +206,7 @@ func TestWorkerThatDiesStartsNothingAgain(t *testing.T) {
 	id := p.offer(task.Assignment{})
 	asked := h.asked()
 	p.Kill()
-	h.Approve(asked.ID).Fails().Says("Codex no longer waits for it")
+	h.Approve(asked.ID).Fails().Says("the task no longer waits for it")
 	p.Restart()
 	p.ends(id, task.NeedsReconciliation, "will not be started again")
 	p.ends(p.offer(task.Assignment{ID: id}), task.Failed, "never started twice")
