@@ -101,28 +101,38 @@ func (c *Config) checkPages() error {
 
 // checkOffLimits refuses a way from a run to this workspace's own server. Any other server is known only while it runs.
 func (c *Config) checkOffLimits() error {
-	refuse := func(addr route.Addr, key ...keyPart) error {
-		return c.fault(fmt.Errorf("%s is where porta serve takes approvals, and no run may reach that", addr),
+	own := c.Serve.addresses()
+	check := func(host route.Host, key ...keyPart) error {
+		if strings.HasPrefix(host.String(), "*") || !slices.ContainsFunc(own, host.Match) { // A wildcard is refused only that one name, as it is dialled.
+			return nil
+		}
+		return c.fault(fmt.Errorf("%s is where porta serve takes approvals, and no run may reach that", host),
 			"remove it; if another service has that port, give porta its own with listen under [serve]", key...)
 	}
-	for key, hosts := range map[string][]route.Host{"read": c.Network.Read, "open": c.Network.Open} {
-		for i, host := range hosts {
-			if addr, exact := host.Addr(); exact && c.Serve.isAt(addr) {
-				return refuse(addr, "network", key, i)
-			}
+	for i, host := range c.Network.Read {
+		if err := check(host, "network", "read", i); err != nil {
+			return err
+		}
+	}
+	for i, host := range c.Network.Open {
+		if err := check(host, "network", "open", i); err != nil {
+			return err
 		}
 	}
 	return checkEach(c.APIs, func(name string, api *API) error {
-		if addr, err := route.AddrOf(&api.URL.URL); err == nil && c.Serve.isAt(addr) {
-			return refuse(addr, "apis", name, "url")
-		}
-		return nil
+		addr, _ := route.AddrOf(&api.URL.URL) // One that is no address is refused as a run starts.
+		return check(addr.Host(), "apis", name, "url")
 	})
 }
 
-func (s Serve) isAt(addr route.Addr) bool {
+// addresses returns the usual ways to spell where the server is.
+func (s Serve) addresses() (all []route.Addr) {
 	pages := s.Pages(s.Listen)
-	at, _ := route.AddrOf(&pages) // The zero address, as for port 0, is nobody's.
-	listen, _ := route.ParseAddr(s.Listen, 0)
-	return addr.Is(at) || addr.Is(listen) || addr.Loopback() && addr.Port == listen.Port
+	if addr, err := route.AddrOf(&pages); err == nil {
+		all = append(all, addr)
+	}
+	if listen, err := route.ParseAddr(s.Listen, 0); err == nil { // Which it is not with port 0, or with no host.
+		all = append(all, listen, route.Addr{Name: "localhost", Port: listen.Port}, route.Addr{Name: "::1", Port: listen.Port})
+	}
+	return all
 }
