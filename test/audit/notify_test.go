@@ -192,8 +192,12 @@ func TestNtfyMailAndAnOwnSecret(t *testing.T) {
 	if push.header.Get("Authorization") != "Bearer sesame" || !strings.Contains(push.header.Get("Title"), id) || !strings.Contains(letter.body, "To: <ops@example.com>") {
 		t.Errorf("got %v and %v", push, letter)
 	}
+	link := "http://localhost:8420/requests/" + id
+	if push.header.Get("Click") != link || hook.notices(w, 1)[0].Link != link {
+		t.Errorf("the links are %q and %q", push.header.Get("Click"), hook.notices(w, 1)[0].Link)
+	}
 	for _, body := range []string{push.body, letter.body} {
-		if !strings.Contains(body, "porta show "+id) || strings.Contains(body, "confidential") {
+		if !strings.Contains(body, "porta show "+id) || !strings.Contains(body, link) || strings.Contains(body, "confidential") || strings.Contains(body, w.Workspace) {
 			t.Errorf("got %s", body)
 		}
 	}
