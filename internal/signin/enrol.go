@@ -25,7 +25,8 @@ const (
 	enrolPath = "/enrol"
 	// LinkLasts is how long a link can enrol a passkey.
 	LinkLasts = 15 * time.Minute
-	// firstPasskey is the note of a link that nobody asked for. It may lie in a log, so it ends with the first enrolment.
+	// firstPasskey is the note of a link that nobody asked for, and its passkey's name.
+	// It may lie in a log, so it ends with the first enrolment.
 	firstPasskey = "first"
 	namedPasskey = "named:"
 )

@@ -24,22 +24,12 @@ func (s *Service) Open(ctx context.Context, listenURL string, say func(format st
 		return err
 	}
 	s.listen.Store(&listen.Host)
-	if err := s.keepRunsAway(); err != nil {
-		return err
-	}
-	go func() { // The configuration may change, and a replica that marked the same name may end.
-		for ctx.Err() == nil {
-			time.Sleep(time.Second)
-			if err := s.keepRunsAway(); err != nil {
-				s.Complain(err)
-			}
-		}
-	}()
-
 	origin := s.origin()
-	if err := s.DB.Update(ctx, func(tx *store.Tx) error { return tx.SetPagesAddress(ctx, s.Config().Place.Root, origin.String()) }); err != nil {
+	if err := s.announce(ctx, origin, url.URL{}); err != nil {
 		return err
 	}
+	go s.keepAnnouncing(ctx, origin)
+
 	say("the inbox is at %s", s.link("/inbox"))
 	if passkeys, err := s.DB.Passkeys(ctx, origin.Hostname()); err != nil || len(passkeys) > 0 {
 		return err
@@ -55,8 +45,8 @@ func (s *Service) Open(ctx context.Context, listenURL string, say func(format st
 	return err
 }
 
-func (s *Service) keepRunsAway() error {
-	origin := s.origin()
+// announce marks the pages as off limits to runs and, if they have moved, notes where notices are to lead.
+func (s *Service) announce(ctx context.Context, origin, before url.URL) error {
 	addr, err := route.AddrOf(&origin)
 	if err == nil {
 		err = errors.Join(offlimits.Mark(addr), offlimits.MarkPort(*s.listen.Load()))
@@ -64,7 +54,22 @@ func (s *Service) keepRunsAway() error {
 	if err != nil {
 		return fmt.Errorf("cannot keep runs away from the pages: %w", err)
 	}
-	return nil
+	if origin == before {
+		return nil
+	}
+	return s.DB.Update(ctx, func(tx *store.Tx) error { return tx.SetPagesAddress(ctx, s.Config().Place.Root, origin.String()) })
+}
+
+// keepAnnouncing goes on because the configuration may change, and a replica that had marked the same name may end.
+func (s *Service) keepAnnouncing(ctx context.Context, announced url.URL) {
+	for ; ctx.Err() == nil; time.Sleep(time.Second) {
+		origin := s.origin()
+		if err := s.announce(ctx, origin, announced); err == nil {
+			announced = origin
+		} else if ctx.Err() == nil {
+			s.Complain(err)
+		}
+	}
 }
 
 // QR draws a link as a QR code, for a terminal.

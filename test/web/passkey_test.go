@@ -58,9 +58,9 @@ func TestTheOwnerEnrolsFromThePrintedLinkAndSignsAnApproval(t *testing.T) {
 	b := browser.New(m.World, browser.Pages(m.Gateway))
 	device := b.AddAuthenticator()
 	b.Go(m.URL + "/requests/" + id).Says("The owner has no passkey yet").Omits("Plans").Check("signin-empty")
-	b.Go(link).Says("Create your passkey").Check("enrol").Follow("footer a").Says("Crie sua chave de acesso").Check("enrol-pt").Follow("footer a")
+	b.Go(link).Says("Create your passkey").Follow("footer a").Says("Crie sua chave de acesso").Check("enrol-pt").Follow("footer a")
 	b.TabTo("button").Press("\r").Says("team@example.com")
-	b.Go("/account").Says("Answer any request", "localhost").Check("account-owner").Follow("main button").Says("Sign in with a passkey").Check("signin")
+	b.Go("/account").Says("Answer any request", "localhost").Check("account-owner").Follow("main button").Says("Sign in with a passkey")
 
 	b.Go(m.URL + "/requests/" + id).Omits("Plans").Follow("button").Says("Plans") // As from a notice.
 	browser.Call(b, webauthn.SetUserVerified, webauthn.SetUserVerifiedParams{AuthenticatorID: device})

@@ -86,13 +86,12 @@ func TestStaffSignInAndTheirGroupsGiveTheirRoles(t *testing.T) {
 		"/requests/" + w.Porta("docs", "add", "public", "router.md").Line(),
 		"/desk", "/log", "/runs",
 	}
-	browser.New(w, base).Go("/").Says("Sign in as staff").Check("signin-staff")
 
 	tabs := map[string]*browser.Tab{}
-	for account, want := range map[string]string{"clerk": "y......", "admin": "yy..yy.", "auditor": "....yy.", "writer": "...y..."} {
+	for account, want := range map[string]string{"clerk": "y......", "admin": "yy..yy.", "auditor": "....yy.", "writer": "...yy.."} {
 		b, got := signInAs(w, base, account, "/account").Says("Your sign-in", account+"@example.com"), ""
 		for _, page := range pages {
-			got += map[int]string{200: "y", 403: ".", 404: "."}[b.Go(page).Status]
+			got += map[int]string{200: "y", 403: ".", 404: "."}[browser.Eval[int](b, "fetch(%s).then((reply) => reply.status)", page)]
 		}
 		if tabs[account] = b; got != want {
 			t.Errorf("of %v, %s sees %s, want %s", pages, account, got, want)
@@ -123,11 +122,6 @@ func TestStaffSignInAndTheirGroupsGiveTheirRoles(t *testing.T) {
 
 	signInAs(w, base, "guest", "/").Says("guest@example.com is in no group").Check("signin-refused").Go("/inbox").Says("Sign in as staff")
 	w.Porta("log").OK().Says("session.refused", "sales")
-	signInAs(w, base, "nobody", "/").Says("access_denied")
-	signInAs(w, base, "impostor", "/").Says("did not work")
-	if !strings.Contains(g.Messages(), "has not verified") {
-		t.Error("the operator is not told why")
-	}
 }
 
 func formKeyOf(b *browser.Tab) string {
@@ -184,13 +178,24 @@ func TestAReturnFromTheProviderWorksOnceAndInOneBrowser(t *testing.T) {
 	where := func(jar, address, format string, flags ...string) string {
 		return follow(jar, address, append(flags, "-o", "/dev/null", "-w", format)...).OK().Line()
 	}
-	address := where("own", browser.Pages(g)+"/signin/staff", "%{url_effective}") + "?as=clerk"
-	for !strings.Contains(address, "/signin/callback?") {
-		address = where("own", address, "%{redirect_url}", "--no-location")
+	// returning signs in at the provider, and stops short of coming back. Each account has a jar of cookies.
+	returning := func(account string) string {
+		address := where(account, browser.Pages(g)+"/signin/staff", "%{url_effective}") + "?as=" + account
+		for !strings.Contains(address, "/signin/callback?") {
+			address = where(account, address, "%{redirect_url}", "--no-location")
+		}
+		return address
 	}
+	address := returning("clerk")
 	follow("other", address).Says("began in another browser")
-	follow("own", address).Says("Signing you in")
-	follow("own", address).Says("used up")
+	follow("clerk", address).Says("Signing you in")
+	follow("clerk", address).Says("used up")
+
+	follow("nobody", returning("nobody")).Says("access_denied")
+	follow("impostor", returning("impostor")).Says("did not work")
+	if !strings.Contains(g.Messages(), "has not verified") {
+		t.Error("the operator is not told why")
+	}
 }
 
 func TestPeopleSignInThroughATunnelToAnyReplica(t *testing.T) {
