@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -69,6 +70,12 @@ func Start(w *rig.World, accounts map[string]Claims) *Issuer {
 		return whole
 	})
 	return i
+}
+
+// Table returns the start of a [signin] table for this provider, and gives the owner its secret.
+func (i *Issuer) Table() string {
+	i.w.Env = append(i.w.Env, "SIGNIN_SECRET="+Secret)
+	return fmt.Sprintf("\n[signin]\nissuer = %q\nclient_id = %q\nsecret = { env = \"SIGNIN_SECRET\" }\n", i.URL, Client)
 }
 
 // Mint returns a JWT of a type, such as "at+jwt", with exactly these claims, signed with the provider's key.
