@@ -139,18 +139,18 @@ type periods struct {
 
 // periodsOf returns the hours of one day, or the days of several, of which the last holds now.
 func periodsOf(now time.Time, days int, language string) (p periods) {
+	if p.layout = "Jan 2"; language == ui.Portuguese {
+		p.layout = "02/01"
+	}
 	if days == 1 {
 		for hour := -23; hour <= 1; hour++ {
 			p.edges = append(p.edges, now.Truncate(time.Hour).Add(time.Duration(hour)*time.Hour))
 		}
-		p.layout = "15:04"
+		p.layout += ", 15:04"
 		return p
 	}
 	for day := 1 - days; day <= 1; day++ {
 		p.edges = append(p.edges, time.Date(now.Year(), now.Month(), now.Day()+day, 0, 0, 0, 0, now.Location()))
-	}
-	if p.layout = "Jan 2"; language == ui.Portuguese {
-		p.layout = "02/01"
 	}
 	return p
 }

@@ -10,6 +10,7 @@ import (
 	"porta/internal/audit"
 	"porta/internal/logindex"
 	"porta/internal/policy"
+	"porta/internal/request"
 	"porta/internal/web/ui"
 )
 
@@ -141,9 +142,23 @@ func (l logLine) Badge() badge {
 	case "request.waiting":
 		return badge{ui.Msg("Asked"), "question", "info"}
 	case audit.TurnStarted:
-		return badge{ui.Msg("The person wrote"), "person", ""}
+		return badge{ui.Msg("Message"), "person", ""}
 	case audit.ReplyShown:
-		return badge{ui.Msg("The assistant replied"), "question", ""}
+		return badge{ui.Msg("Reply shown"), "question", ""}
+	case audit.ConversationOpened:
+		return badge{ui.Msg("Chat opened"), "person", ""}
+	case audit.ConversationEnded:
+		return badge{ui.Msg("Chat ended"), "person", ""}
+	case audit.RunStarted:
+		return badge{ui.Msg("Run started"), "runs", ""}
+	case audit.RunEnded:
+		return badge{ui.Msg("Run ended"), "runs", ""}
+	case audit.RunUndone:
+		return badge{ui.Msg("An undo"), "undo", "info"}
+	case "request.approved":
+		return badge{ui.Msg("Approved"), "check", "good"}
+	case "request.running", "request.done", "request.denied", "request.expired", "request.cancelled", "request.failed", "request.unknown":
+		return summary{&request.Request{State: request.State(strings.TrimPrefix(string(l.Kind), "request."))}}.Standing()
 	default:
 		return badge{ui.Msg("%s", l.Kind), "info", ""}
 	}

@@ -3,6 +3,8 @@ package web
 import (
 	"errors"
 	"net/http"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -84,7 +86,16 @@ func (r shownRun) Badge() badge {
 
 func (r shownRun) CommandLine() string { return render.Command(r.Command) }
 
-func (r shownRun) Title() string { return render.Excerpt(r.CommandLine(), 100) }
+// Title returns the start of the command, without its program's folder.
+func (r shownRun) Title() string {
+	words := slices.Clone(r.Command)
+	if len(words) > 0 {
+		words[0] = filepath.Base(words[0])
+	}
+	return render.Excerpt(render.Command(words), 200)
+}
+
+func (r shownRun) Folder() string { return filepath.Base(r.Workspace) }
 
 func (r shownRun) Took() string {
 	if r.Ending == "" {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,6 +45,18 @@ func stepOf(x *visit, r *report.Review) (int, error) {
 		return 0, ui.Refuse(http.StatusNotFound, ui.Msg("This run has no checkpoint of such a step."))
 	}
 	return step, nil
+}
+
+// ownersFirst puts what happened to the owner's files before what was added, which can be thousands.
+func ownersFirst(files []history.File, err error) ([]history.File, error) {
+	var added []history.File
+	owned := slices.DeleteFunc(files, func(f history.File) bool {
+		if f.Op == snapshot.Added {
+			added = append(added, f)
+		}
+		return f.Op == snapshot.Added
+	})
+	return append(owned, added...), err
 }
 
 // A change is one file of a step.
@@ -123,7 +136,7 @@ func (t *timeline) fill(x *visit, r *report.Review) error {
 }
 
 func (s *shownStep) preview(x *visit, r *report.Review, pager *ui.Pager) error {
-	files, err := r.Files(s.Number)
+	files, err := ownersFirst(r.Files(s.Number))
 	if err != nil {
 		return err
 	}
@@ -173,7 +186,7 @@ func (p *changesPage) fill(x *visit, r *report.Review) (err error) {
 	if p.Step > 0 {
 		p.Commands = r.Steps[p.Step-1].Commands
 	}
-	files, err := r.Files(p.Step)
+	files, err := ownersFirst(r.Files(p.Step))
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (s *server) planUndo(x *visit, record shownRun) (undoPage, error) {
 		if page.Step, err = stepOf(x, r); err != nil {
 			return err
 		}
-		files, err := r.FilesAfter(page.Step)
+		files, err := ownersFirst(r.FilesAfter(page.Step))
 		listed := fewOf(files)
 		page.Steps, page.Changes.More = len(r.Steps)-page.Step, listed.More
 		for _, f := range listed.Items {

@@ -74,7 +74,7 @@ func TestANightIsReviewedAndUndoneToAStep(t *testing.T) {
 		}
 	}
 
-	b.Go(run).TabTo("#step-2 a[href*=undo]").Press("\r").Says("Go back to how step 2 left things?", "3 later steps")
+	b.Go(run).TabTo("#step-2 a[href*=undo]").Press("\r").Says("Go back to how step 2 left things?", "3 later steps", "notes.txt")
 	holdsNoMischief(b.Says(shownAs)).Check("undo")
 	if w.Exists("notes.txt") {
 		t.Fatal("looking at the page was enough to undo")
