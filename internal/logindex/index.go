@@ -33,6 +33,9 @@ type Index struct {
 	seed     maphash.Seed
 	maxLines int64
 
+	// reading is held by whoever reads the log into the index. A search waits only for mu.
+	reading sync.Mutex
+
 	mu       sync.Mutex
 	segments map[slot]*segment
 	// wanted is when somebody last searched, or zero once the index has stopped following.
@@ -60,45 +63,63 @@ type Coverage struct {
 // Refresh takes in what is new, if that is quick. Otherwise it leaves that to the background, and says how far it has got.
 func (x *Index) Refresh(ctx context.Context) (Coverage, error) {
 	x.mu.Lock()
-	defer x.mu.Unlock()
 	idle := x.wanted.IsZero()
-	if x.wanted = time.Now(); idle {
-		go x.follow()
+	x.wanted = time.Now()
+	x.mu.Unlock()
+	if idle {
+		defer func() { go x.follow() }()
 	}
-	work, c, err := x.plan(ctx)
-	if !idle && c.Unread > segmentSize {
+	_, c, err := x.plan(ctx)
+	if err != nil || c.Unread == 0 || !idle && c.Unread > segmentSize {
 		return c, err
 	}
-	for before := c.Read; err == nil && len(work) > 0 && c.Read-before < segmentSize; {
-		if err = x.read(ctx, work[0]); err == nil {
-			work, c, err = x.plan(ctx)
-		}
-	}
-	return c, err
+	return x.advance(ctx)
 }
 
+// follow keeps up with the log for as long as it is wanted. An error is met again, and told, by the next search.
 func (x *Index) follow() {
-	ctx := context.Background()
-	for pause := time.Duration(0); ; time.Sleep(pause) {
+	for {
+		if c, err := x.advance(context.Background()); err == nil && c.Unread > 0 {
+			continue
+		}
 		x.mu.Lock()
-		work, _, err := x.plan(ctx)
-		if len(work) == 0 && time.Since(x.wanted) > followFor {
+		unwanted := time.Since(x.wanted) > followFor
+		if unwanted {
 			x.wanted = time.Time{}
-			x.mu.Unlock()
+		}
+		if x.mu.Unlock(); unwanted {
 			return
 		}
-		// The short pause lets a search that waits for the lock go first. An error is met again, and told, by the next search.
-		if pause = followEvery; err == nil && len(work) > 0 && x.read(ctx, work[0]) == nil && len(work) > 1 {
-			pause = time.Millisecond
-		}
-		x.mu.Unlock()
+		time.Sleep(followEvery)
 	}
+}
+
+// advance reads a segment's worth of the newest lines that the index lacks.
+func (x *Index) advance(ctx context.Context) (Coverage, error) {
+	x.reading.Lock()
+	defer x.reading.Unlock()
+	work, c, err := x.plan(ctx)
+	if err != nil || len(work) == 0 {
+		return c, err
+	}
+	room := int64(segmentSize)
+	for _, t := range work {
+		if room -= t.lacks; room < 0 {
+			break
+		}
+		if err := x.read(ctx, t); err != nil {
+			return c, err
+		}
+	}
+	_, after, err := x.plan(ctx)
+	after.Unread = max(0, c.Read+c.Unread-after.Read) // Lines that were written meanwhile are not missed.
+	return after, err
 }
 
 // A task is a segment that lacks lines.
 type task struct {
 	slot
-	head int64
+	lacks, head int64
 }
 
 // plan drops the segments that have left the log, and returns what is to be read, newest first.
@@ -112,6 +133,8 @@ func (x *Index) plan(ctx context.Context) (work []task, c Coverage, err error) {
 		total += chain.Last - chain.First + 1
 	}
 	c.Cut = total > x.maxLines
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	firsts := map[string]int64{}
 	for _, chain := range chains {
 		if c.Cut {
@@ -124,7 +147,7 @@ func (x *Index) plan(ctx context.Context) (work []task, c Coverage, err error) {
 				next = s.next
 			}
 			if c.Read, c.Unread = c.Read+next-first, c.Unread+end-next; next < end {
-				work = append(work, task{slot{chain.Writer, first}, chain.Last})
+				work = append(work, task{slot{chain.Writer, first}, end - next, chain.Last})
 			}
 		}
 	}
@@ -134,7 +157,10 @@ func (x *Index) plan(ctx context.Context) (work []task, c Coverage, err error) {
 }
 
 func (x *Index) read(ctx context.Context, t task) error {
-	s, last := x.segments[t.slot], min(t.head, t.first+segmentSize-1)
+	x.mu.Lock()
+	s := x.segments[t.slot]
+	x.mu.Unlock()
+	last := min(t.head, t.first+segmentSize-1)
 	if full := last == t.first+segmentSize-1; s == nil || full { // Read in one go, it takes less room.
 		s = newSegment(t.first, t.head)
 	}
@@ -142,7 +168,10 @@ func (x *Index) read(ctx context.Context, t task) error {
 	if err != nil {
 		return err
 	}
-	s.add(x.seed, events)
+	lines := linesByKey(x.seed, events)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	s.add(events, lines)
 	s.next, x.segments[t.slot] = last+1, s
 	for i := range events {
 		x.forget(&events[i])

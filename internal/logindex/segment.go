@@ -45,22 +45,29 @@ func keyOf(seed maphash.Seed, t term) key { return key{maphash.Comparable(seed, 
 
 func (k key) entry(line int) uint32 { return uint32(k.hash>>(32+lineBits))<<lineBits | uint32(line) }
 
-func (s *segment) add(seed maphash.Seed, events []audit.Event) {
+// linesByKey returns, for each term of one segment's events, the lines that have it.
+func linesByKey(seed maphash.Seed, events []audit.Event) map[key][]int {
 	lines := make(map[key][]int, 4*len(events))
 	for i := range events {
-		e := &events[i]
-		line, at := int(e.Seq%segmentSize), e.Time.UnixMicro()
-		s.micros = append(s.micros, make([]int64, max(0, line+1-len(s.micros)))...)
-		s.micros[line], s.oldest, s.newest = at, min(s.oldest, at), max(s.newest, at)
-		s.present.add(line)
-		for t := range termsOf(e) {
+		line := int(events[i].Seq % segmentSize)
+		for t := range termsOf(&events[i]) {
 			k := keyOf(seed, t)
 			if have := lines[k]; len(have) == 0 || have[len(have)-1] != line {
 				lines[k] = append(have, line)
 			}
 		}
 	}
-	for k, lines := range lines {
+	return lines
+}
+
+func (s *segment) add(events []audit.Event, byKey map[key][]int) {
+	for i := range events {
+		line, at := int(events[i].Seq%segmentSize), events[i].Time.UnixMicro()
+		s.micros = append(s.micros, make([]int64, max(0, line+1-len(s.micros)))...)
+		s.micros[line], s.oldest, s.newest = at, min(s.oldest, at), max(s.newest, at)
+		s.present.add(line)
+	}
+	for k, lines := range byKey {
 		if s.common[k.hash] == nil && (k.facet || len(lines) >= commonFrom) {
 			s.common[k.hash] = new(lineSet)
 		}

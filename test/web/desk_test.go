@@ -134,8 +134,10 @@ owners = ["operations"]
 	w.Run("porta call nightly_job").Fails()
 	run := "/runs/" + latestRun(w)
 	g.Open("A-1", "customer").Call("invented_tool", nil).Is("refused")
-	elsewhere := served.Start(w.In("../elsewhere"), "[profiles.customer]")
-	elsewhere.Open("A-2", "customer").Call("other_team", nil).Is("refused")
+	elsewhere := *g
+	elsewhere.World = w.In("../elsewhere")
+	elsewhere.Trust("[profiles.customer]")
+	elsewhere.Replica().Open("A-2", "customer").Call("other_team", nil).Is("refused")
 
 	private := []string{"nightly_job", "merger", "other_team"}
 	owner := browser.Owner(g)
