@@ -18,6 +18,9 @@ import (
 	"porta/test/served"
 )
 
+// inFlight keeps the servers busy. More would only open connections to PostgreSQL, which is the dearest part of a kill.
+const inFlight = 12
+
 // A client is the application, its agents and its people. It asks again whenever that is safe. Any goroutine may use it.
 type client struct {
 	*rig.World
@@ -26,13 +29,15 @@ type client struct {
 	http            *http.Client
 	// pace is called before each call, and failed before each further try.
 	pace, failed func()
+	// fresh bounds the first tries in flight. A repeat can wait seconds for an attempt that died, and holds up nobody.
+	fresh chan struct{}
 
 	conversations, made atomic.Int64 // Of requests, made counts those that it was told of.
 }
 
 // newClient starts a bank, trusts its configuration and makes tokens. With no database, that is SQLite.
 func newClient(w *rig.World, database string) *client {
-	c := &client{World: w, history: new(history), pace: func() {}, failed: func() {}}
+	c := &client{World: w, history: new(history), pace: func() {}, failed: func() {}, fresh: make(chan struct{}, inFlight)}
 	c.http = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}, Timeout: time.Minute}
 	w.Cleanup(c.http.CloseIdleConnections)
 	w.Trust(bankConfig(openBank(w, c.history), database))
@@ -78,21 +83,28 @@ func (c *client) try(token, method, path string, body served.Object) (r reply) {
 	return r
 }
 
+func (c *client) firstTry(token, method, path string, body served.Object) reply {
+	c.fresh <- struct{}{}
+	defer func() { <-c.fresh }()
+	return c.try(token, method, path, body)
+}
+
 // insist tries until porta answers, and fails the test unless that is with success or a conflict.
 func (c *client) insist(token, method, path string, body served.Object) reply {
-	deadline := time.Now().Add(2 * time.Minute)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		r := c.try(token, method, path, body)
-		if r.status != 0 && r.status < http.StatusInternalServerError || time.Now().After(deadline) || c.Context().Err() != nil {
-			ended := method == http.MethodDelete && r.status == http.StatusNotFound
-			if r.status/100 != 2 && r.status != http.StatusConflict && !ended {
-				c.Errorf("%s %s: the status is %d", method, path, r.status)
-			}
-			return r
+	r, deadline := c.firstTry(token, method, path, body), time.Now().Add(2*time.Minute)
+	for pause := 5 * time.Millisecond; r.status == 0 || r.status >= http.StatusInternalServerError; pause = min(2*pause, 500*time.Millisecond) {
+		if time.Now().After(deadline) || c.Context().Err() != nil {
+			break
 		}
 		c.failed()
 		time.Sleep(pause)
+		r = c.try(token, method, path, body)
 	}
+	ended := method == http.MethodDelete && r.status == http.StatusNotFound
+	if r.status/100 != 2 && r.status != http.StatusConflict && !ended {
+		c.Errorf("%s %s: the status is %d", method, path, r.status)
+	}
+	return r
 }
 
 type conversation struct {
@@ -141,7 +153,7 @@ func (v *conversation) send(c *call) {
 // callOverMCP tries once, since there a second try would be another call.
 func (v *conversation) callOverMCP(t *tool, cents int64) *call {
 	c := v.prepare(t, cents)
-	r := v.try(v.agent, "POST", "/mcp", served.Object{"jsonrpc": "2.0", "id": c.N, "method": "tools/call", "params": c.params()})
+	r := v.firstTry(v.agent, "POST", "/mcp", served.Object{"jsonrpc": "2.0", "id": c.N, "method": "tools/call", "params": c.params()})
 	if r.status == http.StatusOK && r.Result != nil {
 		v.hear(c, *r.Result)
 	}

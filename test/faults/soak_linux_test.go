@@ -89,7 +89,7 @@ func (c *cluster) watch(rounds int, between func(round int)) (all []*series) {
 
 // TestSoak finds the most calls a second that the servers answer, and then keeps them at half of that.
 func TestSoak(t *testing.T) {
-	const clients = 16
+	const clients = 2 * inFlight
 	start := map[bool]func(*rig.World) *cluster{false: threeReplicas, true: oneServer}[*onSQLite]
 	c := start(rig.New(t))
 	var calls, interval atomic.Int64
