@@ -18,7 +18,7 @@ import (
 	"porta/internal/httpguard"
 )
 
-//go:embed all:pages assets pt-BR
+//go:embed all:pages assets pt-BR sentences.pt-BR.toml
 var files embed.FS
 
 var own = Pages{FS: files}
