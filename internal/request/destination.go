@@ -68,6 +68,8 @@ func (c Content) Destinations() []string {
 	}
 	if c.Destination == "" {
 		return nil
+	} else if !strings.Contains(c.Destination, "://") {
+		return []string{c.Destination}
 	}
 	address, _, _ := strings.Cut(c.Destination, "?")
 	segments := strings.Split(address, "/")

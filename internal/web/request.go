@@ -85,6 +85,9 @@ func (s *server) showRequest(x *visit, r *request.Request, setback *ui.Refusal) 
 	if err := s.Door.LayOut(x.ctx, r, p.sheet); err != nil {
 		p.Incomplete = new(s.explain(x, r, err))
 	}
+	if p.Pager.Page > p.Pager.Pages() {
+		return ui.SeeOther(p.Path())
+	}
 	if r.State == request.Waiting {
 		p.Unfamiliar, err = s.Door.Unfamiliar(x.ctx, r)
 	} else {
@@ -131,8 +134,13 @@ func (s *server) explain(x *visit, r *request.Request, fault error) ui.Message {
 // Alerts counts what must not be missed.
 func (p *requestPage) Alerts() int { return len(p.Alarms) + min(len(p.Unfamiliar), 1) }
 
-// Where returns the mail's recipients, or else the destination.
-func (p *requestPage) Where() string { return cmp.Or(some(p.Recipients()), p.Destination) }
+// Where returns what the sentence leaves unsaid of where it goes.
+func (p *requestPage) Where() string {
+	if strings.Contains(p.Sentence, p.Destination) && !p.IsMail() {
+		return p.ref()
+	}
+	return cmp.Or(some(p.Recipients()), p.Destination)
+}
 
 // NewPlaces names the destinations that were never approved before.
 func (p *requestPage) NewPlaces() string { return some(p.Unfamiliar) }

@@ -1,6 +1,9 @@
 package web
 
 import (
+	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"porta/internal/apiwrite"
@@ -94,22 +97,42 @@ func (s summary) Standing() badge {
 	}
 }
 
-// Gist returns the start of what the sentence leaves out, which may be the agent's words.
-func (s summary) Gist() string {
-	const longest = 140
-	var parts []string
-	if s.IsMail() {
-		parts = []string{strings.Join(s.Recipients(), ", "), s.Mail(request.Subject)[0]}
-	} else if s.Tool == push.ToolName && s.Fields != nil {
-		parts = []string{s.Fields[0].Value}
-	} else {
-		for _, f := range s.Fields {
-			if line, _, _ := strings.Cut(f.Value, "\n"); f.Quoted && f.Name != "headers" && line != "" && len(parts) < 2 {
-				parts = append(parts, line)
-			}
+// ref returns the ref of a push, or "".
+func (s summary) ref() string {
+	if s.Tool != push.ToolName || s.Fields == nil {
+		return ""
+	}
+	return s.Fields[0].Value
+}
+
+// particulars returns what tells it from others with the same sentence.
+func (s summary) particulars() (parts []string) {
+	switch {
+	case s.IsMail():
+		return []string{strings.Join(s.Recipients(), ", "), s.Mail(request.Subject)[0]}
+	case s.ref() != "":
+		return []string{s.ref()}
+	case s.IsQuestion() && s.Fields != nil:
+		return []string{strings.Join(strings.Fields(s.Fields[0].Value), " ")}
+	}
+	for _, f := range s.Fields {
+		line, _, _ := strings.Cut(f.Value, "\n")
+		if _, err := strconv.ParseFloat(line, 64); line != "" && f.Name != "headers" && (f.Quoted || err == nil) {
+			parts = append(parts, strings.TrimPrefix(f.Name, "body.")+": "+line)
 		}
 	}
-	gist, left := strings.Join(parts, " · "), longest
+	if parts == nil {
+		for _, f := range s.Files {
+			parts = append(parts, path.Base(f.Name))
+		}
+	}
+	return slices.Compact(parts)
+}
+
+// Gist returns the start of its particulars, which may be the agent's words.
+func (s summary) Gist() string {
+	const longest = 100
+	gist, left := strings.Join(s.particulars(), " · "), longest
 	for i := range gist {
 		if left--; left < 0 {
 			return gist[:i] + "…"

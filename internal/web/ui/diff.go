@@ -103,7 +103,7 @@ func (d *differ) read(line []byte) (Row, []byte) {
 	switch {
 	case d.last == rowHeader && len(line) > 0: // Its author can make it look like any other line.
 		return Row{Kind: rowHeader}, line
-	case inCommit && len(line) == 0:
+	case len(line) == 0 && d.oldLeft <= 0 && d.newLeft <= 0:
 		return Row{Kind: rowTitle}, nil
 	case inCommit && has("    "):
 		return Row{Kind: rowMessage}, line[len("    "):]

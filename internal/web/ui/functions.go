@@ -45,7 +45,7 @@ func functions(language string) template.FuncMap {
 		"line":  func(s any) template.HTML { return "<bdi>" + visible(fmt.Sprintf("%s", s), "") + "</bdi>" },
 		"plain": func(s any) string { return render.Line(fmt.Sprintf("%s", s)) },
 		// own shows a sentence that porta wrote in English, around values that it did not.
-		"own": func(s string) template.HTML { return visible(retell(language, s), "") },
+		"own": func(s string) template.HTML { return sentence(retell(language, s)) },
 		// The script rewrites when as "5 minutes ago", and at in the reader's time zone.
 		"when": func(t time.Time) template.HTML { return instant(t, "relative") },
 		"at":   func(t time.Time) template.HTML { return instant(t, "local") },
@@ -70,6 +70,19 @@ func visible(s, keep string) template.HTML {
 		shown = i + size
 	}
 	return template.HTML(out.String() + template.HTMLEscapeString(s[shown:]))
+}
+
+// sentence is visible for a sentence, whose addresses and ids it sets back so that its words stand out.
+func sentence(s string) template.HTML {
+	const shortestID = 12
+	words := strings.Split(s, " ")
+	for i, word := range words {
+		token := strings.TrimRight(word, ".,")
+		if words[i] = string(visible(word, "")); strings.Contains(token, "/") || len(token) >= shortestID && strings.Trim(token, "0123456789abcdef") == "" {
+			words[i] = `<span class="token">` + string(visible(token, "")) + "</span>" + word[len(token):]
+		}
+	}
+	return template.HTML(strings.Join(words, " "))
 }
 
 func instant(t time.Time, style string) template.HTML {
