@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"porta/test/browser"
+	"porta/test/database"
 	"porta/test/rig"
 	"porta/test/served"
 )
@@ -157,22 +158,24 @@ command = ["sh", "-c", "echo once >> ` + effects + `; kill -9 $$"]`)
 	w.Porta("log", "verify").OK()
 }
 
-func TestLongInboxIsPagedAndFiltered(t *testing.T) {
+func TestLongInboxFollowsAnotherReplica(t *testing.T) {
 	t.Parallel()
 	g := served.Start(rig.New(t), `
+serve.database      = "`+database.Postgres(t)+`"
 profiles.chat.tools = ["refund"]
 [tools.refund]
 args     = { cents = "int", note = "line" }
 command  = ["true"]
 approver = "staff"`+served.NoLimits)
-	accounts := []served.Conversation{g.Open("A-1", "chat"), g.Open("A-2", "chat")}
+	b, other := browser.Owner(g).Says("Nothing is waiting"), g.Replica()
+	accounts := []served.Conversation{other.Open("A-1", "chat"), other.Open("A-2", "chat")}
 	var made []string
 	for i := range 60 {
 		note := fmt.Sprintf("Outage %d", i)
 		accounts[i/45].Call("refund", served.Object{"cents": 100, "note": note}).Is("waiting")
 		made = append(made, "cents: 100 · note: "+note)
 	}
-	b := browser.Owner(g).Says("60 requests wait")
+	b.Says("60 requests wait")
 	wantTexts(b, ".group h2", "Account A-1", "Account A-2")
 	wantTexts(b, ".gist", made[:50]...)
 	wantTexts(b.Follow("[rel=next]"), ".gist", made[50:]...)

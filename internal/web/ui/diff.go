@@ -30,7 +30,9 @@ type Block struct {
 	// Header is a commit's.
 	Header, Rows []Row
 
-	listed bool
+	listed bool // It is in Blocks.
+	// announced says that a "diff" line began it, and named that its "+++" line has passed.
+	announced, named bool
 }
 
 // Row is a line, or a piece of a long one.
@@ -126,9 +128,12 @@ func (d *differ) read(line []byte) (Row, []byte) {
 		return Row{Kind: rowHeader}, line
 	case has("diff "):
 		d.beginFile(fileName(string(line)))
+		d.block.announced = true
 		return Row{Kind: rowTitle}, line
-	case d.last != rowHunk && d.repeatsTitle(string(line)):
-		return Row{Kind: rowTitle}, nil
+	case has("--- ") || has("+++ "):
+		return Row{Kind: d.side(strings.TrimSuffix(string(line), "\t"))}, line
+	case has("index ") && len(bytes.Trim(line[len("index "):], "0123456789abcdef. ")) == 0:
+		return Row{Kind: rowTitle}, line
 	default:
 		return Row{Kind: rowNote}, line
 	}
@@ -149,12 +154,21 @@ func (d *differ) beginFile(name string) {
 	}
 }
 
-func (d *differ) repeatsTitle(line string) bool {
-	if ids, found := strings.CutPrefix(line, "index "); found {
-		return strings.Trim(ids, "0123456789abcdef. ") == ""
+// side reads the line that names a file as it was, or as it will be. With no "diff" line before it, the first begins the file.
+func (d *differ) side(line string) RowKind {
+	const none = "/dev/null"
+	mark, name, _ := strings.Cut(line, " ")
+	if mark == "---" && (d.block.File == "" || d.block.named) {
+		d.beginFile(name)
 	}
-	mark, name, _ := strings.Cut(strings.TrimSuffix(line, "\t"), " ")
-	return d.block.File != "" && (mark == "---" || mark == "+++") && (name == "/dev/null" || sideless(name) == d.block.File)
+	b := d.block
+	if b.named = mark == "+++"; b.named && b.File == none {
+		b.File = name
+	}
+	if name == none && b.announced || name != none && (name == b.File || sideless(name) == b.File) {
+		return rowTitle
+	}
+	return rowNote
 }
 
 // sideless returns a name without the folder that tells the two sides of a diff apart.

@@ -59,6 +59,13 @@ diff --git a/g b/h
 old mode 100644
 --- a/elsewhere
 index of things
++++ b/h
+--- /dev/null
++++ /work/new
+@@ -0,0 +1 @@
++text
+--- /work/old
++++ /work/moved
 `
 	d, err := pagerAt(1).Diff(strings.NewReader(patch))
 	if err != nil {
@@ -87,7 +94,14 @@ note 0 0 \ No newline at end of file
 [a/g b/h +0 -0]
 note 0 0 old mode 100644
 note 0 0 --- a/elsewhere
-note 0 0 index of things`
+note 0 0 index of things
+note 0 0 +++ b/h
+[/work/new +1 -0]
+note 0 0 --- /dev/null
+hunk 0 0 @@ -0,0 +1 @@
+added 0 1 +text
+[/work/old +0 -0]
+note 0 0 +++ /work/moved`
 	if got := strings.Join(got, "\n"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
