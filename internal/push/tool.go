@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"porta/internal/config"
 	"porta/internal/gitrepo"
@@ -54,7 +55,11 @@ type update struct {
 }
 
 // claim names a request's stage. Only a real push makes one, so arguments cannot be made up.
-func claim(args json.RawMessage) string { return request.Digest(args) }
+func claim(args json.RawMessage) string {
+	frozen := jsontext.Value(args).Clone()
+	_ = frozen.Format() // Spells each string as a stored request does. What is not JSON names no stage.
+	return request.Digest(frozen)
+}
 
 // Tool pushes one ref, after approval.
 type Tool struct {
