@@ -142,6 +142,9 @@ func (p *requestPage) Where() string {
 	return cmp.Or(some(p.Recipients()), p.Destination)
 }
 
+// ReasonLines returns why it ended, which may be a tool's many lines.
+func (p *requestPage) ReasonLines() []string { return strings.Split(p.Reason, "\n") }
+
 // NewPlaces names the destinations that were never approved before.
 func (p *requestPage) NewPlaces() string { return some(p.Unfamiliar) }
 

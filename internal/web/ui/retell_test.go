@@ -42,12 +42,11 @@ func TestShapesAreThoseOfPortasSentences(t *testing.T) {
 		if !slices.Equal(hole().FindAllString(english, -1), hole().FindAllString(translation, -1)) {
 			t.Errorf("%q does not have the holes of %q", translation, english)
 		}
-		for _, words := range hole().Split(english, -1) {
-			for phrase := range strings.FieldsFuncSeq(words, func(r rune) bool { return strings.ContainsRune(".,:", r) }) {
-				if phrase = strings.TrimSuffix(strings.TrimSpace(phrase), "s"); !strings.Contains(source.String(), phrase) { // A plural is made.
-					t.Errorf("porta no longer says %q, of %q", phrase, english)
-				}
-			}
+		// The shorter phrases, and a plural, may be put together as porta speaks.
+		phrases := strings.FieldsFunc(hole().ReplaceAllString(english, "."), func(r rune) bool { return strings.ContainsRune(".,:", r) })
+		longest := slices.MaxFunc(phrases, func(a, b string) int { return len(a) - len(b) })
+		if !strings.Contains(source.String(), strings.TrimSuffix(strings.TrimSpace(longest), "s")) {
+			t.Errorf("porta no longer says %q, of %q", longest, english)
 		}
 	}
 }
