@@ -159,8 +159,8 @@ tools.mail = { args = { to = "text", subject = "text", body = "text", note = "te
 		git push origin "HEAD:refs/heads/<img>$(printf '\342\200\256')"`)
 	planted := queued(w, `cp hostile .git/hooks/`+oddName)
 
-	b.Go("/inbox").Check("hostile-inbox")
-	showsAsText(1)
+	b.Go("/inbox").Says(markup + `\u202egnp.exe`).Check("hostile-inbox") // Which has only the start.
+	showsAsText(0)
 	for path, times := range map[string]int{"/requests/" + question: 1, call: 2, push: 4, planted: 1} {
 		b.Go(path)
 		showsAsText(times)
@@ -176,9 +176,9 @@ tools.mail = { args = { to = "text", subject = "text", body = "text", note = "te
 	b.Go("/requests/" + question)
 	showsAsText(2)
 
-	// The control: were it put in as markup, the browser would make something of it.
-	if !browser.Eval[bool](b, `new DOMParser().parseFromString(%s, "text/html").images.length === 1`, hostile) {
-		t.Error("the text is harmless")
+	// The control: the text reached porta as it is, and it is the page that makes it harmless.
+	if raw := rig.Decode[struct{ Args struct{ Body string } }](w.Porta("show", mail, "--json")).Args.Body; raw != hostile {
+		t.Errorf("the request holds %q", raw)
 	}
 }
 
