@@ -139,23 +139,14 @@ func (p *requestPage) Where() string {
 	if strings.Contains(p.Sentence, p.Destination) && !p.IsMail() {
 		return p.ref()
 	}
-	return cmp.Or(some(p.Recipients()), p.Destination)
+	return cmp.Or(some(p.Recipients(), ", ", 400), p.Destination)
 }
 
 // ReasonLines returns why it ended, which may be a tool's many lines.
 func (p *requestPage) ReasonLines() []string { return strings.Split(p.Reason, "\n") }
 
 // NewPlaces names the destinations that were never approved before.
-func (p *requestPage) NewPlaces() string { return some(p.Unfamiliar) }
-
-// some lists the first few of what the fields show whole.
-func some(items []string) string {
-	const few = 10
-	if len(items) > few {
-		return fmt.Sprintf("%s (+%d)", strings.Join(items[:few], ", "), len(items)-few)
-	}
-	return strings.Join(items, ", ")
-}
+func (p *requestPage) NewPlaces() string { return some(p.Unfamiliar, ", ", 400) }
 
 // file sends one of a request's files to be saved, never to be shown.
 func (s *server) file(x *visit, r *request.Request) error {

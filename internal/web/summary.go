@@ -130,13 +130,15 @@ func (s summary) particulars() (parts []string) {
 }
 
 // Gist returns the start of its particulars, which may be the agent's words.
-func (s summary) Gist() string {
-	const longest = 100
-	gist, left := strings.Join(s.particulars(), " · "), longest
-	for i := range gist {
-		if left--; left < 0 {
-			return gist[:i] + "…"
+func (s summary) Gist() string { return some(s.particulars(), " · ", 100) }
+
+// some returns the first characters of a list that is shown whole elsewhere.
+func some(items []string, separator string, characters int) string {
+	list := strings.Join(items, separator)
+	for i := range list {
+		if characters--; characters < 0 {
+			return list[:i] + "…"
 		}
 	}
-	return gist
+	return list
 }
