@@ -37,6 +37,7 @@ type Copied struct {
 // all one gateway's. The open requests are then deleted here, so that none can execute in both places.
 func (db *DB) MoveTo(ctx context.Context, to *DB, g Gateway) (copied Copied, err error) {
 	const open = ` FROM requests WHERE state IN ('waiting', 'approved')`
+	var arrived bool
 	err = db.Update(ctx, func(from *Tx) error { // Nothing changes here meanwhile.
 		c, err := from.plan(ctx, to, g)
 		if err != nil {
@@ -58,6 +59,7 @@ func (db *DB) MoveTo(ctx context.Context, to *DB, g Gateway) (copied Copied, err
 		if err != nil {
 			return err
 		}
+		arrived = true
 		if _, err := from.exec(ctx, `DELETE`+open+` AND run = '' AND workspace = $1`, g.Workspace); err != nil {
 			return err
 		}
@@ -65,6 +67,9 @@ func (db *DB) MoveTo(ctx context.Context, to *DB, g Gateway) (copied Copied, err
 			Kind: audit.DatabaseCopied, Workspace: g.Workspace, Detail: fmt.Sprintf("to PostgreSQL, where its %d open requests are now", copied.Open),
 		})
 	})
+	if err != nil && arrived {
+		err = hint.With(fmt.Errorf("the copy is whole, but its open requests are still in SQLite too: %w", err), "deny them there, from another folder")
+	}
 	return copied, err
 }
 

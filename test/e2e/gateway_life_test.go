@@ -73,10 +73,14 @@ func TestNothingExecutesWhileAChangeAwaitsTrust(t *testing.T) {
 	s.Answer(c.Confirm, order.Request, "approve").Is(http.StatusOK, `"state":"done"`)
 }
 
+func TestAWorkspaceHasOneServerOnSQLite(t *testing.T) {
+	t.Parallel()
+	newShop(t, "").Porta("serve", "--listen", "127.0.0.1:0").Exits(1).Says("already being served")
+}
+
 func TestShutdownLetsCallsFinish(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, served.NoLimits)
-	s.Porta("serve", "--listen", "127.0.0.1:0").Exits(1).Says("already being served")
 	c := s.Open("A-1", "customer")
 	order, polled := c.Call("order", nil).Is("waiting"), make(chan served.Reply, 1)
 	go func() { polled <- s.Do(c.Agent, "GET", "/v1/outcomes/"+order.Request+"?wait=60", nil) }()

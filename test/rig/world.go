@@ -77,9 +77,15 @@ func (w *World) Must(err error) {
 	}
 }
 
+// AmendConfig is applied to each porta.toml that a test writes.
+var AmendConfig = func(_ *World, toml string) string { return toml }
+
 // Write makes a file and its folders. It is executable if it starts with "#!".
 func (w *World) Write(path, content string) {
 	w.Helper()
+	if path == "porta.toml" {
+		content = AmendConfig(w, content)
+	}
 	mode := os.FileMode(0o644)
 	if len(content) > 2 && content[:2] == "#!" {
 		mode = 0o755
