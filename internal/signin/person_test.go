@@ -93,15 +93,15 @@ func TestWhoMayAnswerWhat(t *testing.T) {
 		{".......y", in("reviewer", "content")},
 		{".......y", in("editor@example.com")},
 	} {
-		got := ""
+		var got []byte
 		for _, r := range requests {
 			refusal, refused := errors.AsType[*ui.Refusal](c.MayAnswer(r))
 			if !refused {
 				refusal = &ui.Refusal{}
 			}
-			got += map[int]string{0: "y", 403: "o", 404: "."}[refusal.Status]
+			got = append(got, map[int]byte{0: 'y', 403: 'o', 404: '.'}[refusal.Status])
 		}
-		if got != c.want || c.MayWatch() != (c.IsOwner() || c.Name == "auditor") || (c.Approvers() == nil) != c.IsOwner() {
+		if string(got) != c.want || c.MayWatch() != (c.IsOwner() || c.Name == "auditor") || (c.Approvers() == nil) != c.IsOwner() {
 			t.Errorf("%+v: got %s, want %s", c.Person, got, c.want)
 		}
 	}

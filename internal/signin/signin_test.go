@@ -164,11 +164,18 @@ func (v *visitor) signs(id, hash string) string {
 	return v.answer(v.Sign, "/approval", "request", id, "hash", hash)
 }
 
-func (v *visitor) approve(id, signature string) *httptest.ResponseRecorder {
-	return v.do("POST", "/approve/"+id, "hash", id, "passkey", signature)
+func (v *visitor) approveR1(signature string) *httptest.ResponseRecorder {
+	return v.do("POST", "/approve/r1", "hash", "r1", "passkey", signature)
 }
 
-func (v *visitor) isIn() bool { return v.do("GET", "/account").Code == http.StatusOK }
+// isIn asks both replicas, which must agree.
+func (v *visitor) isIn() bool {
+	one, other := v.do("GET", "/account").Code, v.do("GET", "/account").Code
+	if one != other {
+		v.Errorf("one replica answers %d, and the other %d", one, other)
+	}
+	return one == http.StatusOK
+}
 
 // onlyOnce tries something many times at once, on both replicas.
 func (s *site) onlyOnce(what string, try func(i int) *httptest.ResponseRecorder) {
@@ -200,7 +207,7 @@ func TestLinksAndSignaturesWorkOnceAcrossReplicas(t *testing.T) {
 
 		v.enrol(s.link("")) // It keeps no count, so only the challenge stands in the way.
 		approval, signIn := v.signs("r1", "r1"), v.answer(v.Sign, "/signin")
-		s.onlyOnce("an approval", func(int) *httptest.ResponseRecorder { return v.approve("r1", approval) })
+		s.onlyOnce("an approval", func(int) *httptest.ResponseRecorder { return v.approveR1(approval) })
 		s.onlyOnce("a sign-in", func(int) *httptest.ResponseRecorder { return v.do("POST", "/signin", "passkey", signIn) })
 	})
 }
@@ -209,16 +216,16 @@ func TestASignatureApprovesOnlyWhatItNames(t *testing.T) {
 	eachSite(t, func(s *site) {
 		v, other := s.visitor().enrol(s.link("")), s.visitor().enrol(s.link(""))
 		for _, signature := range []string{v.signs("r2", "r1"), v.signs("r1", "r2"), v.answer(v.Sign, "/signin"), other.signs("r1", "r1")} {
-			v.wants(v.approve("r1", signature), 403, "for something else")
+			v.wants(v.approveR1(signature), 403, "for something else")
 		}
-		v.wants(v.approve("r1", ""), 403, "No passkey answered")
-		v.wants(v.approve("r1", v.answer(s.visitor().Sign, "/approval", "request", "r1", "hash", "r1")), 403, "not enrolled")
+		v.wants(v.approveR1(""), 403, "No passkey answered")
+		v.wants(v.approveR1(v.answer(s.visitor().Sign, "/approval", "request", "r1", "hash", "r1")), 403, "not enrolled")
 
 		right := v.signs("r1", "r1")
 		v.wants(v.do("POST", "/signin", "passkey", right), 403, "for something else")
 		v.wants(v.do("POST", "/approve/r1", "hash", "r2", "passkey", right), 409, "not what that page showed")
 		v.wants(v.do("POST", "/approve/r1", "hash", "r1", "passkey", right, formKeyField, other.formKey), 403, "no longer signed in")
-		v.wants(v.approve("r1", right), 200, "owner (passkey "+request.Digest(v.Credential)[:8]+")")
+		v.wants(v.approveR1(right), 200, "owner (passkey "+request.Digest(v.Credential)[:8]+")")
 	})
 }
 
@@ -278,10 +285,10 @@ func TestSessionsEnd(t *testing.T) {
 			"removing its key": func(*visitor) { _, err := RemovePasskeys(ctx, s.db, "removing its key", "owner"); s.must(err) },
 		} {
 			v := s.visitor().enrol(s.link(name))
-			if !v.isIn() || !v.isIn() {
-				s.Fatal("a replica does not know the session")
+			if !v.isIn() {
+				s.Fatal("the session never began")
 			}
-			if end(v); v.isIn() || v.isIn() {
+			if end(v); v.isIn() {
 				s.Errorf("the session outlives %s", name)
 			}
 		}

@@ -20,12 +20,12 @@ type mailroom struct {
 	toml, outbox string
 }
 
-func newMailroom(t *testing.T, more string) mailroom {
+func newMailroom(t *testing.T) mailroom {
 	t.Helper()
 	w := rig.New(t)
 	tool, outbox := w.MailTool()
 	w.Write(outbox, "")
-	return mailroom{served.Start(w, more+tool), more + tool, outbox}
+	return mailroom{served.Start(w, tool), tool, outbox}
 }
 
 // ask makes a request, and returns its id.
@@ -51,7 +51,7 @@ func leaveOpen(b *browser.Tab, id string) *browser.Tab {
 
 func TestTheOwnerEnrolsFromThePrintedLinkAndSignsAnApproval(t *testing.T) {
 	t.Parallel()
-	m := newMailroom(t, "")
+	m := newMailroom(t)
 	m.Eventually("the link and its QR code are printed", func() bool { return strings.Contains(m.Messages(), "█▀") })
 	link, id := regexp.MustCompile(`http://localhost:\d+/enrol#\w+`).FindString(m.Messages()), m.ask("Plans")
 
@@ -81,7 +81,7 @@ func TestTheOwnerEnrolsFromThePrintedLinkAndSignsAnApproval(t *testing.T) {
 
 func TestAUsedLinkEnrolsNobody(t *testing.T) {
 	t.Parallel()
-	m := newMailroom(t, "")
+	m := newMailroom(t)
 	link := browser.Link(m.Gateway, "phone")
 	first, second := browser.New(m.World, browser.Pages(m.Gateway)), browser.New(m.World, browser.Pages(m.Gateway))
 	first.AddAuthenticator()
@@ -102,7 +102,7 @@ func TestAUsedLinkEnrolsNobody(t *testing.T) {
 
 func TestAStalePageAndASecondTabSignInVain(t *testing.T) {
 	t.Parallel()
-	m := newMailroom(t, "")
+	m := newMailroom(t)
 	b := browser.Owner(m.Gateway)
 
 	denied := m.ask("Denied")
@@ -150,7 +150,7 @@ func formOfApproval(b *browser.Tab, id string) map[string]string {
 
 func TestAReplayedAssertionApprovesNothing(t *testing.T) {
 	t.Parallel()
-	m := newMailroom(t, "")
+	m := newMailroom(t)
 	b, id := browser.Owner(m.Gateway), m.ask("Plans")
 	refused := func(id string, form map[string]string) {
 		t.Helper()
@@ -181,7 +181,7 @@ func TestAReplayedAssertionApprovesNothing(t *testing.T) {
 
 func TestLoopbackGrantsNothing(t *testing.T) {
 	t.Parallel()
-	m := newMailroom(t, "")
+	m := newMailroom(t)
 	id := m.ask("Plans")
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	for route, want := range map[string]int{
