@@ -140,9 +140,9 @@ func TestWordsAndScopes(t *testing.T) {
 		must(t, db.Record(t.Context(),
 			audit.Event{
 				TraceID: "t1", Kind: audit.CallRefused, Account: "A-12", Tool: "reboot_router",
-				Call: audit.Call{Profile: "customer", Excerpt: `{"note":"a\nConfiguração"}`}.Encode(),
+				Call: (&audit.Call{Profile: "customer", Excerpt: `{"note":"a\nConfiguração"}`}).Encode(),
 			},
-			audit.Event{TraceID: "t2", Kind: audit.CallAllowed, Account: "A-1", Call: audit.Call{Profile: "billing"}.Encode()},
+			audit.Event{TraceID: "t2", Kind: audit.CallAllowed, Account: "A-1", Call: (&audit.Call{Profile: "billing"}).Encode()},
 			audit.Event{TraceID: "t3", Kind: audit.CallRefused, Account: "owner"},
 			audit.Event{TraceID: "t4", Kind: audit.NetworkRefused, Run: "r", Subject: "cdn.example.com"},
 			audit.Event{TraceID: "t5", Kind: audit.TokenCreated},
