@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/network"
+	"golang.org/x/sys/unix"
 
 	"porta/internal/audit"
 	"porta/internal/policy"
@@ -57,8 +58,8 @@ type busyDesk struct {
 }
 
 func newBusyDesk(w *rig.World, toml string, db *store.DB) *busyDesk {
-	d := &busyDesk{Gateway: served.Start(w, toml)}
-	d.fillLog(db)
+	d := &busyDesk{oldestTrace: fillLog(w, db)}
+	d.Gateway = served.Start(w, toml)
 	var all sync.WaitGroup
 	for part := range 16 {
 		all.Go(func() {
@@ -78,17 +79,22 @@ func newBusyDesk(w *rig.World, toml string, db *store.DB) *busyDesk {
 		w.Write(fmt.Sprintf("articles/%d.md", i), fmt.Sprintf("# Article %d\n\nIts text.\n", i))
 	}
 	w.Approve(w.Porta("docs", "add", "public", "articles").Exits(75).Line()).OK()
+	return d
+}
 
+// restart leaves a server that has nothing in its memory, and signs in to it.
+func (d *busyDesk) restart() {
+	d.Stop()
+	d.Gateway = d.Replica()
 	tab := browser.Owner(d.Gateway)
 	for _, cookie := range browser.Call(tab, network.GetCookies, network.GetCookiesParams{}).Cookies {
 		d.cookie += cookie.Name + "=" + cookie.Value + "; "
 	}
 	tab.Go("/healthz") // Where it asks for nothing more.
-	return d
 }
 
 // fillLog writes a month of calls, of which a tenth were refused.
-func (d *busyDesk) fillLog(db *store.DB) {
+func fillLog(w *rig.World, db *store.DB) (oldestTrace string) {
 	const month, batch = 30 * 24 * time.Hour, 10_000
 	random, start := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-month)
 	tools := []string{"search", "search", "list_routers", "balance", "read_notice", "open_ticket", "reboot_router"}
@@ -96,7 +102,7 @@ func (d *busyDesk) fillLog(db *store.DB) {
 	var events []audit.Event
 	for i := range logLines {
 		e := audit.Event{
-			Time: start.Add(month / logLines * time.Duration(i)), TraceID: audit.NewTraceID(), Workspace: d.Workspace,
+			Time: start.Add(month / logLines * time.Duration(i)), TraceID: audit.NewTraceID(), Workspace: w.Workspace,
 			Kind: audit.CallAllowed, Decision: policy.Allow, Rule: "effect", Detail: "it only reads",
 			Account: fmt.Sprint("A-", random.IntN(accounts)), Tool: tools[random.IntN(len(tools))],
 		}
@@ -107,15 +113,16 @@ func (d *busyDesk) fillLog(db *store.DB) {
 			call.Checks = []policy.Check{{Rule: "require", Source: "router.account == caller.account", Values: []string{`router.account = "A-2"`}, Result: "false"}}
 		}
 		if e.Call = call.Encode(); i == 0 {
-			d.oldestTrace = e.TraceID
+			oldestTrace = e.TraceID
 		} else if i%5000 == 0 {
 			e = audit.Event{Time: e.Time, Workspace: e.Workspace, Account: e.Account, Kind: audit.AlertFired, Rule: "quota", Detail: "a quota has stopped a call"}
 		}
 		if events = append(events, e); len(events) == batch {
-			d.Must(db.Record(d.Context(), events...))
+			w.Must(db.Record(w.Context(), events...))
 			events = events[:0]
 		}
 	}
+	return oldestTrace
 }
 
 // night gives the server many runs, and returns the address of the last, a real one of 25 steps. The first has a diff of 50,000 lines.
@@ -149,13 +156,14 @@ func (d *busyDesk) get(path string) (body string, took time.Duration) {
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	if d.Must(err); response.StatusCode != http.StatusOK {
-		d.Fatalf("%s gives %d: %.300s", path, response.StatusCode, content)
+		d.Errorf("%s gives %d: %.300s", path, response.StatusCode, content)
 	}
 	return string(content), time.Since(began)
 }
 
 // awaitIndex opens the log for the first time, and looks again until it has all been read.
-func (d *busyDesk) awaitIndex(b *testing.B) {
+func (d *busyDesk) awaitIndex() {
+	d.restart()
 	var slowest time.Duration
 	began, before := time.Now(), d.residentMB()
 	for body := "has yet to read"; strings.Contains(body, "has yet to read"); time.Sleep(250 * time.Millisecond) {
@@ -163,9 +171,8 @@ func (d *busyDesk) awaitIndex(b *testing.B) {
 		body, took = d.get("/log")
 		slowest = max(slowest, took)
 	}
-	b.ReportMetric(time.Since(began).Seconds(), "index-s")
-	b.ReportMetric(d.residentMB()-before, "index-MB")
-	b.ReportMetric(slowest.Seconds()*1000, "slowest-while-indexing-ms")
+	fmt.Printf("indexing took %.1f s, %.1f s of CPU and %.0f MB; meanwhile the slowest page took %v\n",
+		time.Since(began).Seconds(), d.cpu().Seconds(), d.residentMB()-before, slowest.Round(time.Millisecond))
 }
 
 func (d *busyDesk) residentMB() float64 {
@@ -174,6 +181,13 @@ func (d *busyDesk) residentMB() float64 {
 	_, err := fmt.Sscan(status, &kB)
 	d.Must(err)
 	return kB / 1000
+}
+
+// cpu returns the processor time that the server has used.
+func (d *busyDesk) cpu() time.Duration {
+	var used unix.Timespec
+	d.Must(unix.ClockGettime(int32(^d.Process().Pid<<3|2), &used)) // The clock that clock_getcpuclockid names.
+	return time.Duration(used.Nano())
 }
 
 // A timedPage must say something, so that a quick wrong page does not pass.
@@ -210,28 +224,30 @@ func (d *busyDesk) pages() []timedPage {
 
 // time reports the median of each page, and fails if one is over the budget.
 func (d *busyDesk) time(b *testing.B, pages []timedPage) {
-	var table strings.Builder
+	const tenth = time.Millisecond / 10
 	for _, page := range pages {
-		took := make([]time.Duration, 11)
+		took, wrong, before := make([]time.Duration, 11), false, d.cpu()
 		for i := range took {
 			var body string
 			if body, took[i] = d.get(page.path); !strings.Contains(body, page.says) {
-				b.Fatalf("%s does not say %q", page.path, page.says)
+				wrong = true
 			}
+		}
+		if wrong {
+			b.Errorf("%s does not say %q", page.path, page.says)
 		}
 		slices.Sort(took)
 		median := took[len(took)/2]
 		b.ReportMetric(median.Seconds()*1000, page.name+"-ms")
-		fmt.Fprintf(&table, "%-20s fastest %-8v median %-8v slowest %v\n", page.name,
-			took[0].Round(100*time.Microsecond), median.Round(100*time.Microsecond), took[len(took)-1].Round(100*time.Microsecond))
+		fmt.Printf("%-20s fastest %-8v median %-8v slowest %-8v server's CPU %v\n", page.name,
+			took[0].Round(tenth), median.Round(tenth), took[len(took)-1].Round(tenth), ((d.cpu() - before) / time.Duration(len(took))).Round(tenth))
 		if median >= pageBudget {
 			b.Fail()
 		}
 	}
-	exported, took := d.get("/log.csv")
-	b.ReportMetric(float64(strings.Count(exported, "\n"))/took.Seconds(), "csv-lines/s")
+	exported, took := d.get("/log.csv?show=refuse")
+	fmt.Printf("the export of %d refusals took %.1f s\n", strings.Count(exported, "\n")-1, took.Seconds())
 	b.ReportMetric(0, "ns/op")
-	fmt.Print(table.String()) // A benchmark's log would be cut short.
 }
 
 // BenchmarkPages serves each page with a million lines in the log and 10,000 requests waiting. Run it with -benchtime 1x.
@@ -245,7 +261,7 @@ func BenchmarkPages(b *testing.B) {
 		defer db.Close()
 		d := newBusyDesk(w, pagesConfig+codex.Config(m), db)
 		run := d.night(db, codex, m)
-		d.awaitIndex(b)
+		d.awaitIndex()
 		d.time(b, append(d.pages(),
 			timedPage{"runs", "/runs", "Work."},
 			timedPage{"run", run, "25 steps"},
@@ -260,7 +276,7 @@ func BenchmarkPages(b *testing.B) {
 		w.Must(err)
 		defer db.Close()
 		d := newBusyDesk(w, fmt.Sprintf("[serve]\ndatabase = %q\n", address)+pagesConfig, db)
-		d.awaitIndex(b)
+		d.awaitIndex()
 		d.time(b, d.pages())
 	})
 }
