@@ -141,17 +141,16 @@ func (h *history) String() string {
 	for _, c := range h.calls {
 		effects += len(c.effects)
 	}
-	text := fmt.Sprintf("%d calls, %d effects, %d requests", len(h.calls), effects, total)
+	text := fmt.Appendf(nil, "%d calls, %d effects, %d requests", len(h.calls), effects, total)
 	for _, state := range slices.Sorted(maps.Keys(states)) {
-		text += fmt.Sprintf(", %d %s", states[state], state)
+		text = fmt.Appendf(text, ", %d %s", states[state], state)
 	}
-	return text
+	return string(text)
 }
 
 // control forges a sound history in one way at a time, and fails the test unless the model objects to each.
 func (h *history) control(tb testing.TB) {
 	tb.Helper()
-	sample := &history{calls: h.calls[:min(len(h.calls), 5000)]}
 	had := func(c *call) { c.effects = []effect{{c.order, c.tool.name, true}} }
 	done := func(c *call) bool { return c.tool.asked && slices.Contains(c.told, request.Done) }
 	for _, forgery := range []struct {
@@ -169,7 +168,7 @@ func (h *history) control(tb testing.TB) {
 		{logged, done, func(c *call) { c.stored = []stored{{c.request, request.Done, c.stored[0].logged[1:]}} }},
 	} {
 		forged := &history{}
-		for _, c := range sample.calls {
+		for _, c := range h.calls[:min(len(h.calls), 5000)] {
 			if c = new(*c); forgery.of(c) {
 				forgery.forge(c)
 			}

@@ -24,8 +24,11 @@ type gauge struct {
 	warmUp time.Duration
 }
 
+// settled is the shortest soak that says anything of memory or of speed.
+const settled = 5 * time.Minute
+
 var gauges = []gauge{
-	{"MiB resident", resident, 2, 5 * time.Minute},
+	{"MiB resident", resident, 2, settled},
 	{"descriptors", descriptors, 16, 0},
 	{"goroutines", goroutines, 16, 0},
 }
@@ -94,7 +97,6 @@ func TestSoak(t *testing.T) {
 	c := start(rig.New(t))
 	var calls, interval atomic.Int64
 	turns := time.NewTicker(time.Hour)
-	defer turns.Stop()
 	c.pace = func() {
 		if calls.Add(1); interval.Load() > 0 {
 			<-turns.C
@@ -127,6 +129,9 @@ func TestSoak(t *testing.T) {
 		if t.Log(s); *soak >= s.warmUp && !s.flat() {
 			t.Errorf("replica %d: %s are not flat", s.replica+1, s.name)
 		}
+	}
+	if *soak >= settled && held < 0.45*peak {
+		t.Errorf("the servers slowed to %.0f calls a second", held)
 	}
 	c.judge(c.World, c.db)
 	t.Logf("%v at %.0f calls a second, %.0f%% of the peak: %v", *soak, held, 100*held/peak, c.history)

@@ -10,34 +10,34 @@ import (
 )
 
 // Home gives the test a scratch home, whose git knows only the owner's name, and returns it.
-func Home(t testing.TB) string {
-	t.Helper()
-	home, err := filepath.EvalSymlinks(t.TempDir())
+func Home(tb testing.TB) string {
+	tb.Helper()
+	home, err := filepath.EvalSymlinks(tb.TempDir())
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
-	t.Setenv("HOME", home)
-	t.Setenv("XDG_CONFIG_HOME", home+"/.config")
-	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
-	t.Setenv("GIT_CONFIG_GLOBAL", home+"/.gitconfig")
+	tb.Setenv("HOME", home)
+	tb.Setenv("XDG_CONFIG_HOME", home+"/.config")
+	tb.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	tb.Setenv("GIT_CONFIG_GLOBAL", home+"/.gitconfig")
 	const config = "[user]\nname = Owner\nemail = owner@example.com\n[init]\ndefaultBranch = main\n[protocol]\nallow = always\n"
 	if err := os.WriteFile(home+"/.gitconfig", []byte(config), 0o600); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return home
 }
 
 // Sh runs a script that must succeed, and returns its output less the last line feed.
 // In it, "repo DIR" makes a repository with one commit.
-func Sh(t testing.TB, dir, script string) string {
-	t.Helper()
+func Sh(tb testing.TB, dir, script string) string {
+	tb.Helper()
 	const prelude = `repo() { git init -q "$1"; git -C "$1" commit -q --allow-empty -m "$1"; }` + "\n"
-	cmd := exec.CommandContext(t.Context(), "sh", "-ec", prelude+script)
+	cmd := exec.CommandContext(tb.Context(), "sh", "-ec", prelude+script)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%s\n%v: %s%s", script, err, out, &stderr)
+		tb.Fatalf("%s\n%v: %s%s", script, err, out, &stderr)
 	}
 	return strings.TrimSuffix(string(out), "\n")
 }
