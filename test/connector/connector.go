@@ -2,7 +2,6 @@
 package connector
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -23,7 +22,7 @@ type Client struct {
 	// Base is where the server answers.
 	Base     string `json:"-"`
 	Verifier string `json:"-"`
-	t        testing.TB
+	tb       testing.TB
 }
 
 // Tokens is the token endpoint's reply.
@@ -43,51 +42,51 @@ type Reply struct {
 }
 
 // Send makes one request with the default transport, and follows no redirect. Header is pairs of name and value.
-func Send(t testing.TB, method, address, body string, header ...string) Reply {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(body))
+func Send(tb testing.TB, method, address, body string, header ...string) Reply {
+	tb.Helper()
+	request, err := http.NewRequestWithContext(tb.Context(), method, address, strings.NewReader(body))
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	for i := 0; i < len(header); i += 2 {
 		request.Header.Set(header[i], header[i+1])
 	}
 	reply, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	defer reply.Body.Close()
-	var text bytes.Buffer
-	if _, err := io.Copy(&text, reply.Body); err != nil {
-		t.Fatal(err)
+	text, err := io.ReadAll(reply.Body)
+	if err != nil {
+		tb.Fatal(err)
 	}
-	return Reply{reply.StatusCode, reply.Header, text.String()}
+	return Reply{reply.StatusCode, reply.Header, string(text)}
 }
 
 // PostForm is Send for a form.
-func PostForm(t testing.TB, address string, form url.Values, header ...string) Reply {
-	t.Helper()
-	return Send(t, http.MethodPost, address, form.Encode(), append(header, "Content-Type", "application/x-www-form-urlencoded")...)
+func PostForm(tb testing.TB, address string, form url.Values, header ...string) Reply {
+	tb.Helper()
+	return Send(tb, http.MethodPost, address, form.Encode(), append(header, "Content-Type", "application/x-www-form-urlencoded")...)
 }
 
 // Known returns a client that does not register, because its id is the address of a document.
-func Known(t testing.TB, base, id string) *Client {
-	return &Client{ID: id, Base: base, Verifier: oauth2.GenerateVerifier(), t: t}
+func Known(tb testing.TB, base, id string) *Client {
+	return &Client{ID: id, Base: base, Verifier: oauth2.GenerateVerifier(), tb: tb}
 }
 
 // Register registers a client that authenticates by method, such as "none" or "client_secret_post".
-func Register(t testing.TB, base, method string) *Client {
-	t.Helper()
-	return RegisterAs(t, base, `{"client_name":"Chat","redirect_uris":["`+Callback+`"],"token_endpoint_auth_method":"`+method+`"}`)
+func Register(tb testing.TB, base, method string) *Client {
+	tb.Helper()
+	return RegisterAs(tb, base, `{"client_name":"Chat","redirect_uris":["`+Callback+`"],"token_endpoint_auth_method":"`+method+`"}`)
 }
 
 // RegisterAs is Register with the whole of the client's metadata, as JSON.
-func RegisterAs(t testing.TB, base, metadata string) *Client {
-	t.Helper()
-	reply := Send(t, http.MethodPost, base+"/oauth/register", metadata, "Content-Type", "application/json")
-	c := Known(t, base, "")
+func RegisterAs(tb testing.TB, base, metadata string) *Client {
+	tb.Helper()
+	reply := Send(tb, http.MethodPost, base+"/oauth/register", metadata, "Content-Type", "application/json")
+	c := Known(tb, base, "")
 	if err := json.Unmarshal([]byte(reply.Body), c); err != nil || reply.Status != http.StatusCreated {
-		t.Fatalf("registering: %v", reply)
+		tb.Fatalf("registering: %v", reply)
 	}
 	return c
 }
@@ -108,61 +107,61 @@ func changed(values url.Values, changes []string) url.Values {
 }
 
 // Consent passes the consent page at an address with a code from porta consent, and returns what the client is sent.
-func Consent(t testing.TB, authorization, code string) url.Values {
-	t.Helper()
-	reply := PostForm(t, authorization, url.Values{"code": {code}})
+func Consent(tb testing.TB, authorization, code string) url.Values {
+	tb.Helper()
+	reply := PostForm(tb, authorization, url.Values{"code": {code}})
 	to, err := url.Parse(reply.Header.Get("Location"))
 	if err != nil || reply.Status != http.StatusSeeOther {
-		t.Fatalf("consenting: %v", reply)
+		tb.Fatalf("consenting: %v", reply)
 	}
 	return to.Query()
 }
 
 // Exchange trades an authorization code for tokens. Changes is as for Authorization.
 func (c *Client) Exchange(code string, changes ...string) Tokens {
-	c.t.Helper()
+	c.tb.Helper()
 	return c.token(url.Values{"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {Callback}, "code_verifier": {c.Verifier}}, changes)
 }
 
 // Refresh trades a refresh token for tokens.
 func (c *Client) Refresh(refresh string, changes ...string) Tokens {
-	c.t.Helper()
+	c.tb.Helper()
 	return c.token(url.Values{"grant_type": {"refresh_token"}, "refresh_token": {refresh}}, changes)
 }
 
 // Revoke asks for a token to be revoked.
 func (c *Client) Revoke(text string) Reply {
-	c.t.Helper()
+	c.tb.Helper()
 	return c.post("/oauth/revoke", url.Values{"token": {text}}, nil)
 }
 
 func (c *Client) token(form url.Values, changes []string) Tokens {
-	c.t.Helper()
+	c.tb.Helper()
 	reply := c.post("/oauth/token", form, changes)
 	tokens := Tokens{Status: reply.Status}
 	if err := json.Unmarshal([]byte(reply.Body), &tokens); err != nil {
-		c.t.Fatalf("the token endpoint: %v", reply)
+		c.tb.Fatalf("the token endpoint: %v", reply)
 	}
 	return tokens
 }
 
 func (c *Client) post(path string, form url.Values, changes []string) Reply {
-	c.t.Helper()
-	return PostForm(c.t, c.Base+path, changed(form, append([]string{"client_id", c.ID, "client_secret", c.Secret}, changes...)))
+	c.tb.Helper()
+	return PostForm(c.tb, c.Base+path, changed(form, append([]string{"client_id", c.ID, "client_secret", c.Secret}, changes...)))
 }
 
 // SignIn passes the consent page with a code from porta consent, and returns the client's first tokens.
 func (c *Client) SignIn(code string) Tokens {
-	c.t.Helper()
-	tokens := c.Exchange(Consent(c.t, c.Authorization(), code).Get("code"))
+	c.tb.Helper()
+	tokens := c.Exchange(Consent(c.tb, c.Authorization(), code).Get("code"))
 	if tokens.Access == "" {
-		c.t.Fatalf("signing in: %+v", tokens)
+		c.tb.Fatalf("signing in: %+v", tokens)
 	}
 	return tokens
 }
 
 // SignIn is the whole flow, for a new client with no secret.
-func SignIn(t testing.TB, base, code string) Tokens {
-	t.Helper()
-	return Register(t, base, "none").SignIn(code)
+func SignIn(tb testing.TB, base, code string) Tokens {
+	tb.Helper()
+	return Register(tb, base, "none").SignIn(code)
 }

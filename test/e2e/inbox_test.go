@@ -196,6 +196,7 @@ func TestCompletionKnowsIDs(t *testing.T) {
 	c.types("set -o emacs; . " + library + "; source <(porta completion bash)\n").sees("owner> ")
 	c.types("porta approve \t").sees(waiting)
 	c.types("\x15porta undo \t\t\t").sees(run, "touch expanded")
+	c.types("\x15exit\n").sees("exit") // In the middle of a completion, bash can miss the hang-up that ends a console.
 	if m.Exists("expanded") {
 		t.Error("the shell ran a description")
 	}

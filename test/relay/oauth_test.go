@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -88,13 +87,12 @@ func TestEachCredentialHasOnePlace(t *testing.T) {
 	}
 
 	r.Stop()
-	kept := r.AccessLog() + r.Messages() + w.Porta("log", "--json").OK().Stdout
+	texts := []string{r.AccessLog(), r.Messages(), w.Porta("log", "--json").OK().Stdout}
 	files, _ := filepath.Glob(filepath.Join(w.State(), "*.db*"))
 	for _, file := range files {
-		data, err := os.ReadFile(file)
-		w.Must(err)
-		kept += string(data)
+		texts = append(texts, w.Read(file))
 	}
+	kept := strings.Join(texts, "")
 	if !strings.Contains(kept, c.ID) {
 		t.Errorf("the control: %v do not hold the client's id", files)
 	}
