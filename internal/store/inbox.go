@@ -18,7 +18,7 @@ type Inbox struct {
 
 func (in Inbox) where(condition string) *where {
 	w := &where{terms: []string{condition}}
-	w.equal("workspace", in.Workspace)
+	w.equal("workspace || ''", in.Workspace) // Not by its index, which holds all the calls that nobody was asked about.
 	w.equal("run", in.Run)
 	w.equal("account", in.Account)
 	if in.Approvers != nil {
