@@ -79,7 +79,9 @@ func TestMailIsApprovedFromALiveInbox(t *testing.T) {
 	wantState(w, first, "done")
 
 	b.Follow(".outcome a").Says("A correction").Omits("never approved before")
-	b.Fill("textarea", "Wait for Monday.\nThen ask again.").Follow("#deny").Says("Denied by owner", "Nothing was done", "Wait for Monday.").Check("mail-denied")
+	tooLong := strings.Repeat("é", 600)
+	wantTexts(b.Fill("textarea", tooLong).Follow("#deny").Says("Shorten it"), "textarea", tooLong)
+	b.Go("/requests/"+second).Fill("textarea", "Wait for Monday.\nThen ask again.").Follow("#deny").Says("Denied by owner", "Nothing was done", "Wait for Monday.").Check("mail-denied")
 	if r := w.Show(second); r.State != "denied" || r.Reason != "Wait for Monday.\nThen ask again." || strings.Contains(w.Read(outbox), "correction") {
 		t.Errorf("it is %s: %q", r.State, r.Reason)
 	}

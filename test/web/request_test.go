@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"porta/internal/state"
 	"porta/test/browser"
 	"porta/test/remote"
 	"porta/test/rig"
@@ -99,6 +102,9 @@ func TestEachKindOfANightsRequestsIsShownAsWhatItIs(t *testing.T) {
 
 	b.Go(forced+"?lang=pt-BR").Says("Forçar o push", "atualização forçada", "ossível segredo", "Aprovar a exclusão").Check("push-pt")
 	b.Go("/inbox").Says("4 pedidos aguardam", "Executar a ferramenta send_mail", "Restaurar 1 arquivo", "O agente faz uma pergunta").Check("inbox-pt")
+
+	w.Must(os.Rename(state.Dir(w.State()).Workspace(w.Workspace), filepath.Join(w.Dir, "lost"))) // And the commits with it.
+	wantTexts(b.Go(forced+"?lang=en").Says("Not all of this request can be shown"), ".decision button", "Deny")
 }
 
 func TestDocumentIsShownAsItsChanges(t *testing.T) {
