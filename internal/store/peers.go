@@ -64,7 +64,7 @@ func (db *DB) Join(ctx context.Context) (*Peers, error) {
 	heard := make(chan struct{})
 	p.standing = db.pg.stand(`LISTEN `+channel+`; SET application_name = '`+channel+`'`, func(notice string) { <-heard; p.hear(notice) })
 	close(heard)
-	if _, err := p.standing.await(ctx); err != nil {
+	if err := p.standing.await(ctx); err != nil {
 		p.Leave()
 		return nil, err
 	}
@@ -103,10 +103,10 @@ func NewTopic[Question, Answer any](p *Peers, name string, answer func(context.C
 // Ask waits until every other replica has answered or gone. With an error, it returns the answers so far.
 func (t Topic[Question, Answer]) Ask(ctx context.Context, question Question) (answers []Answer, err error) {
 	p := t.peers
-	self, err := p.standing.await(ctx)
-	if err != nil {
+	if err := p.standing.await(ctx); err != nil {
 		return nil, err
 	}
+	self := p.standing.pid.Load()
 	awaited, err := p.db.replicas(ctx, p.channel)
 	if awaited = slices.DeleteFunc(awaited, func(pid uint32) bool { return pid == self }); len(awaited) == 0 {
 		return nil, err

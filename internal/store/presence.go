@@ -35,7 +35,7 @@ func (db *DB) ShowAlive(ctx context.Context) (executor string, done func(), err 
 	if p.standing == nil { // The database has been closed.
 		return "", nil, errCutOff
 	}
-	if _, err := p.standing.await(ctx); err != nil {
+	if err := p.standing.await(ctx); err != nil {
 		return "", nil, err
 	}
 	executor = p.name + "/" + rand.Text()[:10]

@@ -59,16 +59,14 @@ func (s *standing) keep(ctx context.Context, config *pgconn.Config, setup string
 
 var errCutOff = errors.New("this process has lost its connection to the database")
 
-// await waits a little for the connection, and returns its server process.
-func (s *standing) await(ctx context.Context) (pid uint32, err error) {
-	for began := time.Now(); ; pause(ctx, 2*time.Millisecond) {
-		if pid = s.pid.Load(); pid != 0 {
-			return pid, nil
-		}
+// await waits a little for the connection.
+func (s *standing) await(ctx context.Context) error {
+	for began := time.Now(); s.pid.Load() == 0; pause(ctx, 2*time.Millisecond) {
 		if ctx.Err() != nil || time.Since(began) > connectTimeout {
-			return 0, errors.Join(ctx.Err(), errCutOff)
+			return errors.Join(ctx.Err(), errCutOff)
 		}
 	}
+	return nil
 }
 
 func pause(ctx context.Context, d time.Duration) {

@@ -10,8 +10,11 @@ import (
 
 // The names of the two parts, in MCP's _meta, and in HTTP as net/http spells them.
 const (
-	ParentKey, ParentHeader = "traceparent", "Traceparent"
-	StateKey, StateHeader   = "tracestate", "Tracestate"
+	ParentKey = "traceparent"
+	StateKey  = "tracestate"
+
+	parentHeader = "Traceparent"
+	stateHeader  = "Tracestate"
 )
 
 const (
@@ -47,20 +50,20 @@ func Parse(parent, state string) Context {
 
 // Of returns the context of an HTTP request.
 func Of(header http.Header) Context {
-	parents := header[ParentHeader]
+	parents := header[parentHeader]
 	if len(parents) != 1 {
 		return Context{}
 	}
-	return Parse(parents[0], strings.Join(header[StateHeader], ","))
+	return Parse(parents[0], strings.Join(header[stateHeader], ","))
 }
 
 // AddTo adds the context, if there is one, to an HTTP request.
 func (c Context) AddTo(header http.Header) {
 	if c.Parent != "" {
-		header.Set(ParentHeader, c.Parent)
+		header.Set(parentHeader, c.Parent)
 	}
 	if c.State != "" {
-		header.Set(StateHeader, c.State)
+		header.Set(stateHeader, c.State)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 func TestQuotasBudgetsAndApprovalsAreExact(t *testing.T) {
-	f, s := startShop(t, served.NoLimits)
+	f, s := startShop(t)
 	var conversations []served.Conversation
 	for i := range 12 {
 		conversations = append(conversations, f.Open(fmt.Sprint("A-", i%2), "customer"))
@@ -66,7 +66,7 @@ func TestRateAndAlertsAreOneForAllReplicas(t *testing.T) {
 }
 
 func TestARunningRequestIsUnknownOnlyOnceItsReplicaDies(t *testing.T) {
-	f, s := startShop(t, served.NoLimits)
+	f, s := startShop(t)
 	c := f.Open("A-1", "customer")
 	doomed, _ := s.hang(f.World, c.At(f.Replicas[0]))
 	spared, result := s.hang(f.World, c.At(f.Replicas[1]))
@@ -82,7 +82,7 @@ func TestARunningRequestIsUnknownOnlyOnceItsReplicaDies(t *testing.T) {
 }
 
 func TestEveryReplicaKnowsWhereAnArgumentCameFrom(t *testing.T) {
-	f, _ := startShop(t, served.NoLimits)
+	f, _ := startShop(t)
 	c := f.Open("A-1", "customer")
 	c.At(f.Replicas[0]).Turn("Write to ann@example.com, please.").Is(http.StatusCreated)
 	c.At(f.Replicas[1]).Call("reviews", nil).Is("done")
@@ -99,7 +99,7 @@ func publish(g *served.Gateway, name, text string) {
 }
 
 func TestEveryReplicaSearchesWhatIsPublishedNow(t *testing.T) {
-	f, _ := startShop(t, served.NoLimits)
+	f, _ := startShop(t)
 	c := f.Open("A-1", "customer")
 	for i, colour := range []string{"amber", "violet"} {
 		publish(f.Replicas[i], "lights.md", "# Lights\n\nThe router's light is "+colour+".\n")

@@ -105,12 +105,12 @@ func to(place string) served.Object { return served.Object{"to": place} }
 func on(address string) string { return "\n[serve]\ndatabase = \"" + address + "\"\n" }
 
 // startShop serves the shop's tools from three replicas.
-func startShop(t *testing.T, more string) (*served.Fleet, *shop) {
+func startShop(t *testing.T) (*served.Fleet, *shop) {
 	t.Helper()
 	t.Parallel()
 	w := rig.New(t)
 	s := newShop(w)
-	return served.StartFleet(w, s.toml()+more+on(database.Postgres(t)), 3), s
+	return served.StartFleet(w, s.toml()+served.NoLimits+on(database.Postgres(t)), 3), s
 }
 
 // atOnce runs step n times at once, and counts what it returns.

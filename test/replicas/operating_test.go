@@ -126,26 +126,25 @@ func TestAFullServerRefusesAtOnceAndRecovers(t *testing.T) {
 	}
 	large := `{"name":"stock"}` + strings.Repeat(" ", 8<<20-100)
 	// send asks leave to send its body, so that a refusal is not lost to a broken pipe.
-	send := func(c served.Conversation, body io.Reader) *http.Response {
+	send := func(c served.Conversation, body io.Reader) (statusAndRetry string) {
 		r, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, g.URL+"/v1/calls", body)
 		r.Header = http.Header{"Authorization": {"Bearer " + c.Agent}, "Expect": {"100-continue"}}
 		response, err := (&http.Transport{ExpectContinueTimeout: time.Minute, DisableKeepAlives: true}).RoundTrip(r)
 		w.Must(err)
 		w.Must(response.Body.Close())
-		return response
+		return strings.TrimSpace(fmt.Sprint(response.StatusCode, " ", response.Header.Get("Retry-After")))
 	}
 	hog, other := g.Open("A-1", "customer"), g.Open("A-2", "customer")
 	stall(hog)
-	refused := send(hog, strings.NewReader(large))
-	want(t, "past a token's share", fmt.Sprint(refused.StatusCode, " ", refused.Header.Get("Retry-After")), "503 1")
-	want(t, "another token's, of unknown length", send(other, io.MultiReader(strings.NewReader(large))).StatusCode, http.StatusOK)
+	want(t, "past a token's share", send(hog, strings.NewReader(large)), "503 1")
+	want(t, "another token's, of unknown length", send(other, io.MultiReader(strings.NewReader(large))), "200")
 	hog.Call("stock", nil).Is("done")
 
 	for _, conn := range stalled {
 		conn.Close()
 	}
 	w.Eventually("nothing is in hand but this look", func() bool { return g.Metric("porta_load_bytes") == 32<<10 })
-	want(t, "afterwards", send(hog, strings.NewReader(large)).StatusCode, http.StatusOK)
+	want(t, "afterwards", send(hog, strings.NewReader(large)), "200")
 }
 
 func TestTheManualsConfigurationAndMetricsExist(t *testing.T) {
