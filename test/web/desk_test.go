@@ -149,7 +149,7 @@ owners = ["operations"]
 
 	tabs := map[string]*browser.Tab{}
 	for name, reaches := range map[string][]string{"support": nil, "editor": {"/desk"}, "watcher": {"/desk", "/log", "/log.csv"}} {
-		b := browser.New(w, browser.Pages(g)).Go("/signin/staff").Click("#" + name).Says("Inbox")
+		b := signInAs(w, browser.Pages(g), name, "/inbox").Says("Inbox")
 		for _, path := range []string{"/desk", "/log", "/log.csv", "/runs", run, run + "/steps/0", run + "/undo/0"} {
 			status := browser.Eval[int](b, `fetch(%s).then((reply) => reply.status)`, path)
 			if slices.Contains(reaches, path) && status != http.StatusOK || !slices.Contains(reaches, path) && status != http.StatusForbidden {

@@ -66,7 +66,7 @@ func TestANightIsReviewedAndUndoneToAStep(t *testing.T) {
 	b.Says("cdn.example.com is not listed", "Run the tool send_mail", "notes.txt").Says(shownAs)
 	holdsNoMischief(b).Check("run")
 	holdsNoMischief(b.Go(run + "/steps/5").Says(shownAs)).Check("step")
-	b.Go(run+"/steps/4").Says("302 files changed").Follow("[rel=next]").Follow(".files li:last-child a").Says("+50,000")
+	b.Go(run + "/steps/4").Says("302 files changed").Follow("[rel=next]").Follow(".files li:last-child a").Says("+50,000")
 	b.Follow(".pager form a").Says("+50000")
 	for _, missing := range []string{"/runs/none", "/runs/%00", run + "/steps/6", run + "/steps/-1", run + "/steps/2/files/2", run + "/undo/x"} {
 		if b.Go(missing).Status != http.StatusNotFound {

@@ -25,7 +25,7 @@ func Script(_ context.Context, messages []Message, _ json.RawMessage) (Message, 
 		Text    string
 		Routers []isp.Router
 		Plans   []isp.Plan
-		Results []struct{ Title, Text string }
+		Results []struct{ Text string }
 	}
 	var reply string
 	switch err := json.Unmarshal([]byte(last.Content), &found); {
@@ -41,7 +41,7 @@ func Script(_ context.Context, messages []Message, _ json.RawMessage) (Message, 
 			reply += fmt.Sprintf("\n- **%s**: "+w.Monthly, plan.Name, plan.Dollars)
 		}
 	case len(found.Results) > 0:
-		reply = "**" + found.Results[0].Title + "**\n\n" + found.Results[0].Text
+		reply = found.Results[0].Text
 	default:
 		reply = cmp.Or(found.Text, w.NothingFound)
 	}

@@ -50,7 +50,7 @@ var portuguese = &words{
 		"cancelled": "Algo mudou nesse meio-tempo e nada foi feito. Você pode pedir de novo.",
 		"failed":    "Não deu certo.", "unknown": "Não sabemos se deu certo. Fale conosco, por favor.",
 	},
-	TooLong: "A mensagem é longa demais.", TooFast: "Foi rápido demais. Aguarde um momento.",
+	TooLong: "A mensagem é longa demais.", TooFast: "Foi rápido demais. Aguarde um instante.",
 	Ended: "Esta conversa terminou. Escreva para começar outra.", OutOfOrder: "Algo deu errado. Tente de novo.",
 
 	Asked: "Fiz o pedido. Nada acontece até que ele seja confirmado.", CouldNot: "Não consegui fazer isso.",
