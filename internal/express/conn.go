@@ -37,7 +37,7 @@ type conn struct {
 	reply reply
 
 	watcher *time.Timer
-	watched chan struct{}
+	watched chan struct{}      // Told when a watch has begun, and when it has ended.
 	leave   context.CancelFunc // Ends the context of every request.
 
 	mu   sync.Mutex
@@ -45,7 +45,7 @@ type conn struct {
 }
 
 func (l *Lane) serve(socket net.Conn) {
-	c := &conn{TCPConn: socket.(*net.TCPConn), lane: l, peer: socket.RemoteAddr().String(), watched: make(chan struct{}, 1)}
+	c := &conn{TCPConn: socket.(*net.TCPConn), lane: l, peer: socket.RemoteAddr().String(), watched: make(chan struct{}, 2)}
 	c.reader = bufio.NewReader(c.TCPConn)
 	ctx := context.WithValue(l.server.BaseContext(l), http.LocalAddrContextKey, c.LocalAddr())
 	ctx, c.leave = context.WithCancel(context.WithValue(ctx, http.ServerContextKey, l.server))
@@ -53,6 +53,7 @@ func (l *Lane) serve(socket net.Conn) {
 	c.watcher = time.AfterFunc(time.Hour, c.watch)
 	c.watcher.Stop()
 
+	defer context.AfterFunc(l.cutOff, func() { c.Close() })()
 	keep := context.AfterFunc(l.closed, c.wakeIfIdle)
 	for patience := l.server.ReadHeaderTimeout; c.await(patience); patience = l.server.IdleTimeout {
 		r := c.take()
@@ -153,7 +154,7 @@ func (c *conn) answer(ctx context.Context, r *http.Request) (reusable bool) {
 			c.lane.server.ErrorLog.Printf("http: panic serving %s: %v\n%s", c.peer, fault, debug.Stack())
 		}
 	}()
-	c.reply.reset(c.TCPConn)
+	c.reply.reset(c)
 	c.lane.server.Handler.ServeHTTP(&c.reply, r.WithContext(ctx))
 	err := cmp.Or(c.reply.finish(), c.SetWriteDeadline(time.Time{}))
 	if c.body.Left > 0 {
@@ -168,6 +169,8 @@ func (c *conn) answer(ctx context.Context, r *http.Request) (reusable bool) {
 
 // watch ends the request's context if its client leaves.
 func (c *conn) watch() {
+	_ = c.SetReadDeadline(time.Time{}) // That was for the request to come, not for its answer.
+	c.watched <- struct{}{}
 	if _, err := c.reader.Peek(1); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		c.leave()
 	}
@@ -175,6 +178,7 @@ func (c *conn) watch() {
 }
 
 func (c *conn) stopWatching() {
+	<-c.watched
 	_ = c.SetReadDeadline(longAgo)
 	<-c.watched
 }

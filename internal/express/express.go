@@ -4,6 +4,7 @@
 //
 // It reads requests with net/http's parser and reports no fault itself: at the first
 // request that is at all unusual, the server gets the connection with nothing consumed.
+// Its time for the head then starts again, so a slow client can have that twice.
 package express
 
 import (
@@ -24,6 +25,7 @@ type Lane struct {
 	accepted chan accepted
 	closed   context.Context //nolint:containedctx // It is the lane's life.
 	close    context.CancelFunc
+	cutOff   context.Context //nolint:containedctx // It is that of its connections.
 	serving  sync.WaitGroup
 }
 
@@ -35,12 +37,14 @@ type accepted struct {
 // New takes over a plain TCP listener, and answers POSTs to the given paths with server's
 // handler, which must not change a request's Header or URL. The server must have a BaseContext,
 // an ErrorLog, and timeouts for headers, reading and idling.
-func New(listener net.Listener, server *http.Server, paths []string) *Lane {
-	l := &Lane{Listener: listener, server: server, accepted: make(chan accepted)}
+//
+// Close and Wait are the lane's part of Server.Shutdown, and the end of ctx its part of Server.Close.
+func New(ctx context.Context, listener net.Listener, server *http.Server, paths []string) *Lane {
+	l := &Lane{Listener: listener, server: server, cutOff: ctx, accepted: make(chan accepted)}
 	for _, path := range paths {
 		l.starts = append(l.starts, []byte("POST "+path+" HTTP/1.1\r\n"))
 	}
-	l.closed, l.close = context.WithCancel(context.Background())
+	l.closed, l.close = context.WithCancel(ctx)
 	l.serving.Go(l.accept)
 	return l
 }
@@ -81,8 +85,15 @@ func (l *Lane) Close() error {
 	return l.Listener.Close()
 }
 
-// Wait returns when, after Close, the lane has answered its last request.
-func (l *Lane) Wait() { l.serving.Wait() }
+// Wait returns when, after Close, the lane has answered its last request or is cut off.
+func (l *Lane) Wait() {
+	waiting, answered := context.WithCancel(l.cutOff)
+	go func() {
+		l.serving.Wait()
+		answered()
+	}()
+	<-waiting.Done()
+}
 
 // unread is a connection with what the lane had buffered of it.
 type unread struct {

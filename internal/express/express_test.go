@@ -3,6 +3,7 @@ package express_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -16,8 +17,8 @@ import (
 	"porta/internal/express"
 )
 
-// serve puts handler behind a lane. stop closes the lane, and waits for its requests.
-func serve(tb testing.TB, handler http.HandlerFunc, paths ...string) (address string, stop func()) {
+// open puts handler behind a lane.
+func open(ctx context.Context, tb testing.TB, handler http.HandlerFunc, paths ...string) *express.Lane {
 	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -27,14 +28,16 @@ func serve(tb testing.TB, handler http.HandlerFunc, paths ...string) (address st
 		Handler: handler, BaseContext: func(net.Listener) context.Context { return context.Background() }, ErrorLog: log.New(io.Discard, "", 0),
 		ReadHeaderTimeout: time.Minute, ReadTimeout: time.Minute, IdleTimeout: time.Minute,
 	}
-	lane := express.New(listener, server, paths)
+	lane := express.New(ctx, listener, server, paths)
 	go func() { _ = server.Serve(lane) }()
-	stop = func() {
-		lane.Close()
-		lane.Wait()
-	}
-	tb.Cleanup(func() { server.Close(); stop() })
-	return listener.Addr().String(), stop
+	tb.Cleanup(func() { server.Close() })
+	return lane
+}
+
+func serve(tb testing.TB, handler http.HandlerFunc, paths ...string) (address string, lane *express.Lane) {
+	tb.Helper()
+	lane = open(tb.Context(), tb, handler, paths...)
+	return lane.Addr().String(), lane
 }
 
 func send(tb testing.TB, address, requests string) *net.TCPConn {
@@ -140,7 +143,7 @@ func TestOnlyPlainPostsTakeTheLane(t *testing.T) {
 
 func TestARequestEndsWithItsClientAndOutlivesTheLane(t *testing.T) {
 	began, release, left := make(chan bool), make(chan bool), make(chan bool, 1)
-	address, stop := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	address, lane := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.ReadAll(r.Body)
 		began <- true
 		select {
@@ -156,12 +159,72 @@ func TestARequestEndsWithItsClientAndOutlivesTheLane(t *testing.T) {
 	leaving.Close()
 	<-left
 
-	go stop()
+	lane.Close()
 	if got := replies(idle); got != nil {
 		t.Errorf("an idle connection got %q", got)
 	}
 	release <- true
-	if got := replies(staying); fmt.Sprint(got) != "[200 finished]" {
+	lane.Wait()
+	// Unless it is told to close, a client sends its next call on a connection that is gone.
+	if got, _ := io.ReadAll(staying); !strings.Contains(string(got), "finished") || !strings.Contains(string(got), "\r\nConnection: close\r\n") {
 		t.Errorf("a request in flight got %q", got)
+	}
+}
+
+// untilLeft lets a deadline pass, and tells whether the request's context then ends.
+func untilLeft(began, left chan<- bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		if r.Header.Get("Reply") == "too late" {
+			_ = control.SetWriteDeadline(time.Now())
+			_ = control.Flush()
+		} else {
+			_ = control.SetReadDeadline(time.Now()) // As when the request outlasts the time for its head.
+		}
+		_, _ = io.ReadAll(r.Body)
+		began <- true
+		select {
+		case <-r.Context().Done():
+			left <- true
+		case <-time.After(10 * time.Second):
+			left <- false
+		}
+	}
+}
+
+func TestALongRequestStillEndsWithItsClient(t *testing.T) {
+	began, left := make(chan bool), make(chan bool)
+	address, _ := serve(t, untilLeft(began, left), "/x")
+	conn := send(t, address, post("", "a"))
+	<-began
+	if conn.Close(); !<-left {
+		t.Error("the client left, and the request went on")
+	}
+}
+
+func TestARequestEndsWhenItsClientDoesNotRead(t *testing.T) {
+	began, left := make(chan bool), make(chan bool)
+	address, _ := serve(t, untilLeft(began, left), "/x")
+	send(t, address, post("Reply: too late\r\n", "a"))
+	if <-began; !<-left {
+		t.Error("a write timed out, and the request went on")
+	}
+}
+
+func TestASlowClientDoesNotOutlastTheServer(t *testing.T) {
+	began, read := make(chan bool), make(chan error)
+	ctx, cutOff := context.WithCancel(t.Context())
+	lane := open(ctx, t, func(_ http.ResponseWriter, r *http.Request) {
+		began <- true
+		_, err := io.ReadAll(r.Body)
+		read <- err
+	}, "/x")
+	send(t, lane.Addr().String(), strings.TrimSuffix(post("", "never whole"), "whole"))
+	<-began
+	lane.Close()
+	cutOff()
+	lane.Wait() // Not for the handler, which nobody hears yet.
+	if err := <-read; !errors.Is(err, net.ErrClosed) {
+		t.Errorf("its body ended with %v", err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // reply is an http.ResponseWriter that sends each write at once: as it is under a Content-Length, and else as
 // a chunk. It adds no Date, which only a cache would read.
 type reply struct {
-	conn   *net.TCPConn
+	conn   *conn
 	header http.Header
 	status int
 	// pending is what must be sent before the next bytes of the body.
@@ -23,7 +23,7 @@ type reply struct {
 	err     error
 }
 
-func (w *reply) reset(conn *net.TCPConn) {
+func (w *reply) reset(conn *conn) {
 	if w.header == nil {
 		w.header = http.Header{}
 	}
@@ -47,6 +47,9 @@ func (w *reply) WriteHeader(status int) {
 			}
 			head = append(append(append(append(head, "\r\n"...), name...), ": "...), value...)
 		}
+	}
+	if w.conn.lane.closed.Err() != nil {
+		head = append(head, "\r\nConnection: close"...)
 	}
 	if length := w.header["Content-Length"]; length != nil {
 		w.owed, w.err = strconv.Atoi(length[0])
@@ -77,7 +80,9 @@ func (w *reply) Write(p []byte) (int, error) {
 
 func (w *reply) send(body, end []byte) {
 	if w.err == nil && len(w.pending)+len(body) > 0 {
-		_, w.err = (&net.Buffers{w.pending, body, end}).WriteTo(w.conn)
+		if _, w.err = (&net.Buffers{w.pending, body, end}).WriteTo(w.conn.TCPConn); w.err != nil {
+			w.conn.leave()
+		}
 	}
 	w.pending = w.pending[:0]
 }

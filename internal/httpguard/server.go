@@ -54,8 +54,11 @@ func (g *Guard) Serve(ctx context.Context, listener net.Listener, drain func(con
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
 		DisableGeneralOptionsHandler: true, ErrorLog: log.New(serverFaults(g.options.Fault), "", 0),
 	}
+	open, cutOff := context.WithCancel(lasting)
+	defer cutOff()
+	context.AfterFunc(open, func() { _ = server.Close() }) // Which ends Shutdown.
 	if _, plain := listener.(*net.TCPListener); plain && g.options.Express != nil {
-		lane := express.New(listener, server, g.options.Express)
+		lane := express.New(open, listener, server, g.options.Express)
 		defer lane.Wait()
 		listener = lane
 	}
@@ -63,6 +66,7 @@ func (g *Guard) Serve(ctx context.Context, listener net.Listener, drain func(con
 	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err := <-failed:
+		cutOff()
 		return err
 	case <-ctx.Done():
 	}
@@ -72,7 +76,7 @@ func (g *Guard) Serve(ctx context.Context, listener net.Listener, drain func(con
 	server.RegisterOnShutdown(func() {
 		drain(draining)
 		endRequests()
-		time.AfterFunc(closeTimeout, func() { _ = server.Close() }) // Which ends Shutdown.
+		time.AfterFunc(closeTimeout, cutOff)
 	})
 	return server.Shutdown(lasting)
 }
