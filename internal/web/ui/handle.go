@@ -7,15 +7,15 @@ import (
 	"porta/internal/httpguard"
 )
 
-// policy lets a page load porta's own stylesheet and script and nothing else, and lets nobody frame it.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// contentPolicy lets a page load porta's own stylesheet and script and nothing else, and lets nobody frame it.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // Handle adds a page's route to a guard. An error from Refuse is shown as a page, and one from SeeOther redirects.
 func Handle(guard *httpguard.Guard, pattern string, maxBody int64, serve func(http.ResponseWriter, *http.Request) error) {
 	guard.Handle(pattern, maxBody, func(w http.ResponseWriter, r *http.Request) error {
 		header := w.Header()
-		header.Set("Content-Security-Policy", policy)
+		header.Set("Content-Security-Policy", contentPolicy)
 		header.Set("X-Frame-Options", "DENY")
 		header.Set("Cross-Origin-Opener-Policy", "same-origin")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")

@@ -10,13 +10,14 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"porta/internal/policy"
 	"porta/internal/render"
 )
 
 // The languages of the pages.
 const (
-	English    = "en"
-	Portuguese = "pt-BR"
+	English    = string(policy.English)
+	Portuguese = string(policy.Portuguese)
 )
 
 // languageKey names the parameter that chooses a language, and the cookie that keeps the choice.
@@ -30,11 +31,8 @@ func Language(r *http.Request) string {
 	}
 	for _, tag := range append(wanted, strings.Split(r.Header.Get("Accept-Language"), ",")...) {
 		tag, _, _ = strings.Cut(tag, ";")
-		switch primary, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(tag)), "-"); primary {
-		case "en":
-			return English
-		case "pt":
-			return Portuguese
+		if language, err := policy.ParseLanguage(strings.TrimSpace(tag)); err == nil {
+			return string(language)
 		}
 	}
 	return English

@@ -5,8 +5,6 @@ const language = document.documentElement.lang;
 const absolute = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short" });
 const relative = new Intl.RelativeTimeFormat(language, { numeric: "auto" });
 
-let leaving = false;
-
 /** @param {number} seconds from now @returns {string} */
 function fromNow(seconds) {
   const distance = Math.abs(seconds);
@@ -26,6 +24,11 @@ function showTimes() {
   }
 }
 
+/** While a form is on its way, its reply is what the page will become. */
+function sending() {
+  return document.querySelector("form[aria-busy]") !== null;
+}
+
 /**
  * Keeps an element with data-live="URL" the same as the element of its id at that URL, which may say 204 if nothing
  * has changed. When its data-version differs it is replaced, keeping the focus, or its data-reload="URL" is loaded.
@@ -40,7 +43,7 @@ async function refresh(part) {
   const fresh = page.getElementById(part.id);
   offline.hidden = fresh !== null || reply?.status === 204;
   if (!fresh || fresh.dataset.version === part.dataset.version) return;
-  if (part.dataset.reload) return leaving ? undefined : location.replace(part.dataset.reload);
+  if (part.dataset.reload) return sending() ? undefined : location.replace(part.dataset.reload);
 
   const focused = part.contains(document.activeElement) ? document.activeElement?.getAttribute("href") : null;
   part.replaceWith(fresh);
@@ -49,7 +52,7 @@ async function refresh(part) {
 }
 
 async function tick() {
-  if (!document.hidden && !leaving) {
+  if (!document.hidden && !sending()) {
     const parts = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("[data-live]"));
     await Promise.all([...parts].map(refresh));
     showTimes();
@@ -64,9 +67,9 @@ document.addEventListener("submit", (event) => {
   if (form.ariaBusy) event.preventDefault();
   form.ariaBusy = "true";
 });
-addEventListener("beforeunload", () => {
-  leaving = true;
-  setTimeout(() => (leaving = false), 5000); // A download leaves the page where it is.
+// Going back must not bring back a page as it stood before its form was sent.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) location.reload();
 });
 
 showTimes();
