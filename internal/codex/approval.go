@@ -18,13 +18,19 @@ const (
 	changeApproval  = "item/fileChange/requestApproval"
 )
 
-// Approval is Codex asking to step outside its own sandbox, once: to run Command, or to apply Diff.
+// Approval is Codex asking to step outside its own sandbox, once: to run Command, or to make Changes.
 type Approval struct {
 	Method  string
 	Command string
 	Dir     string // The command's.
-	Diff    string
+	Changes []Change
 	Reason  string
+}
+
+// Change is what would happen to one file.
+type Change struct {
+	Diff    string // Unified.
+	Deletes string // Its path, if it would be deleted.
 }
 
 type itemKey struct{ ThreadID, ItemID string }
@@ -91,12 +97,14 @@ func (s *session) approvalIn(m incoming) (a Approval, implemented bool) {
 	case m.Method == commandApproval && (p.Kind == "" || p.Kind == "command") && p.NetworkApprovalContext == nil:
 		a.Command, a.Dir = p.Command, p.Cwd
 	case m.Method == changeApproval && p.GrantRoot == "":
-		a.Diff = unified(s.changes[p.itemKey]) // The request has none: it came with its item.
+		for _, c := range s.changes[p.itemKey] { // The request has none: they came with its item.
+			a.Changes = append(a.Changes, c.shown())
+		}
 	}
-	return a, a.Command != "" || a.Diff != ""
+	return a, a.Command != "" || a.Changes != nil
 }
 
-// change is what would happen to one file.
+// change is a Change as the server tells it.
 type change struct {
 	Path string
 	Kind struct {
@@ -106,29 +114,28 @@ type change struct {
 	Diff string // The whole content of a file that is added or deleted, and otherwise hunks.
 }
 
-// unified returns changes as one diff. No path or content can pass for another file's heading.
-func unified(changes []change) string {
+// shown returns the change with a diff in which no path or content can pass for another file's heading.
+func (c change) shown() (shown Change) {
 	var diff strings.Builder
-	for _, c := range changes {
-		from, to := render.Line(c.Path), render.Line(c.Path)
-		lines, mark := strings.Count(strings.TrimSuffix(c.Diff, "\n"), "\n")+1, ""
-		switch {
-		case c.Kind.Type == "add":
-			fmt.Fprintf(&diff, "--- /dev/null\n+++ %s\n@@ -0,0 +1,%d @@\n", to, lines)
-			mark = "+"
-		case c.Kind.Type == "delete":
-			fmt.Fprintf(&diff, "--- %s\n+++ /dev/null\n@@ -1,%d +0,0 @@\n", from, lines)
-			mark = "-"
-		case c.Kind.MovePath != "":
-			to = render.Line(c.Kind.MovePath)
-			c.Diff = strings.TrimSuffix(c.Diff, "\n\nMoved to: "+c.Kind.MovePath)
-			fallthrough
-		default:
-			fmt.Fprintf(&diff, "--- %s\n+++ %s\n", from, to)
-		}
-		for line := range strings.Lines(c.Diff) {
-			diff.WriteString(mark + strings.TrimSuffix(line, "\n") + "\n")
-		}
+	from, to := render.Line(c.Path), render.Line(c.Path)
+	lines, mark := strings.Count(strings.TrimSuffix(c.Diff, "\n"), "\n")+1, ""
+	switch {
+	case c.Kind.Type == "add":
+		fmt.Fprintf(&diff, "--- /dev/null\n+++ %s\n@@ -0,0 +1,%d @@\n", to, lines)
+		mark = "+"
+	case c.Kind.Type == "delete":
+		fmt.Fprintf(&diff, "--- %s\n+++ /dev/null\n@@ -1,%d +0,0 @@\n", from, lines)
+		mark, shown.Deletes = "-", c.Path
+	case c.Kind.MovePath != "":
+		to = render.Line(c.Kind.MovePath)
+		c.Diff = strings.TrimSuffix(c.Diff, "\n\nMoved to: "+c.Kind.MovePath)
+		fallthrough
+	default:
+		fmt.Fprintf(&diff, "--- %s\n+++ %s\n", from, to)
 	}
-	return diff.String()
+	for line := range strings.Lines(c.Diff) {
+		diff.WriteString(mark + strings.TrimSuffix(line, "\n") + "\n")
+	}
+	shown.Diff = diff.String()
+	return shown
 }

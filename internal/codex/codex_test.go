@@ -98,10 +98,13 @@ func TestApprovalHasItsDiffAndCanBeWithdrawn(t *testing.T) {
 		<-r.left
 		_, _ = io.WriteString(server, closing)
 	}()
-	const want = "--- /dev/null\n+++ /w/a\\n+++ b\n@@ -0,0 +1,2 @@\n+--- c\n+d\n" +
-		"--- /w/e\n+++ /dev/null\n@@ -1,1 +0,0 @@\n-f\n--- /w/g\n+++ /w/h\n@@ -1 +1 @@\n-i\n+j\n"
-	if outcome, err := converse(t, r, "", said); err != nil || !outcome.Completed || asked.Diff != want || strings.Contains(r.String(), "decision") {
-		t.Errorf("%+v, %v; asked about\n%s\nafter\n%s", outcome, err, asked.Diff, r.String())
+	want := []Change{
+		{Diff: "--- /dev/null\n+++ /w/a\\n+++ b\n@@ -0,0 +1,2 @@\n+--- c\n+d\n"},
+		{Diff: "--- /w/e\n+++ /dev/null\n@@ -1,1 +0,0 @@\n-f\n", Deletes: "/w/e"},
+		{Diff: "--- /w/g\n+++ /w/h\n@@ -1 +1 @@\n-i\n+j\n"},
+	}
+	if outcome, err := converse(t, r, "", said); err != nil || !outcome.Completed || !slices.Equal(asked.Changes, want) || strings.Contains(r.String(), "decision") {
+		t.Errorf("%+v, %v; asked about\n%s\nafter\n%s", outcome, err, asked.Changes, r.String())
 	}
 }
 

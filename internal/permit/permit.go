@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -39,6 +40,9 @@ type args struct {
 	Command string `json:"command,omitempty"`
 	Dir     string `json:"folder,omitempty"`
 	Reason  string `json:"reason,omitempty"`
+	Deletes string `json:"deletes,omitempty"`
+	// Part is set, as "1/3", if the patch is applied only once several requests are approved.
+	Part string `json:"part,omitempty"`
 }
 
 // Tool is both tools.
@@ -67,17 +71,26 @@ func (t Tool) Plan(_ context.Context, call request.Call) (request.Plan, policy.R
 	if !t.waits(a.Asking) {
 		return request.Plan{}, policy.Rule{}, errors.New(gone)
 	}
-	what, fields := "change files", []request.Field{{Name: "diff", File: diffFile, Format: request.Diff}}
-	if call.Tool == CommandTool {
-		what, fields = "run a command", []request.Field{{Name: "folder", Value: a.Dir}, {Name: "command", Value: a.Command, Quoted: true, Format: request.Command}}
+	what, effect := "change files", policy.Write
+	fields, diff := []request.Field{{Name: "task", Value: a.Task}}, request.Field{Name: "diff", File: diffFile, Format: request.Diff}
+	switch {
+	case call.Tool == CommandTool:
+		what = "run a command"
+		fields = append(fields, request.Field{Name: "folder", Value: a.Dir}, request.Field{Name: "command", Value: a.Command, Quoted: true, Format: request.Command})
+	case a.Deletes != "":
+		what, effect = "delete one file", policy.Delete
+		fields = append(fields, request.Field{Name: "file", Value: a.Deletes, Quoted: true}, diff)
+	default:
+		fields = append(fields, diff)
 	}
 	if a.Reason != "" {
 		fields = append(fields, request.Field{Name: "reason", Value: a.Reason, Quoted: true})
 	}
-	return request.Plan{
-		Sentence: fmt.Sprintf("Let Codex %s outside its own sandbox, but behind porta's walls, for a remote task.", what),
-		Fields:   append([]request.Field{{Name: "task", Value: a.Task}}, fields...),
-	}, policy.Rule{Effect: policy.Write}, nil
+	plan := request.Plan{Sentence: fmt.Sprintf("Let Codex %s outside its own sandbox, but behind porta's walls, for a remote task.", what), Fields: fields}
+	if a.Part != "" {
+		plan.Warnings = []string{fmt.Sprintf("This is part %s of a patch, which is applied only if every part is approved.", a.Part)}
+	}
+	return plan, policy.Rule{Effect: effect}, nil
 }
 
 // Execute implements [door.Tool]. The worker sees that the request is done, and answers Codex.
@@ -93,12 +106,43 @@ type Asker struct {
 }
 
 // Ask reports whether the owner approves. If ctx ends first, the request is withdrawn.
+// A patch takes one approval for each file that it deletes, and one for all the rest.
 func (k Asker) Ask(ctx context.Context, approval codex.Approval) (approved bool, err error) {
-	a := args{Asking: state.NewID(), Task: k.Task, Command: approval.Command, Dir: approval.Dir, Reason: approval.Reason}
-	call := request.Call{Tool: CommandTool, Caller: policy.OwnerIn(k.Workspace), Run: k.Run, Key: key}
-	if approval.Diff != "" {
-		call.Tool, call.Files = ChangeTool, []request.File{request.NewFile(diffFile, []byte(approval.Diff))}
+	a := args{Task: k.Task, Command: approval.Command, Dir: approval.Dir, Reason: approval.Reason}
+	if approval.Changes == nil {
+		return k.ask(ctx, request.Call{Tool: CommandTool}, a)
 	}
+	parts := partsOf(approval.Changes)
+	for i, part := range parts {
+		if a.Deletes = part.Deletes; len(parts) > 1 {
+			a.Part = fmt.Sprintf("%d/%d", i+1, len(parts))
+		}
+		call := request.Call{Tool: ChangeTool, Files: []request.File{request.NewFile(diffFile, []byte(part.Diff))}}
+		if approved, err := k.ask(ctx, call, a); !approved || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// partsOf joins the changes that delete nothing. They come first, since they tend to explain the deletions.
+func partsOf(changes []codex.Change) (parts []codex.Change) {
+	var edits strings.Builder
+	for _, change := range changes {
+		if change.Deletes != "" {
+			parts = append(parts, change)
+		} else {
+			edits.WriteString(change.Diff)
+		}
+	}
+	if edits.Len() == 0 {
+		return parts
+	}
+	return append([]codex.Change{{Diff: edits.String()}}, parts...)
+}
+
+func (k Asker) ask(ctx context.Context, call request.Call, a args) (approved bool, err error) {
+	a.Asking, call.Caller, call.Run, call.Key = state.NewID(), policy.OwnerIn(k.Workspace), k.Run, key
 	if call.Args, err = json.Marshal(a); err != nil {
 		return false, err
 	}
