@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -74,8 +75,19 @@ func exchange[Reply Message](ctx context.Context, c Client, path string, m Messa
 	return reply, nil
 }
 
-func (c Client) post(ctx context.Context, path string, m Message) ([]byte, error) {
+// httpClient speaks HTTP/1, in which a call that times out takes its connection with it. HTTP/2 would send
+// the next call down the same dead one, after a sleep or a change of address, until the kernel gave up on it.
+var httpClient = sync.OnceValue(func() *http.Client {
 	const patience = Hold + 10*time.Second // After which the link is taken for dead.
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: Hold, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(true)
+	return &http.Client{
+		Transport: transport, Timeout: patience,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+})
+
+func (c Client) post(ctx context.Context, path string, m Message) ([]byte, error) {
 	body, err := json.Marshal(m)
 	if err != nil {
 		return nil, err
@@ -85,8 +97,7 @@ func (c Client) post(ctx context.Context, path string, m Message) ([]byte, error
 		return nil, err
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + c.Token}, "Content-Type": {"application/json"}}
-	client := http.Client{Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(request)
+	response, err := httpClient().Do(request)
 	if err != nil {
 		return nil, err
 	}
