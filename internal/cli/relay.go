@@ -51,7 +51,8 @@ func (a *app) relayTasksCommand() *cobra.Command {
 		for t, err := range d.DB.Tasks(cmd.Context(), "", 0, math.MaxInt32) {
 			if err != nil {
 				return err
-			} else if *asJSON {
+			}
+			if *asJSON {
 				views = append(views, relay.View(t))
 			} else {
 				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, t.State, t.Workspace, t.Created.Local().Format(time.DateTime), render.Excerpt(t.Instruction, 40))

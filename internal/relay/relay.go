@@ -11,9 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -23,8 +22,10 @@ import (
 	"porta/internal/httpguard"
 	"porta/internal/mcp"
 	"porta/internal/oauth"
+	"porta/internal/resident"
 	"porta/internal/state"
 	"porta/internal/store"
+	"porta/internal/task"
 	"porta/internal/web/ui"
 )
 
@@ -54,7 +55,6 @@ type relay struct {
 	tools   []tool
 
 	clients, workers httpguard.Buckets
-	served           atomic.Bool // A request has ended since tend last looked.
 }
 
 // Serve runs a relay until ctx ends.
@@ -72,8 +72,14 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if r.worker, err = loadPresence(ctx, r.DB); err != nil {
 		return err
 	}
+	rest := resident.NewRest()
 	r.guard, err = httpguard.New(r.Config.PublicSite(), httpguard.Options{
-		AccessLog: r.AccessLog, Fault: r.Complain, Observe: func(string, int, time.Duration) { r.served.Store(true) },
+		AccessLog: r.AccessLog, Fault: r.Complain,
+		Observe: func(route string, _ int, _ time.Duration) {
+			if !strings.HasSuffix(route, task.ClaimPath) { // Which an idle worker keeps calling.
+				rest.Worked()
+			}
+		},
 	})
 	if err != nil {
 		return err
@@ -100,16 +106,11 @@ func Serve(ctx context.Context, options Options) (err error) {
 	return errors.Join(err, r.worker.save(context.WithoutCancel(ctx), 0))
 }
 
-// tend lets a silent worker's lease lapse, erases old tasks, and gives memory back when the relay falls idle.
+// tend lets a silent worker's lease lapse, erases old tasks, and notes when the worker went offline.
 func (r *relay) tend(ctx context.Context) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	for wasBusy := true; ; {
-		busy := r.served.Swap(false)
-		if wasBusy && !busy {
-			debug.FreeOSMemory()
-		}
-		wasBusy = busy
+	for {
 		err := r.queue.lapse(ctx, time.Duration(r.Config.Lease))
 		if keep := time.Duration(r.Config.Keep); keep > 0 {
 			err = errors.Join(err, r.DB.EraseTasks(ctx, time.Now().Add(-keep)))

@@ -25,7 +25,8 @@ import (
 // BenchmarkRelay has a real relay and worker do tasks with the real Codex. Pick-up is timed from before
 // submit_task is sent until the worker's first call about the task, which it makes once it has durably
 // taken it; a proxy between the two ends notes that, and its own hop counts too. Memory is read when
-// both ends have been idle for three seconds: before the first task, and after the last.
+// both ends have been idle for three seconds: before the first task, and after the last. An idle end has
+// let go of its pages, so some more tasks, each after a rest, show what getting them back costs.
 func BenchmarkRelay(b *testing.B) {
 	relay := relayed.Start(rig.New(b), `rate = "none"`)
 	chat := relay.SignIn()
@@ -63,17 +64,23 @@ func BenchmarkRelay(b *testing.B) {
 		return megabytes
 	}
 	fresh := idle()
-	var pickUps []float64
-	for b.Loop() {
-		time.Sleep(50 * time.Millisecond) // The worker goes back to waiting.
+	pickUp := func(rest time.Duration) float64 {
+		time.Sleep(rest)
 		select {
 		case <-taken: // A second renewal of the task before.
 		default:
 		}
 		began := time.Now()
 		id := chat.Submit("project", "Go.").ID
-		pickUps = append(pickUps, (<-taken).Sub(began).Seconds()*1000)
-		chat.Await(id, "succeeded")
+		defer chat.Await(id, "succeeded")
+		return (<-taken).Sub(began).Seconds() * 1000
+	}
+	var pickUps, rested []float64
+	for b.Loop() {
+		pickUps = append(pickUps, pickUp(50*time.Millisecond)) // The worker goes back to waiting.
+	}
+	for range 9 {
+		rested = append(rested, pickUp(1500*time.Millisecond))
 	}
 	for name, megabytes := range idle() {
 		b.ReportMetric(megabytes, name+"-MB")
@@ -81,6 +88,7 @@ func BenchmarkRelay(b *testing.B) {
 	b.ReportMetric(fresh["relay"], "relay-fresh-MB")
 	b.ReportMetric(fresh["worker"], "worker-fresh-MB")
 	b.ReportMetric(middle(pickUps), "pickup-p50-ms")
+	b.ReportMetric(middle(rested), "rested-pickup-p50-ms")
 	b.ReportMetric(slices.Max(pickUps), "pickup-max-ms")
 	b.ReportMetric(0, "ns/op")
 }
