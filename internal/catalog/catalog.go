@@ -70,9 +70,21 @@ func New(db *store.DB, workspaces workspace.Finder) door.Catalog {
 type catalog struct {
 	workspaces workspace.Finder
 	db         *store.DB
+	started
+}
 
+// started ends what tools have started.
+type started struct {
 	mu      sync.Mutex
 	closers []func()
+}
+
+type startedKey struct{}
+
+// Briefly returns a context whose tools, and the servers that they start, last only until release is called.
+func Briefly(ctx context.Context) (_ context.Context, release func()) {
+	s := new(started)
+	return context.WithValue(ctx, startedKey{}, s), s.end
 }
 
 func (c *catalog) workspace(caller policy.Caller) workspace.Workspace {
@@ -104,24 +116,30 @@ func (c *catalog) Find(ctx context.Context, call request.Call) (door.Tool, error
 	case strings.Contains(name, "."):
 		find = workspaceTool
 	default:
-		return c.toolbox(w, cfg).Find(call.Caller.Profile, name)
+		return c.toolbox(ctx, w, cfg).Find(call.Caller.Profile, name)
 	}
 	return find(ctx, w, cfg, call.Tool)
 }
 
-func (c *catalog) toolbox(w workspace.Workspace, cfg *config.Config) *toolbox.Box {
+func (c *catalog) toolbox(ctx context.Context, w workspace.Workspace, cfg *config.Config) *toolbox.Box {
 	box, done := Toolbox(c.db, w, cfg)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closers = append(c.closers, done)
+	brief, _ := ctx.Value(startedKey{}).(*started)
+	s := cmp.Or(brief, &c.started)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closers = append(s.closers, done)
 	return box
 }
 
 func (c *catalog) Close() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, done := range c.closers {
+	c.end()
+	return nil
+}
+
+func (s *started) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, done := range s.closers {
 		done()
 	}
-	return nil
 }

@@ -92,13 +92,7 @@ type servedCatalog struct {
 // heldKey is for the generation that a call to the door's Approve or Execute holds.
 type heldKey struct{}
 
-// foreignKey is for the catalog that such a call has instead, if its request is another workspace's.
-type foreignKey struct{}
-
 func (c servedCatalog) Find(ctx context.Context, call request.Call) (door.Tool, error) {
-	if own, foreign := ctx.Value(foreignKey{}).(door.Catalog); foreign {
-		return own.Find(ctx, call)
-	}
 	if !c.g.inScope(call.Caller.Workspace) {
 		return c.Catalog.Find(ctx, call)
 	}

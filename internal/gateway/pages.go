@@ -8,7 +8,6 @@ import (
 	"porta/internal/request"
 	"porta/internal/signin"
 	"porta/internal/web"
-	"porta/internal/workspace"
 )
 
 // mountPages adds the pages for people, and returns their sign-in, which is still to be opened.
@@ -24,11 +23,9 @@ func (g *gateway) mountPages() *signin.Service {
 // other workspaces: each is judged by its own porta.toml, and the servers that it starts end with it.
 func (g *gateway) holdFor(ctx context.Context, r *request.Request) (held context.Context, release func(), err error) {
 	if !g.inScope(r.Caller.Workspace) {
-		gen, own := g.configs.hold(), catalog.New(g.db, workspace.Finder{State: g.Workspace.State})
-		return context.WithValue(ctx, foreignKey{}, own), func() {
-			_ = own.Close() // The outcome is already recorded.
-			gen.release()
-		}, nil
+		gen := g.configs.hold()
+		held, end := catalog.Briefly(ctx)
+		return held, func() { end(); gen.release() }, nil
 	}
 	gen, err := g.holdInForce(ctx)
 	if err != nil {
