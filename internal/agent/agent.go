@@ -7,6 +7,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -170,6 +171,25 @@ func (r Run) Variables() ([]string, error) {
 		}
 	}
 	return names, nil
+}
+
+// RenewCodexLogin renews the subscription that the run would give Codex, if it has one that is about to end.
+// It fails with login.ErrNotRenewed if that has ended, and cannot be renewed.
+func (r Run) RenewCodexLogin(ctx context.Context) error {
+	k := codexKind()
+	if r.meters(k) {
+		return nil
+	}
+	_, a, err := r.open(k)
+	if err != nil {
+		return err
+	}
+	m, err := a.preset()
+	if err != nil || m.login == nil {
+		return err
+	}
+	_, err = m.login.Secret(ctx)
+	return errors.Join(err, m.login.Close())
 }
 
 func (r Run) open(k kind) (*transfer, agent, error) {

@@ -18,18 +18,14 @@ import (
 
 var errCancelled = errors.New("cancelled")
 
-// oversee has a process that calls [Do] do a task, keeps the lease meanwhile, and fills the outbox up to the task's end.
-func (w *worker) oversee(ctx context.Context, o order, out *outbox) error {
+// oversee has a process that calls [Do] do a task for as long as it is leased, and fills the outbox up to the task's end.
+func (w *worker) oversee(ctx, leased context.Context, o order, out *outbox) error {
 	input, err := json.Marshal(o)
 	if err != nil {
 		return err
 	}
-	working, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	renewing, stopRenewing := context.WithCancel(working)
-	defer stopRenewing()
-	go w.renew(renewing, task.Renewal{Status: w.status(), Lease: w.ledger.Open}, stop)
-
+	working, stop := context.WithCancel(leased)
+	defer stop()
 	reports, output := io.Pipe()
 	cmd := outside.Self(working, "worker", "task")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), output, os.Stderr
@@ -39,19 +35,20 @@ func (w *worker) oversee(ctx context.Context, o order, out *outbox) error {
 	for decoder := json.NewDecoder(reports); ; {
 		var r task.Report
 		if err := decoder.Decode(&r); err != nil {
-			r = w.lost(working, err)
+			r = w.lost(leased, err)
 		}
-		if r.Ends() {
-			if stopRenewing(); r.State == task.Cancelled && errors.Is(context.Cause(working), errCancelled) {
-				r.Error = ""
-			}
+		switch {
+		case r.State == task.Cancelled && errors.Is(context.Cause(leased), errCancelled):
+			return w.end(out, task.Report{State: r.State, Result: r.Result})
+		case r.Ends():
 			return w.end(out, r)
-		}
-		if r.ThreadID != "" {
+		case r.State == task.AwaitingApproval:
+			r.Link = w.pointToInbox(ctx, r.Event.ApprovalID)
+		case r.ThreadID != "":
 			err = w.ledger.thread(o.Root, r.ThreadID).set()
 		}
 		if err := errors.Join(err, out.add(r)); err != nil {
-			stop(err)
+			stop()
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"porta/internal/codex"
-	"porta/internal/notify"
 	"porta/internal/permit"
 	"porta/internal/request"
 	"porta/internal/store"
@@ -37,21 +36,11 @@ func (j *job) Approve(ctx context.Context, approval codex.Approval) (bool, error
 	if err != nil {
 		return false, err
 	}
-	own, err := j.Home.Trusted()
-	if err != nil {
-		return false, err
-	}
-	pages, err := notify.Pages(ctx, j.Door.DB, own)
-	if err != nil {
-		return false, err
-	}
 	approved, err := permit.Asker{
 		Tool: permit.Tool{State: j.Home.State}, Door: j.Door, Workspace: j.Root, Run: live.ID, Task: j.ID,
 		Waiting: func(id string) error {
-			link := pages + "/requests/" + id
-			j.Say("task %s waits for you: `porta approve %s`, or %s while `porta serve` runs", j.ID, id, link)
 			return j.report(task.Report{
-				State: task.AwaitingApproval, Link: link,
+				State: task.AwaitingApproval,
 				Event: &task.Event{Type: task.ApprovalRequired, ApprovalID: id, Method: approval.Method},
 			})
 		},

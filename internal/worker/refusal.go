@@ -38,7 +38,7 @@ func (o Options) failure(id string, err error) task.Report {
 	case errors.Is(err, workspace.ErrUntrusted), errors.As(err, new(*config.Error)):
 		kind = "A porta.toml on the worker's machine is not trusted. Its owner must review it with `porta trust`."
 	case errors.Is(err, workspace.ErrBusy):
-		kind = "Another run is going on in the workspace. Nothing was started."
+		kind = "Another run is going on in the workspace. Nothing was started: submit the task under a new key once that has ended."
 	case errors.As(err, new(*sandbox.ExecError)):
 		kind = "Codex is not installed on the worker's machine."
 	case errors.Is(err, codex.ErrTooWide):

@@ -11,10 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,8 +22,8 @@ import (
 	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/hint"
-	"porta/internal/login"
 	"porta/internal/permit"
+	"porta/internal/resident"
 	"porta/internal/run"
 	"porta/internal/store"
 	"porta/internal/task"
@@ -59,6 +59,11 @@ type worker struct {
 	link   *link
 	ledger *ledger
 	last   *config.Config // The latest that was in force.
+	rest   resident.Rest
+
+	loginChecked time.Time
+	ownInbox     string // Where it serves the pages, once it does.
+	serving      sync.WaitGroup
 }
 
 // Serve does one task after another. When ctx ends it stops the one under way, and returns nil.
@@ -84,9 +89,14 @@ func Serve(ctx context.Context, o Options) error {
 	if w.ledger, err = openLedger(home(o.Home.State)); err != nil {
 		return err
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer w.serving.Wait()
+	defer stop()
+	w.rest = resident.NewRest()
 	o.Say("taking tasks from %s", w.link.Relay)
 	for err = w.resume(ctx); err == nil && ctx.Err() == nil; {
 		err = w.next(ctx)
+		w.rest.Worked()
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)) {
 		return nil
@@ -111,8 +121,11 @@ func (w *worker) resume(ctx context.Context) error {
 // next waits for a task, and does it.
 func (w *worker) next(ctx context.Context) error {
 	var offer *task.Assignment
+	var status task.Status
 	err := w.link.poll(ctx, func() (news bool, err error) {
-		offer, err = w.link.Claim(ctx, task.Claim{Status: w.status(), Attempt: w.ledger.Attempt})
+		w.checkLogin(ctx)
+		status = w.status()
+		offer, err = w.link.Claim(ctx, task.Claim{Status: status, Attempt: w.ledger.Attempt})
 		return offer != nil, err
 	})
 	if err != nil {
@@ -121,13 +134,16 @@ func (w *worker) next(ctx context.Context) error {
 	if err := w.ledger.take(offer.ID); err != nil {
 		return err
 	}
+	leased, release := context.WithCancelCause(ctx)
+	defer release(nil)
+	go w.renew(leased, task.Renewal{Status: status, Lease: w.ledger.Open}, release)
 	w.Say("task %s, in %s, has begun", offer.ID, offer.Workspace)
 	return w.report(ctx, func(out *outbox) error {
 		admitted, err := w.admit(*offer)
 		if err != nil {
 			return w.end(out, w.failure(offer.ID, err))
 		}
-		return w.oversee(ctx, admitted, out)
+		return w.oversee(ctx, leased, admitted, out)
 	})
 }
 
@@ -170,10 +186,7 @@ func (w *worker) status() task.Status {
 		w.last = cfg
 	}
 	s := statusOf(w.last)
-	if failed := w.ledger.LoginFailed; !failed.IsZero() {
-		file, err := os.Stat(filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(w.last.Place.Home, ".codex")), login.CodexFile))
-		s.LoginExpired = err != nil || file.ModTime().Before(failed) // Or the owner has signed in since.
-	}
+	s.LoginExpired = w.loginExpired()
 	return s
 }
 

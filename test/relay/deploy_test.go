@@ -15,20 +15,23 @@ import (
 	"strings"
 	"testing"
 
+	"porta/internal/task"
 	"porta/test/connector"
 	"porta/test/model"
 	"porta/test/relayed"
 	"porta/test/rig"
 )
 
-// documented returns the blocks of TOML in the relay's page, in order.
-func documented(w *rig.World) (blocks []string) {
-	for _, rest := range strings.Split(w.Read(rig.Repository()+"/docs/relay.md"), "```toml\n")[1:] {
+// blocksOf returns the blocks in one language of a page of the docs, in order.
+func blocksOf(w *rig.World, page, language string) (blocks []string) {
+	for _, rest := range strings.Split(w.Read(rig.Repository()+"/docs/"+page), "```"+language+"\n")[1:] {
 		block, _, _ := strings.Cut(rest, "```")
 		blocks = append(blocks, block)
 	}
 	return blocks
 }
+
+func documented(w *rig.World) []string { return blocksOf(w, "relay.md", "toml") }
 
 // proxy is nginx, as deploy/nginx.conf has it but for its ports and files.
 type proxy struct {
@@ -140,6 +143,31 @@ func TestTheGuideWithBothEndsAtHome(t *testing.T) {
 	chat := startProxy(home, "home.example.com", listen).signIn(home, "https://home.example.com") // nginx plays the tunnel.
 	t.Parallel()
 	doesATask(t, home, home, chat)
+}
+
+// The relay is one that offers HTTP/2, whose connections outlive a broken link, and that revokes the token once it is paired.
+func TestTheWorkersGuide(t *testing.T) {
+	t.Parallel()
+	relay := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor != 1 {
+			t.Errorf("the worker speaks %s", r.Proto)
+		}
+		if r.URL.Path != task.StatusPath {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprintf(w, `{"protocol":%q}`, task.Protocol)
+	}))
+	relay.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+	relay.StartTLS()
+	defer relay.Close()
+	w := rig.New(t)
+	w.In(w.Home + "/blog").Repo()
+	w.Write(w.Dir+"/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: relay.Certificate().Raw})))
+	w.Env = append(w.Env, "SSL_CERT_FILE="+w.Dir+"/ca.pem")
+	w.Write("porta.toml", strings.Replace(blocksOf(w, "worker.md", "toml")[0], "https://relay.example.com", relay.URL, 1))
+	commands := strings.Replace(blocksOf(w, "worker.md", "sh")[0], "porta trust", "porta trust --yes", 1) // Here is no terminal.
+	w.Shell("porta token create --role worker home | (set -e; "+commands+")").
+		Exits(1).Says("paired", "taking tasks from "+relay.URL, "does not accept this worker's token").Omits("will fail")
 }
 
 func TestSystemdAcceptsTheUnits(t *testing.T) {

@@ -24,7 +24,9 @@ func TestApprovalsStayAtHome(t *testing.T) {
 	h := newCodexHome(t, "")
 	p := newPuppetRelay(h.World)
 	const patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: .git/description-of-mine\n+patched text\n" +
-		"*** Update File: notes.txt\n@@\n-first\n+second\n*** End Patch\nEOF"
+		"*** Delete File: old-1\n*** Update File: notes.txt\n@@\n-first\n+second\n*** Delete File: old-2\n*** End Patch\nEOF"
+	h.Write("old-1", "one\n")
+	h.Write("old-2", "two\n")
 	h.Write("AGENTS.md", "The house style is terse.\n")
 	h.play(model.Escalate("touch denied-file"), model.Escalate("touch approved-file"), patch)
 	id := p.offer(task.Assignment{})
@@ -33,6 +35,7 @@ func TestApprovalsStayAtHome(t *testing.T) {
 	if !strings.HasSuffix(waiting.Link, "/requests/"+denied.ID) || waiting.Event.ApprovalID != denied.ID {
 		t.Errorf("the relay should learn where request %s is: %+v", denied.ID, waiting)
 	}
+	h.Exec("curl", "-sL", waiting.Link).OK().Says("porta passkey enrol").Omits("denied-file")
 	h.Porta("show", denied.ID).Says("Let Codex run a command", "touch denied-file", "The script says so.", id)
 	h.Porta("deny", denied.ID).OK()
 
@@ -44,11 +47,18 @@ func TestApprovalsStayAtHome(t *testing.T) {
 	}
 	h.Porta("exec", approved.ID).OK()
 
-	h.Approve(h.asked().ID).OK().Says("Let Codex change files", "+++ "+h.Path("notes.txt"), "-first", "+second", "+patched text")
+	h.Approve(h.asked().ID).OK().Says("Let Codex change files", "+++ "+h.Path("notes.txt"), "-first", "+second", "+patched text").Omits("old-")
+	for _, name := range []string{"old-1", "old-2"} {
+		deletion := h.asked()
+		if deletion.Effect != "delete" || strings.Count(deletion.Text, "+++ ") != 1 || !h.Exists("old-1") {
+			t.Errorf("the patch should wait for an approval of %s alone: %+v", name, deletion)
+		}
+		h.Approve(deletion.ID).OK().Says("Let Codex delete one file", h.Path(name), "/3 of a patch")
+	}
 	if end := p.ends(id, task.Succeeded, ""); end.Result != "done" {
 		t.Errorf("the result is %q", end.Result)
 	}
-	if h.Exists("denied-file") || !h.Exists("approved-file") || h.Read("notes.txt") != "second\n" {
+	if h.Exists("denied-file") || !h.Exists("approved-file") || h.Read("notes.txt") != "second\n" || h.Exists("old-2") {
 		t.Errorf("just what was approved should have happened: %q", h.model.Results())
 	}
 	if !h.model.Saw("First read the workspace's AGENTS.md") {
@@ -315,6 +325,21 @@ func TestExpiredLogin(t *testing.T) {
 			t.Errorf("with %s, the status should say so", step.what)
 		}
 	}
+
+	vendors.SignIn(t, codex, w.Home, -time.Hour)
+	for _, renewable := range []bool{true, false} {
+		p.Stop()
+		if !renewable {
+			vendors.SignIn(t, codex, w.Home, -time.Hour)
+			vendors.SignOut()
+		}
+		claims := func() int { return locked(p, func() int { return p.claims }) }
+		before := claims()
+		p.Restart()
+		if w.Eventually("the worker claims", func() bool { return claims() > before }); expired() == renewable {
+			t.Errorf("before any task, with a login that has run out and is renewable (%t), expired is %t", renewable, expired())
+		}
+	}
 	p.neverHeard(append(vendors.Tokens(), w.Home)...)
 }
 
@@ -333,10 +358,18 @@ func TestTheLinkLeadsToTheOwnersInbox(t *testing.T) {
 	}
 	h.Exec("curl", "-sL", link).OK().Omits("patched text")
 	h.Exec("curl", "-s", "-d", "hash="+h.Waiting().Hash, link+"/approve").OK()
-	browser.Owner(g).Go(path).Says("Let Codex change files", "patched text").Follow("#approve")
+	tab := browser.Owner(g).Go(path).Says("Let Codex change files", "patched text").Follow("#approve")
 	p.ends(id, task.Succeeded, "")
 	h.Exec("curl", "-s", "-w", "inbox %{http_code}", g.URL+"/healthz").Says("inbox 200")
 	if !h.Exists(".git/mine") || !strings.Contains(h.model.Results()[0], "inbox ") || h.model.Saw("inbox 200") {
 		t.Errorf("the task should be approved from the inbox, and never reach it: %q", h.model.Results())
+	}
+
+	g.Stop() // The worker then serves the inbox itself.
+	h.play(model.Escalate("touch approved-alone"))
+	id = p.offer(task.Assignment{})
+	tab.Go(p.await(id, waitsForApproval).Link).Says("Sign in with a passkey").Follow("button").Says("touch approved-alone").Follow("#approve")
+	if p.ends(id, task.Succeeded, ""); !h.Exists("approved-alone") {
+		t.Errorf("the task should be approved from the worker's inbox: %q", h.model.Results())
 	}
 }
