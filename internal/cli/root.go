@@ -23,6 +23,9 @@ func Main(args []string, box *sandbox.Sandbox) int {
 	a := &app{box: box, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, inside: control.InsideRun()}
 	defer a.close()
 	root := a.root()
+	if len(args) > 0 && args[0] == "--version" { // Cobra's own would have every command read the build's record.
+		args = append([]string{"version"}, args[1:]...)
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err != nil && !a.parsed {
@@ -30,6 +33,9 @@ func Main(args []string, box *sandbox.Sandbox) int {
 	}
 	return a.exit(cmd, err)
 }
+
+// Commands returns the tree of commands, for writing about them.
+func Commands() *cobra.Command { return new(app).root() }
 
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
@@ -53,6 +59,7 @@ func (a *app) root() *cobra.Command {
 		{"Look after the log and the database", []*cobra.Command{a.notifyCommand(), a.forgetCommand(), a.dbCommand()}},
 		{"Set up", []*cobra.Command{
 			a.initCommand(), a.trustCommand(), a.allowCommand(), a.checkCommand(), a.explainCommand(), a.proveCommand(), a.demoCommand(),
+			a.versionCommand(),
 		}},
 		{"Serve an assistant", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.consentCommand(), a.docsCommand()}},
 		{"Hand over tasks from a chat", []*cobra.Command{a.relayCommand(), a.workerCommand()}},
@@ -93,7 +100,7 @@ func (a *app) beforeCommand(cmd *cobra.Command, args []string) error {
 	case cmd.Name() == cobra.ShellCompRequestCmd:
 		a.completeIDs(cmd.Root(), args)
 		return nil // The command that is being completed says which database to open.
-	case a.inside || slices.Contains([]string{"run", "guard", "demo"}, cmd.Name()):
+	case a.inside || slices.Contains([]string{"run", "guard", "demo", "version"}, cmd.Name()):
 		return nil // run opens the door itself, once its flags are read.
 	}
 	// Opening the door finishes what a crash cut short, and every command does that first.

@@ -26,8 +26,9 @@ import (
 )
 
 const (
-	formatVersion = 1
-	formatLine    = "porta checkpoints %d\n"
+	// Format is the version of what a Store keeps.
+	Format     = 1
+	formatLine = "porta checkpoints %d\n"
 )
 
 // A Store holds checkpoints. Any number of goroutines and processes may use one at once.
@@ -66,7 +67,7 @@ func prepare(dir string) (*Store, error) {
 	marker := filepath.Join(dir, "format")
 	line, err := os.ReadFile(marker)
 	if errors.Is(err, fs.ErrNotExist) {
-		return s, ExplainFull(durable.WriteFile(marker, fmt.Appendf(nil, formatLine, formatVersion), 0o600))
+		return s, ExplainFull(durable.WriteFile(marker, fmt.Appendf(nil, formatLine, Format), 0o600))
 	}
 	if err != nil {
 		return nil, err
@@ -75,9 +76,9 @@ func prepare(dir string) (*Store, error) {
 	if _, err := fmt.Sscanf(string(line), formatLine, &version); err != nil {
 		return nil, s.damaged(fmt.Errorf("%s names no format", marker))
 	}
-	if version != formatVersion {
+	if version != Format {
 		return nil, hint.With(
-			fmt.Errorf("the checkpoints in %s have format %d, and this porta knows format %d", dir, version, formatVersion),
+			fmt.Errorf("the checkpoints in %s have format %d, and this porta knows format %d", dir, version, Format),
 			"upgrade porta")
 	}
 	return s, nil

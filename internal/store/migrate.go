@@ -21,6 +21,12 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// Format returns the version of the database that this build writes.
+func Format() int {
+	files, _ := migrations.ReadDir("migrations") // They are compiled in.
+	return len(files)
+}
+
 // created reports whether a table is one that the migrations make.
 func created(table string) bool {
 	files, _ := fs.Glob(migrations, "migrations/*.sql") // They are compiled in.
@@ -32,17 +38,13 @@ func created(table string) bool {
 
 // upgrade calls migrate unless the database is current, which costs one query.
 func upgrade(ctx context.Context, pool *sql.DB, migrate func(*sql.DB) error) error {
-	known, err := migrations.ReadDir("migrations")
-	if err != nil {
-		return err
-	}
 	var version int
-	err = pool.QueryRowContext(ctx, "SELECT MAX(version_id) FROM "+goose.DefaultTablename).Scan(&version)
-	switch {
-	case err != nil || version < len(known): // A new database has no table of versions.
+	err := pool.QueryRowContext(ctx, "SELECT MAX(version_id) FROM "+goose.DefaultTablename).Scan(&version)
+	switch known := Format(); {
+	case err != nil || version < known: // A new database has no table of versions.
 		return migrate(pool)
-	case version > len(known):
-		return hint.With(fmt.Errorf("the database has format %d, and this porta knows up to %d", version, len(known)),
+	case version > known:
+		return hint.With(fmt.Errorf("the database has format %d, and this porta knows up to %d", version, known),
 			"use the newer porta that wrote it")
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 
 	"porta/internal/agent"
 	"porta/internal/audit"
+	"porta/internal/build"
 	"porta/internal/codex"
 	"porta/internal/config"
 	"porta/internal/hint"
@@ -99,7 +100,7 @@ func (j *job) converse(ctx context.Context, cfg *config.Config) (codex.Outcome, 
 		_, _ = stdin.Close(), stdout.Close()
 		ran <- err
 	}()
-	turn := codex.Turn{Dir: j.Root, Instruction: j.Instruction, Thread: j.ThreadID, Version: version()}
+	turn := codex.Turn{Dir: j.Root, Instruction: j.Instruction, Thread: j.ThreadID, Version: build.Read().Version}
 	outcome, err := codex.Run(ctx, fromCodex, toCodex, turn, j)
 	defer time.AfterFunc(exitGrace, stop).Stop()
 	if broke := <-ran; broke != nil && ctx.Err() == nil {

@@ -12,13 +12,13 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"porta/internal/build"
 	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/hint"
@@ -191,10 +191,5 @@ func (w *worker) status() task.Status {
 }
 
 func statusOf(cfg *config.Config) task.Status {
-	return task.Status{Version: version(), Workspaces: slices.Sorted(maps.Keys(cfg.Worker.Workspaces))}
-}
-
-func version() string {
-	build, _ := debug.ReadBuildInfo() // A module always has it.
-	return build.Main.Version
+	return task.Status{Version: build.Read().Version, Workspaces: slices.Sorted(maps.Keys(cfg.Worker.Workspaces))}
 }
