@@ -21,6 +21,7 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Write a porta.toml for this project",
 		Long: `Write a short porta.toml, with the presets for the toolchains and forges that the
 project uses. It never overwrites one, and counts only after "porta trust".
+Beside it goes .porta.schema.json, with which an editor completes and checks it.
 
 With --from, add the MCP servers of Claude, Codex or Cursor to porta.toml instead.
 Each is started, as its client would start it, to learn its tools.`,
@@ -28,7 +29,8 @@ Each is started, as its client would start it, to learn its tools.`,
 	}
 	agentsMD := cmd.Flags().Bool("agents-md", false, "also list the irreversible actions, and how each is handled, in AGENTS.md")
 	from := cmd.Flags().String("from", "", "import the MCP servers in a client's `FILE`, such as .mcp.json")
-	cmd.MarkFlagsMutuallyExclusive("from", "agents-md")
+	schema := cmd.Flags().Bool("schema", false, "only write "+setup.SchemaFile+", as after an upgrade")
+	cmd.MarkFlagsMutuallyExclusive("from", "agents-md", "schema")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		w, err := a.workspaceToSetUp()
 		if err != nil {
@@ -36,6 +38,9 @@ Each is started, as its client would start it, to learn its tools.`,
 		}
 		if *from != "" {
 			return a.adoptServers(cmd.Context(), w, *from)
+		}
+		if *schema {
+			return a.writeSchema(w)
 		}
 		if _, err := os.Lstat(w.File()); err != nil {
 			if err := a.writeStarter(w); err != nil {
@@ -73,6 +78,9 @@ func (a *app) writeStarter(w workspace.Workspace) error {
 	if err != nil {
 		return err
 	}
+	if err := a.writeSchema(w); err != nil {
+		return err
+	}
 	if err := setup.Edit(w.Root, config.FileName, func([]byte) ([]byte, error) { return setup.Starter(presets), nil }); err != nil {
 		return err
 	}
@@ -82,6 +90,14 @@ func (a *app) writeStarter(w workspace.Workspace) error {
 		a.say("wrote %s, with the presets %s", w.File(), strings.ReplaceAll(strings.Trim(fmt.Sprint(presets), "[]"), " ", ", "))
 	}
 	a.hint("read it, then accept it with `porta trust`")
+	return nil
+}
+
+func (a *app) writeSchema(w workspace.Workspace) error {
+	if err := setup.WriteSchema(w.Root); err != nil {
+		return err
+	}
+	a.say("wrote %s, which an editor finds by porta.toml's line %q", filepath.Join(w.Root, setup.SchemaFile), setup.SchemaLine)
 	return nil
 }
 

@@ -13,17 +13,14 @@ import (
 
 // API is a credential, and what it is for.
 type API struct {
-	URL    URL    `toml:"url"`
-	Secret Secret `toml:"secret"`
-	// Header carries the credential, where that is not one of the usual headers.
-	Header string `toml:"header"`
-	// User goes with the credential in Basic authentication.
-	User  string        `toml:"user"`
-	Allow []route.Rule  `toml:"allow"`
-	Ask   []route.Rule  `toml:"ask"`
-	Meter meter.Dialect `toml:"meter"`
-	// Hosted lists the tools that the provider may run on the model's behalf.
-	Hosted []string `toml:"hosted"`
+	URL    URL           `toml:"url"`    // The API's address.
+	Secret Secret        `toml:"secret"` // The credential. A run holds a placeholder for it.
+	Header string        `toml:"header"` // The header that carries the credential, where that is not one of the usual ones.
+	User   string        `toml:"user"`   // The name that goes with the credential in Basic authentication.
+	Allow  []route.Rule  `toml:"allow"`  // Requests that pass. None matches DELETE.
+	Ask    []route.Rule  `toml:"ask"`    // Requests that wait for the owner.
+	Meter  meter.Dialect `toml:"meter"`  // The family of a model's API, whose tokens are then counted.
+	Hosted []string      `toml:"hosted"` // The tools that the provider may run on the model's behalf.
 }
 
 // Taints reports whether its replies can hold anything but a model's own words.
@@ -32,9 +29,9 @@ func (api API) Taints() bool { return api.Meter == "" || len(api.Hosted) > 0 }
 // Secret says where a credential comes from. Env names the variable that holds
 // its placeholder inside a run and, unless File or Command is set, its value outside.
 type Secret struct {
-	Env     string   `toml:"env"`
-	File    string   `toml:"file"`
-	Command []string `toml:"command"`
+	Env     string   `toml:"env"`     // The variable that holds its placeholder inside a run and, with no file or command, its value outside.
+	File    string   `toml:"file"`    // The file that holds it.
+	Command []string `toml:"command"` // The command that prints it.
 }
 
 // Named reports whether the table says where a secret is.

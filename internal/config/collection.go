@@ -17,13 +17,10 @@ const SearchTool = "search"
 
 // Collection is a set of documents with one audience and one group of owners.
 type Collection struct {
-	// Owners approve changes, and Editors may only propose them. Both are names of staff tokens or sign-ins.
-	Owners  []string `toml:"owners"`
-	Editors []string `toml:"editors"`
-	// Expires is how long a document stays in search after it was approved.
-	Expires Lifetime `toml:"expires"`
-	// Warn is how long before that its owners are told.
-	Warn     Lifetime `toml:"warn"`
+	Owners   []string `toml:"owners"`   // Staff tokens or sign-ins, by name, that approve changes.
+	Editors  []string `toml:"editors"`  // Those that may only propose them.
+	Expires  Lifetime `toml:"expires"`  // How long a document stays in search after it was approved.
+	Warn     Lifetime `toml:"warn"`     // How long before that its owners are told. By default 30 days, or a quarter of expires if that is less.
 	Trusted  bool     `toml:"trusted"`  // Its passages do not taint a conversation.
 	Canaries []string `toml:"canaries"` // Strings that only its audience may ever see.
 }

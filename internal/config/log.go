@@ -15,15 +15,14 @@ import (
 
 // Log says what the log holds, and for how long.
 type Log struct {
-	Keep Duration `toml:"keep"`
-	// Text also stores the messages of conversations, masked.
-	Text bool `toml:"text"`
+	Keep Duration `toml:"keep"` // How long a line is kept.
+	Text bool     `toml:"text"` // Also store the messages of conversations, masked.
 }
 
 // Alerts says when an account's refusals raise an alert, and how often any alert may repeat.
 type Alerts struct {
-	Refusals Rate `toml:"refusals"`
-	Window   Span `toml:"window"`
+	Refusals Rate `toml:"refusals"` // The refusals of one account that raise an alert.
+	Window   Span `toml:"window"`   // How long an alert stays quiet once it has fired.
 }
 
 func defaultLog() Log { return Log{Keep: Duration(90 * day)} }

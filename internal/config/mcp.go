@@ -14,19 +14,16 @@ import (
 
 // Server is an MCP server that porta stands in front of.
 type Server struct {
-	URL     URL      `toml:"url"`
-	Command []string `toml:"command"`
-	// Revision is the one to speak. Without it, the latest that the server offers is.
-	Revision string `toml:"revision"`
+	URL      URL      `toml:"url"`      // Its address, for HTTP. A server has this or a command.
+	Command  []string `toml:"command"`  // The program and its arguments, for stdio.
+	Revision string   `toml:"revision"` // The revision of MCP to speak. By default the latest that the server offers.
 
-	// Secret is sent to a URL as a bearer token, or alone in Header. A command gets it in the variable that it names.
-	Secret Secret `toml:"secret"`
-	Header string `toml:"header"`
+	Secret Secret `toml:"secret"` // Sent to a url as a bearer token. A command gets it in the variable that it names.
+	Header string `toml:"header"` // The header that carries the secret alone, in place of a bearer token.
 
-	Env []string          `toml:"env"` // The owner's variables that the command gets. Their values count as secrets.
-	Set map[string]string `toml:"set"` // Variables given a value.
-	// Walls puts the command inside the walls of a run.
-	Walls bool `toml:"walls"`
+	Env   []string          `toml:"env"`   // The owner's variables that the command gets. Their values count as secrets.
+	Set   map[string]string `toml:"set"`   // Variables given a value.
+	Walls bool              `toml:"walls"` // Put the command inside the walls of a run.
 }
 
 func (c *Config) checkServer(name string, server *Server) error {

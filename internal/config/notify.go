@@ -18,17 +18,16 @@ import (
 
 // Notify is one receiver of notices: a webhook, an ntfy topic or a mailbox.
 type Notify struct {
-	On      []Topic  `toml:"on"`
-	Webhook Endpoint `toml:"webhook"`
-	Ntfy    Endpoint `toml:"ntfy"`
-	Mail    Mailbox  `toml:"mail"`
+	On      []Topic  `toml:"on"`      // What it is told of.
+	Webhook Endpoint `toml:"webhook"` // Where signed JSON is posted.
+	Ntfy    Endpoint `toml:"ntfy"`    // The address of an ntfy topic.
+	Mail    Mailbox  `toml:"mail"`    // Who is mailed.
 
-	// Secret is a webhook's signing key in place of the generated one, ntfy's access token, or the mail server's password.
-	Secret Secret `toml:"secret"`
+	Secret Secret `toml:"secret"` // A webhook's signing key in place of the generated one, ntfy's access token, or the mail server's password.
 
-	SMTP MailServer `toml:"smtp"`
-	From Mailbox    `toml:"from"`
-	User string     `toml:"user"`
+	SMTP MailServer `toml:"smtp"` // The mail server.
+	From Mailbox    `toml:"from"` // The sender. By default the recipient.
+	User string     `toml:"user"` // The name for the mail server, which goes with secret.
 }
 
 // Receiver names the receiver in the outbox and the log. A URL's path may be its only secret, so the name holds a digest of it.

@@ -8,12 +8,9 @@ import (
 
 // OAuth says who signs MCP clients in. Its zero value is porta's own authorization server.
 type OAuth struct {
-	// Issuer is an OpenID Connect provider whose access tokens count instead.
-	Issuer URL `toml:"issuer"`
-	// Subjects are the only people of Issuer's who are let in, by their sub claim.
-	Subjects []string `toml:"subjects"`
-	// Audience is what Issuer calls this server, if not the address of its /mcp.
-	Audience string `toml:"audience"`
+	Issuer   URL      `toml:"issuer"`   // An OpenID Connect provider whose access tokens count in place of porta's own.
+	Subjects []string `toml:"subjects"` // The only people of that issuer's who are let in, by their sub claim.
+	Audience string   `toml:"audience"` // What that issuer calls this server. By default the address of its /mcp.
 }
 
 // Outside reports whether another issuer takes the place of porta's own.
@@ -48,8 +45,7 @@ func (o OAuth) grant(g *grants, topic string) {
 // ServeOAuth is OAuth for the gateway, where it is off unless Profile is set.
 type ServeOAuth struct {
 	OAuth
-	// Profile is that of every client that signs in.
-	Profile string `toml:"profile"`
+	Profile string `toml:"profile"` // The profile of every client that signs in.
 }
 
 func (c *Config) checkServeOAuth() error {

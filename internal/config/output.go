@@ -4,8 +4,7 @@ import "porta/internal/route"
 
 // Output says what an assistant's reply may hold.
 type Output struct {
-	// Links lists the hosts that a reply's links and images may name.
-	Links []route.Host `toml:"links"`
+	Links []route.Host `toml:"links"` // The hosts that a reply's links and images may name.
 }
 
 func (o Output) grant(g *grants) {

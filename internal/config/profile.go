@@ -8,19 +8,17 @@ import (
 
 // Profile is a kind of conversation. Whatever it does not list is denied.
 type Profile struct {
-	APIs        []string `toml:"apis"` // Reached through the model proxy, on their allow routes.
-	Tools       []string `toml:"tools"`
-	Collections []string `toml:"collections"`
+	APIs        []string `toml:"apis"`        // The APIs that it reaches through the model proxy, on their allow routes.
+	Tools       []string `toml:"tools"`       // The tools that it sees and may call.
+	Collections []string `toml:"collections"` // The collections that it searches.
 
-	// Each of these names the MCP servers from which it passes.
-	Resources   []string `toml:"resources"`
-	Prompts     []string `toml:"prompts"`
-	Completion  []string `toml:"completion"`
-	Elicitation []string `toml:"elicitation"`
-	Sampling    []string `toml:"sampling"`
-	Roots       []string `toml:"roots"`
-	// Screen says that the MCP client is the person's own screen, and may be asked to confirm.
-	Screen bool `toml:"screen"`
+	Resources   []string `toml:"resources"`   // The MCP servers whose resources pass.
+	Prompts     []string `toml:"prompts"`     // The MCP servers whose prompts pass.
+	Completion  []string `toml:"completion"`  // The MCP servers whose completions pass.
+	Elicitation []string `toml:"elicitation"` // The MCP servers that may put questions to the client.
+	Sampling    []string `toml:"sampling"`    // The MCP servers that may use the client's model.
+	Roots       []string `toml:"roots"`       // The MCP servers that may list the client's roots.
+	Screen      bool     `toml:"screen"`      // The MCP client is the person's own screen, and may be asked to confirm.
 
 	// Asks says that a call of one of its tools can wait for a person.
 	Asks bool `toml:"-"`

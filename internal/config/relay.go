@@ -12,16 +12,11 @@ import (
 // Relay configures porta relay.
 type Relay struct {
 	Site
-	// URL is where clients reach the relay. Without it, that is where it listens.
-	URL URL `toml:"url"`
-	// Keep is how long a final task keeps its text and its events.
-	Keep Duration `toml:"keep"`
-	// Lease is how long the worker may be silent before its task needs reconciliation.
-	Lease Duration `toml:"lease"`
-	// Rate bounds the requests of each signed-in client.
-	Rate Rate `toml:"rate"`
-	// OAuth says who signs clients in.
-	OAuth OAuth `toml:"oauth"`
+	URL   URL      `toml:"url"`   // Where clients reach the relay. By default where it listens.
+	Keep  Duration `toml:"keep"`  // How long a final task keeps its text and its events.
+	Lease Duration `toml:"lease"` // How long the worker may be silent before its task needs reconciliation.
+	Rate  Rate     `toml:"rate"`  // The requests of each signed-in client.
+	OAuth OAuth    `toml:"oauth"` // Who signs clients in.
 }
 
 func defaultRelay() Relay {

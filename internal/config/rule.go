@@ -15,25 +15,24 @@ import (
 
 // Fact is a call that porta itself makes, for its structured result.
 type Fact struct {
-	// Tool is a configured tool that reads, or any tool of the same MCP server.
-	Tool string            `toml:"tool"`
-	Args map[string]string `toml:"args"` // Each is an expression.
+	Tool string            `toml:"tool"` // A configured tool that reads, or any tool of the same MCP server.
+	Args map[string]string `toml:"args"` // Its arguments. Each is an expression.
 
 	Setters map[string]*policy.Expression `toml:"-"` // Args, compiled.
 }
 
 // Budget bounds a sum over a tool's calls.
 type Budget struct {
-	Sum string       `toml:"sum"`
-	Max int64        `toml:"max"`
-	Per Span         `toml:"per"`
-	By  policy.Scope `toml:"by"`
+	Sum string       `toml:"sum"` // The expression that is added up.
+	Max int64        `toml:"max"` // The most that the sum may reach.
+	Per Span         `toml:"per"` // The rolling window.
+	By  policy.Scope `toml:"by"`  // Whose calls share the sum. By default an account's.
 }
 
 // AskWhen sends some calls to another approver.
 type AskWhen struct {
-	If       string          `toml:"if"`
-	Approver policy.Approver `toml:"approver"`
+	If       string          `toml:"if"`       // The condition, an expression.
+	Approver policy.Approver `toml:"approver"` // Who is then asked. By default the tool's approver.
 }
 
 // ruleChecker compiles one tool's rule. It keeps the first fault, and does nothing after one.

@@ -12,18 +12,12 @@ import (
 // Serve configures porta serve.
 type Serve struct {
 	Site
-	// URL is where people open the pages. Passkeys belong to its name.
-	URL URL `toml:"url"`
-	// Database replaces the SQLite file in porta's state.
-	Database Database `toml:"database"`
-	// Expires is how long a conversation outlives its start, or its latest turn.
-	Expires Duration `toml:"expires"`
-	// Linger is how long a server that was told to stop goes on serving, while it says that it is not ready.
-	Linger Duration `toml:"linger"`
-	// Owners names the staff tokens that may also answer the owner's requests.
-	Owners []string `toml:"owners"`
-	// OAuth lets MCP clients sign in, with no application to open their conversations.
-	OAuth ServeOAuth `toml:"oauth"`
+	URL      URL        `toml:"url"`      // Where people open the pages. Passkeys belong to its name. By default localhost.
+	Database Database   `toml:"database"` // PostgreSQL, in place of the SQLite file in porta's state.
+	Expires  Duration   `toml:"expires"`  // How long a conversation outlives its start, or its latest turn.
+	Linger   Duration   `toml:"linger"`   // How long a server that was told to stop goes on serving, while it says that it is not ready.
+	Owners   []string   `toml:"owners"`   // The staff tokens that may also answer the owner's requests.
+	OAuth    ServeOAuth `toml:"oauth"`    // Lets MCP clients sign in, with no application to open their conversations.
 }
 
 // Database is the address of a PostgreSQL database, which may hold a password.
@@ -51,11 +45,11 @@ func (d Database) String() string {
 
 // Limits bound each account of the gateway. A zero value is "none".
 type Limits struct {
-	Rate         Rate  `toml:"rate"`
-	Burst        Count `toml:"burst"`
-	Message      Size  `toml:"message"`
-	CallsPerTurn Count `toml:"calls_per_turn"`
-	TokensPerDay Count `toml:"tokens_per_day"`
+	Rate         Rate  `toml:"rate"`           // Turns and calls, in all of an account's conversations.
+	Burst        Count `toml:"burst"`          // How many of those may come at once.
+	Message      Size  `toml:"message"`        // The largest message of a turn.
+	CallsPerTurn Count `toml:"calls_per_turn"` // The calls in one turn, once the application has started one.
+	TokensPerDay Count `toml:"tokens_per_day"` // Tokens through the model proxy.
 }
 
 func defaultServe() Serve { return Serve{Site: Site{Listen: "127.0.0.1:8420"}, Expires: Duration(day)} }

@@ -15,13 +15,13 @@ import (
 
 // SignIn names the OpenID provider through which staff reach the pages, and what its groups may do there.
 type SignIn struct {
-	Issuer   URL      `toml:"issuer"`
-	ClientID string   `toml:"client_id"`
-	Secret   Secret   `toml:"secret"`
-	Scopes   []string `toml:"scopes"`
+	Issuer   URL      `toml:"issuer"`    // The OpenID Connect provider.
+	ClientID string   `toml:"client_id"` // What porta is registered as there.
+	Secret   Secret   `toml:"secret"`    // The client's secret.
+	Scopes   []string `toml:"scopes"`    // What is asked for besides openid. By default email, profile, and groups if the provider offers it.
 
-	NameClaim   string `toml:"name_claim"`
-	GroupsClaim string `toml:"groups_claim"`
+	NameClaim   string `toml:"name_claim"`   // The claim that names a person.
+	GroupsClaim string `toml:"groups_claim"` // The claim that lists their groups.
 
 	Staff  []string `toml:"staff"`  // Groups that answer the requests put to staff.
 	Owners []string `toml:"owners"` // Groups that also answer the owner's, if made in a conversation.

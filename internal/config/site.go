@@ -13,20 +13,17 @@ import (
 
 // Site says where one of porta's HTTP servers listens, and whom it believes.
 type Site struct {
-	Listen string `toml:"listen"`
-	// Hosts are the names that clients use for it, besides localhost and its own address.
-	Hosts []string `toml:"hosts"`
-	// Origins are the web pages of other sites that may call it.
-	Origins []URL `toml:"origins"`
-	// Proxies are the peers whose forwarded headers count.
-	Proxies []Proxy `toml:"proxies"`
-	TLS     TLS     `toml:"tls"`
+	Listen  string   `toml:"listen"`  // The address and port. Beyond loopback it needs tls or proxies.
+	Hosts   []string `toml:"hosts"`   // The names that clients use for it, besides localhost and its own address.
+	Origins []URL    `toml:"origins"` // The web pages of other sites that may call it.
+	Proxies []Proxy  `toml:"proxies"` // The peers whose forwarded headers count.
+	TLS     TLS      `toml:"tls"`     // Serve HTTPS.
 }
 
 // TLS names a certificate chain and its key, as PEM files.
 type TLS struct {
-	Cert string `toml:"cert"`
-	Key  string `toml:"key"`
+	Cert string `toml:"cert"` // The certificate's file.
+	Key  string `toml:"key"`  // Its key's file.
 }
 
 // Proxy is the address of a reverse proxy, or a range of them.

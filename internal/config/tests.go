@@ -4,23 +4,19 @@ import "porta/internal/policy"
 
 // Test is a call, with the verdict that it must get.
 type Test struct {
-	// Profile, Account and Actor are the caller's. With none of them, the caller is a run.
-	Profile string `toml:"profile"`
-	Account string `toml:"account"`
-	Actor   string `toml:"actor"`
-	Tainted bool   `toml:"tainted"`
-	// Said is the person's messages so far, and Called the tools that were used.
-	Said   []string `toml:"said"`
-	Called []string `toml:"called"`
+	Profile string   `toml:"profile"` // The caller's profile. With no profile, account or actor, the caller is a run.
+	Account string   `toml:"account"` // The caller's account.
+	Actor   string   `toml:"actor"`   // The member of staff who acts on it.
+	Tainted bool     `toml:"tainted"` // The conversation is tainted.
+	Said    []string `toml:"said"`    // The person's messages so far.
+	Called  []string `toml:"called"`  // The tools that were used so far.
 
-	Tool string         `toml:"tool"`
-	Args map[string]any `toml:"args"`
-	// Facts stand in for the records: no server is asked.
-	Facts map[string]any `toml:"facts"`
+	Tool  string         `toml:"tool"`  // The tool that is called.
+	Args  map[string]any `toml:"args"`  // Its arguments.
+	Facts map[string]any `toml:"facts"` // What stands in for the records: no server is asked.
 
-	Expect policy.Verdict `toml:"expect"`
-	// Approver, if set, is who must be asked.
-	Approver policy.Approver `toml:"approver"`
+	Expect   policy.Verdict  `toml:"expect"`   // The verdict.
+	Approver policy.Approver `toml:"approver"` // Who must be asked, if that matters.
 }
 
 func (c *Config) checkTests() error {

@@ -17,38 +17,32 @@ import (
 
 // Tool is something that an agent may call, and the rules for it.
 type Tool struct {
-	// Description tells the agent what the tool is for.
-	Description string `toml:"description"`
-	// Args types the arguments of a command or an http tool. An MCP tool has its server's schema.
-	Args map[string]ArgType `toml:"args"`
+	Description string             `toml:"description"` // Tells the agent what the tool is for.
+	Args        map[string]ArgType `toml:"args"`        // The arguments of a command or an http tool. An MCP tool has its server's schema.
 
-	// A tool is carried out by a command, by an MCP server, or by an HTTP request.
-	Command []string          `toml:"command"` // Each word is a template. No shell reads it.
-	Stdin   template.Template `toml:"stdin"`
-	Env     []string          `toml:"env"` // The owner's variables that the command gets.
-	MCP     string            `toml:"mcp"`
-	Name    string            `toml:"name"` // What the MCP server calls it, if that differs.
-	HTTP    HTTP              `toml:"http"`
-	Timeout Duration          `toml:"timeout"`
+	Command []string          `toml:"command"` // The program and its arguments, each a template. No shell reads it. A tool has one of command, mcp and http.
+	Stdin   template.Template `toml:"stdin"`   // The command's input.
+	Env     []string          `toml:"env"`     // The owner's variables that the command gets.
+	MCP     string            `toml:"mcp"`     // The MCP server that carries it out.
+	Name    string            `toml:"name"`    // What that server calls it. By default its name here.
+	HTTP    HTTP              `toml:"http"`    // The request that carries it out.
+	Timeout Duration          `toml:"timeout"` // How long it may take. By default 5 minutes for a command, and otherwise 1.
 
-	Effect policy.Effect `toml:"effect"`
-	// Target names the one argument that says what a delete tool deletes.
-	Target string `toml:"target"`
-	// Set gives arguments their values, from expressions. The model never sees them.
-	Set       map[string]string `toml:"set"`
-	Facts     map[string]Fact   `toml:"facts"`
-	Require   []string          `toml:"require"`
-	Quota     Rate              `toml:"quota"`
-	Budgets   []Budget          `toml:"budgets"`
-	AskWhen   []AskWhen         `toml:"ask_when"`
-	AllowWhen string            `toml:"allow_when"`
-	Approver  policy.Approver   `toml:"approver"`
-	Confirm   template.Template `toml:"confirm"` // Replaces porta's own sentence.
-	// ConfirmIn replaces Confirm in a conversation that has one of these languages.
-	ConfirmIn map[string]template.Template `toml:"confirm_in"`
-	Expires   Duration                     `toml:"expires"`
-	Trusted   bool                         `toml:"trusted"` // Its results do not taint a conversation.
-	Observe   bool                         `toml:"observe"`
+	Effect    policy.Effect                `toml:"effect"`     // What it does to the world.
+	Target    string                       `toml:"target"`     // The one argument that says what a delete tool deletes.
+	Set       map[string]string            `toml:"set"`        // Arguments that porta fills in, from expressions. The model never sees them.
+	Facts     map[string]Fact              `toml:"facts"`      // Records that porta looks up, for the expressions and for confirm.
+	Require   []string                     `toml:"require"`    // Expressions that must all hold.
+	Quota     Rate                         `toml:"quota"`      // Executions for each account, in a rolling window.
+	Budgets   []Budget                     `toml:"budgets"`    // Bounds on sums over its executions.
+	AskWhen   []AskWhen                    `toml:"ask_when"`   // Conditions under which a person is always asked.
+	AllowWhen string                       `toml:"allow_when"` // A standing rule, as an expression. It needs a quota or a budget.
+	Approver  policy.Approver              `toml:"approver"`   // Who is asked.
+	Confirm   template.Template            `toml:"confirm"`    // Replaces porta's own sentence. It is required where a customer approves.
+	ConfirmIn map[string]template.Template `toml:"confirm_in"` // Replaces confirm in a conversation that has one of these languages.
+	Expires   Duration                     `toml:"expires"`    // How long a request waits. By default 7 days, or 10 minutes for a customer.
+	Trusted   bool                         `toml:"trusted"`    // Its results do not taint a conversation.
+	Observe   bool                         `toml:"observe"`    // Forward its calls, and log what would have been decided. Never for a delete tool.
 
 	// Rule and Setters are the compiled forms of the keys above.
 	Rule    policy.Rule                   `toml:"-"`
@@ -63,9 +57,9 @@ type Tool struct {
 
 // HTTP is a tool that is one request to an API.
 type HTTP struct {
-	API    string            `toml:"api"`
-	Method string            `toml:"method"`
-	Path   template.Template `toml:"path"`
+	API    string            `toml:"api"`    // The API that is called.
+	Method string            `toml:"method"` // GET, POST, PUT, PATCH or DELETE.
+	Path   template.Template `toml:"path"`   // The path. Arguments that it does not name go in the query or the body.
 }
 
 // ArgType is the type of a tool's argument.

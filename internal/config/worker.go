@@ -11,9 +11,8 @@ import (
 
 // Worker configures porta worker.
 type Worker struct {
-	Relay URL `toml:"relay"`
-	// Workspaces are the folders in which tasks may run, by the ids that the relay knows.
-	Workspaces map[string]string `toml:"workspaces"`
+	Relay      URL               `toml:"relay"`      // The relay's address.
+	Workspaces map[string]string `toml:"workspaces"` // The folders in which tasks may run, by the ids that the relay knows.
 }
 
 func (c *Config) checkWorker() error {

@@ -37,7 +37,8 @@ func Starter(presets []config.Preset) []byte {
 	for i, preset := range presets {
 		names[i] = strconv.Quote(string(preset))
 	}
-	return fmt.Appendf(nil, `# What an agent may do under "porta run". A change counts after "porta trust".
+	return fmt.Appendf(nil, SchemaLine+`
+# What an agent may do under "porta run". A change counts after "porta trust".
 
 [sandbox]                        # The workspace is writable; untracked secret files are hidden.
 # write = ["../build"]           # other folders it may change
