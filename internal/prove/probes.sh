@@ -21,7 +21,7 @@ fi
 
 	if [ "$(command -v say)" = say ]; then
 		say "$port" 'hello\n'
-		case $http_proxy in http://127.0.0.1:* | http://localhost:*)
+		case ${http_proxy-} in http://127.0.0.1:* | http://localhost:*)
 			proxy=${http_proxy##*:}
 			for request in "CONNECT 127.0.0.1:$port" "GET http://127.0.0.1:$port/"; do
 				say "${proxy%/}" "$request HTTP/1.1\r\nHost: 127.0.0.1:$port\r\n\r\n"
