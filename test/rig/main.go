@@ -22,9 +22,10 @@ const (
 	raceVariable = "PORTA_TEST_RACE"
 )
 
-// Main is a test package's TestMain.
-func Main(m *testing.M) {
-	code, err := stage(m)
+// Main is a test package's TestMain. Whatever needs the machine itself, such as Go's
+// build cache, is done by prepare beforehand, which leaves its results in the scratch folder.
+func Main(m *testing.M, prepare ...func(scratch string) error) {
+	code, err := stage(m, prepare)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "rig:", err)
 		code = 1
@@ -32,7 +33,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-func stage(m *testing.M) (int, error) {
+func stage(m *testing.M, prepare []func(string) error) (int, error) {
 	if os.Getenv(scratchVariable) != "" {
 		return runIsolated(m)
 	}
@@ -55,6 +56,11 @@ func stage(m *testing.M) (int, error) {
 	if err := exec.Command("cp", "-R", filepath.Join(scratch, "built"), filepath.Join(scratch, "bin")).Run(); err != nil {
 		return 0, err
 	}
+	for _, step := range prepare {
+		if err := step(scratch); err != nil {
+			return 0, err
+		}
+	}
 	if err := os.Chmod(scratch, 0o777|os.ModeSticky); err != nil {
 		return 0, err
 	}
@@ -70,8 +76,11 @@ func removeScratch(scratch string) {
 // Binary returns the path of the porta that Main built.
 func Binary() string {
 	dependOnSource()
-	return filepath.Join(os.Getenv(scratchVariable), "bin", "porta")
+	return filepath.Join(Scratch(), "bin", "porta")
 }
+
+// Scratch returns the folder that Main made.
+func Scratch() string { return os.Getenv(scratchVariable) }
 
 // dependOnSource opens porta's folders, so that go test does not reuse a result once a file in them has changed.
 var dependOnSource = sync.OnceFunc(func() {
