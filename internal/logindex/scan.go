@@ -15,6 +15,9 @@ func Scan(ctx context.Context, db *store.DB, q Query) iter.Seq2[audit.Event, err
 	return func(yield func(audit.Event, error) bool) {
 		wanted := q.clauses()
 		f := store.EventFilter{Workspace: q.Workspace, Account: q.Account, Tool: q.Tool, Decision: q.Decision, Since: q.Since, Until: q.Until}
+		if len(q.Kinds) == 1 {
+			f.Kind = q.Kinds[0]
+		}
 		for more := true; more; {
 			var (
 				batch []audit.Event

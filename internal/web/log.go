@@ -37,7 +37,7 @@ func (x *visit) logQuery() (q logindex.Query, form url.Values, err error) {
 	case "", string(policy.Allow), string(policy.Ask):
 		q.Decision = policy.Verdict(show)
 	case string(policy.Refuse):
-		q.Kinds = refusals
+		q.Decision, q.Kinds = policy.Refuse, refusals // Not the observed calls that would have been.
 	default:
 		q.Kinds = []audit.Kind{audit.Kind(show)}
 	}

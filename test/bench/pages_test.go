@@ -210,7 +210,7 @@ func (d *busyDesk) pages() []timedPage {
 		{"log-account", "/log?account=A-4321", "A-4321</bdi>"},
 		{"log-tool", "/log?tool=balance", "balance</bdi>"},
 		{"log-decision", "/log?show=refuse", "router.account"},
-		{"log-trace", "/log?q=" + d.oldestTrace, "it only reads"},
+		{"log-trace", "/log?q=" + d.oldestTrace, d.oldestTrace + "</bdi>"},
 		{"log-common-text", "/log?q=my+router", "it only reads"},
 		{"log-rare-text", "/log?q=w3000+router", "&#34;my router"},
 		{"log-all-filters", "/log?q=router&account=A-4321&tool=search&show=allow&to=" + time.Now().AddDate(0, 0, -15).Format(time.DateOnly), "A-4321</bdi>"},
