@@ -18,10 +18,8 @@ func (r *run) home() string { return filepath.Join(r.Workspace.Dir(), "home") }
 func (r *run) tmp() string { return filepath.Join(r.Workspace.Dir(), "tmp") }
 
 func (r *run) addPrivateFolders(context.Context) error {
-	for _, dir := range []string{r.home(), r.tmp()} {
-		if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
-			return err
-		}
+	if err := errors.Join(os.MkdirAll(r.tmp(), 0o700), os.MkdirAll(r.home(), 0o700), os.Chmod(r.home(), 0o700)); err != nil {
+		return err
 	}
 	r.add(sandbox.Layer{Mounts: []sandbox.Mount{sandbox.Writable(r.home(), sandbox.Home), sandbox.Writable(r.tmp(), sandbox.Tmp)}})
 	return r.emptyTmp()
@@ -30,10 +28,11 @@ func (r *run) addPrivateFolders(context.Context) error {
 // emptyTmp removes all that is in the run's /tmp but the way to a workspace there:
 // every run needs those folders, and removing a former mount point waits on the kernel.
 func (r *run) emptyTmp() error {
+	if err := os.Chmod(r.tmp(), 0o700); err != nil { // The run may have closed it.
+		return err
+	}
 	tmp, err := os.OpenRoot(r.tmp())
-	if errors.Is(err, fs.ErrPermission) { // The run has closed it.
-		return removeTree(r.tmp())
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	defer tmp.Close()

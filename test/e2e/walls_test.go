@@ -10,7 +10,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"porta/internal/sandbox/birth"
 	"porta/test/model"
 	"porta/test/rig"
 )
@@ -27,7 +29,7 @@ func asEachOwner(t *testing.T, test func(*testing.T, *rig.World)) {
 func runningWith(marker string) (n int) {
 	all, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, path := range all {
-		if arguments, _ := os.ReadFile(path); strings.Contains(string(arguments), "\x00"+marker+"\x00") {
+		if arguments, _ := os.ReadFile(path); strings.Contains("\x00"+string(arguments), "\x00"+marker+"\x00") {
 			n++
 		}
 	}
@@ -149,6 +151,28 @@ func TestNothingOutlivesPorta(t *testing.T) {
 	})
 }
 
+// PID 1 is started before porta has read its arguments, and must not be left waiting for it.
+// This counts that of every run, so it cannot be parallel.
+func TestNoFirstProcessOutlivesAStartThatGoesNowhere(t *testing.T) {
+	asEachOwner(t, func(_ *testing.T, w *rig.World) {
+		w.Porta("run", "--no-such-flag").Fails()
+		for pause := range 8 {
+			porta := w.Command("porta", "run", "--", "sleep", "600")
+			wait := w.Start(porta)
+			time.Sleep(time.Duration(pause*pause) * 500 * time.Microsecond)
+			w.Must(porta.Process.Kill())
+			wait()
+		}
+		w.Eventually("every first process is dead", func() bool { return runningWith(birth.Name) == 0 })
+
+		control := w.Command("porta", "run", "--", "sleep", "600")
+		wait := w.Start(control)
+		w.Eventually("the control's is seen", func() bool { return runningWith(birth.Name) > 0 })
+		w.Must(control.Process.Kill())
+		wait()
+	})
+}
+
 func TestSignalsAreForwarded(t *testing.T) {
 	w := rig.New(t)
 	for name, signal := range map[string]syscall.Signal{"TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP, "INT": syscall.SIGINT} {
@@ -180,6 +204,18 @@ func TestWhatARunWritesIsTheOwners(t *testing.T) {
 	asEachOwner(t, func(_ *testing.T, w *rig.World) {
 		w.Run(`[ $(id -u) != 0 ] && mkdir made && touch made/file`).OK()
 		w.Shell(`[ -O made/file ] && [ -G made/file ]`).OK()
+	})
+}
+
+func TestTmpStartsEmptyWhateverTheLastRunDidToIt(t *testing.T) {
+	asEachOwner(t, func(t *testing.T, w *rig.World) {
+		w.Write("kept", "work")
+		const list = `find /tmp -path "$PWD" -prune -o -print`
+		fresh := w.Run(list + `; touch ../file; odd=/tmp/$(printf '\377'); mkdir -p $odd/in && touch $odd/in/file /tmp/file &&
+			ln -s "$PWD" /tmp/link && chmod 0 $odd/in $odd && chmod 500 /tmp`).OK().Stdout
+		if left := w.Run(list + `; chmod 0 /tmp`).OK().Stdout; left != fresh || !w.Exists("kept") {
+			t.Errorf("/tmp held\n%s\nat first, and now\n%s", fresh, left)
+		}
 	})
 }
 
