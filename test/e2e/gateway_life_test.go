@@ -61,7 +61,10 @@ func TestNothingExecutesWhileAChangeAwaitsTrust(t *testing.T) {
 	s := newShop(t, served.NoLimits)
 	c := s.Open("A-1", "customer")
 	order := c.Call("order", nil).Is("waiting")
+	const overMCP = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"order"}}`
+	s.Do(c.Agent, "POST", "/mcp", overMCP).Is(http.StatusOK, `"waiting"`)
 	s.Write("porta.toml", s.toml+"burst = 99\n")
+	s.Do(c.Agent, "POST", "/mcp", overMCP).Is(http.StatusOK, `"rule":"trust"`)
 	c.Call("stock", nil).Is("refused", "trust")
 	s.Answer(c.Confirm, order.Request, "approve").Is(http.StatusServiceUnavailable, "porta trust")
 	s.Do(s.App, "POST", "/v1/conversations", served.Object{"account": "A-2", "profile": "guest"}).Is(http.StatusServiceUnavailable)
