@@ -20,6 +20,7 @@ import (
 
 	"porta/internal/egress"
 	"porta/internal/request"
+	"porta/internal/strictjson"
 )
 
 // A body past these limits is shown as it stands, not as fields.
@@ -169,7 +170,7 @@ func (f *flattener) value(name string) error {
 
 // members reads the rest of an object or array, which is shown as brackets if it is empty.
 func (f *flattener) members(name, brackets string) error {
-	var keys []string
+	var keys strictjson.Keys
 	n := 0
 	for ; f.dec.PeekKind() != jsontext.Kind(brackets[1]); n++ {
 		child := fmt.Sprintf("%s[%d]", name, n)
@@ -179,8 +180,8 @@ func (f *flattener) members(name, brackets string) error {
 				return err
 			}
 			key := token.String()
-			f.twins = f.twins || slices.ContainsFunc(keys, func(other string) bool { return strings.EqualFold(key, other) })
-			keys, child = append(keys, key), member(name, key)
+			_, twin := keys.Add(key)
+			f.twins, child = f.twins || twin != nil, member(name, key)
 		}
 		if err := f.value(child); err != nil {
 			return err

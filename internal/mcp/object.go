@@ -67,18 +67,17 @@ func readObject(dec *jsontext.Decoder, data []byte, pass func(dec *jsontext.Deco
 		return nil, errors.New("the JSON is not an object")
 	}
 	o := make(Object, 0, 4)
-	folded := make([]string, 0, 8)
+	var keys strictjson.Keys
 	for dec.PeekKind() != '}' {
 		token, err := dec.ReadToken()
 		if err != nil {
 			return nil, err
 		}
 		name, start := token.String(), dec.InputOffset()
-		fold := strictjson.Fold(name)
-		if slices.Contains(folded, fold) {
-			return nil, fmt.Errorf("the JSON has the key %.40q twice, perhaps in different case", name)
+		if _, err := keys.Add(name); err != nil {
+			return nil, err
 		}
-		if folded = append(folded, fold); len(folded) > maxMembers {
+		if keys.Len() > maxMembers {
 			return nil, fmt.Errorf("the JSON has more than %d keys in one object", maxMembers)
 		}
 		if err := pass(dec, name); err != nil {

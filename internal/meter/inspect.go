@@ -119,17 +119,17 @@ func (in *inspector) each(f func() error) error {
 }
 
 func (in *inspector) object(parent string) error {
-	seen := make([]string, 0, 8)
+	var keys strictjson.Keys
 	return in.each(func() error {
 		token, err := in.dec.ReadToken()
 		if err != nil {
 			return err
 		}
-		key := strictjson.Fold(token.String())
-		if slices.Contains(seen, key) {
-			return fmt.Errorf("its JSON has the key %.40q twice, in different case", key)
+		key, err := keys.Add(token.String())
+		if err != nil {
+			return err
 		}
-		if seen = append(seen, key); len(seen) > maxKeys {
+		if keys.Len() > maxKeys {
 			return fmt.Errorf("its JSON has an object of more than %d keys", maxKeys)
 		}
 		return in.value(parent, key)

@@ -9,23 +9,13 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // MaxDepth is how deeply values may nest.
 const MaxDepth = 64
-
-// Fold returns the form that all case variants of a key share, ſ and the Kelvin sign included.
-func Fold(key string) string {
-	if !strings.ContainsFunc(key, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return strings.ToLower(key)
-	}
-	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, key)
-}
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
@@ -108,18 +98,16 @@ func readArray(dec *jsontext.Decoder) ([]any, error) {
 
 func readObject(dec *jsontext.Decoder) (map[string]any, error) {
 	object := map[string]any{}
-	folded := map[string]bool{}
+	var keys Keys
 	for dec.PeekKind() != '}' {
 		token, err := dec.ReadToken()
 		if err != nil {
 			return nil, err
 		}
 		key := token.String()
-		fold := Fold(key)
-		if folded[fold] {
-			return nil, fmt.Errorf("the JSON has the key %.40q twice, in different case", key)
+		if _, err := keys.Add(key); err != nil {
+			return nil, err
 		}
-		folded[fold] = true
 		if object[key], err = read(dec); err != nil {
 			return nil, err
 		}
