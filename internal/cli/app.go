@@ -93,9 +93,8 @@ func (a *app) close() {
 	}
 	if a.opened != nil {
 		a.endUpkeep()
-		if a.box == nil || !a.opened.DB.CanLeaveOpen() { // Only porta run is so short that closing shows.
-			_ = a.opened.Close() // Whatever a command acknowledged is already durable.
-		}
+		a.opened.DB.Hurried = a.box != nil // Only porta run is so short that closing shows.
+		_ = a.opened.Close()               // Whatever a command acknowledged is already durable.
 	}
 }
 

@@ -28,6 +28,9 @@ var ErrNotFound = errors.New("not found")
 // DB is an open database. It is safe for many goroutines and many processes.
 type DB struct {
 	Queries
+	// Hurried is for a process that exits right after Close. Every write is durable already: on SQLite, closing only
+	// folds the write-ahead log into the database, which takes two more flushes and can wait while that log is short.
+	Hurried bool
 	// Settings tells what a workspace asks of the log. Set it before the first use. Until
 	// then every line is kept, no count of refusals raises an alert, and nobody is told.
 	Settings func(workspace string) audit.Settings
@@ -86,19 +89,14 @@ func open(ctx context.Context, driver, dsn string, connections int, migrate func
 
 // Close closes the database.
 func (db *DB) Close() error {
+	const short = 256 << 10
+	if wal, err := os.Stat(db.wal); db.Hurried && err == nil && wal.Size() < short {
+		return nil
+	}
 	if db.Shared() {
 		db.pg.presence.close()
 	}
 	return db.pool.Close()
-}
-
-// CanLeaveOpen reports whether a process that is about to exit may skip Close. Every
-// write is durable already: on SQLite, Close only folds the write-ahead log into the
-// database, which takes two more flushes and can wait while that log is short.
-func (db *DB) CanLeaveOpen() bool {
-	const short = 256 << 10
-	wal, err := os.Stat(db.wal)
-	return err == nil && wal.Size() < short
 }
 
 // exec runs a statement and reports whether it changed a row.
