@@ -19,6 +19,7 @@ import (
 
 	"porta/internal/meter"
 	"porta/internal/route"
+	"porta/test/hosts"
 	"porta/test/property"
 )
 
@@ -95,7 +96,7 @@ func TestAPIsShareAHost(t *testing.T) {
 	first.Quiet = route.MustRules("POST /telemetry")
 	second.Credential, second.Withheld = Fixed("second-secret"), []string{"token"}
 	mirror := API{URL: s.URL + "/mirror", Credential: Fixed("mirror-secret"), User: "owner", Attach: true, Allow: route.MustRules("GET /**")}
-	a := newAgent(t, Config{Read: route.MustHosts(s.host), APIs: []API{first, second, mirror}})
+	a := newAgent(t, Config{Read: hosts.Of(s.host), APIs: []API{first, second, mirror}})
 
 	for _, c := range []struct{ path, header, want string }{
 		{"/a", bearer(first), "Bearer " + realKey},

@@ -14,11 +14,12 @@ import (
 	"testing"
 
 	"porta/internal/route"
+	"porta/test/hosts"
 )
 
 func TestOnlyListedHostsAnswer(t *testing.T) {
 	listed, other := newServer(t, (*httptest.Server).StartTLS, sayOK), plainServer(t, sayOK)
-	a := newAgent(t, Config{Read: route.MustHosts(listed.host)}, listed)
+	a := newAgent(t, Config{Read: hosts.Of(listed.host)}, listed)
 	a.passes(listed, "GET "+listed.URL+"/page", "")
 	for _, scheme := range []string{"http", "https"} {
 		r := a.refused(other, "does not list", "GET "+scheme+"://"+other.host+"/", "")
@@ -54,7 +55,7 @@ func TestServersAreVerified(t *testing.T) {
 
 func TestReadsOnlyRead(t *testing.T) {
 	s := plainServer(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Set-Cookie", "session=1") })
-	a := newAgent(t, Config{Read: route.MustHosts(s.host)})
+	a := newAgent(t, Config{Read: hosts.Of(s.host)})
 	a.passes(s, "HEAD "+s.URL+"/a", "")
 	a.passes(s, "GET "+s.URL+"/a", "", "Upgrade: h2c", "Connection: Upgrade")
 	a.passes(s, "POST "+s.URL+"/r.git/git-upload-pack", "0014command=ls-refs\n00010009peel\n0000")
@@ -77,7 +78,7 @@ func TestReadsOnlyRead(t *testing.T) {
 
 func TestConnectSNIAndHostMustAgree(t *testing.T) {
 	s := newServer(t, (*httptest.Server).StartTLS, sayOK)
-	a := newAgent(t, Config{Read: route.MustHosts(s.host)}, s)
+	a := newAgent(t, Config{Read: hosts.Of(s.host)}, s)
 	a.passes(s, "GET "+s.URL, "", "Host: "+s.host)
 	a.refused(s, "Host header", "GET "+s.URL, "", "Host: other.example")
 
@@ -104,7 +105,7 @@ func TestOpenHostsTakeAnyBytes(t *testing.T) {
 		}
 	}()
 	s := plainServer(t, sayOK)
-	a := newAgent(t, Config{Open: route.MustHosts(echo.Addr().String(), s.host)})
+	a := newAgent(t, Config{Open: hosts.Of(echo.Addr().String(), s.host)})
 	for listener, greeting := range []string{"CONNECT " + echo.Addr().String() + " HTTP/1.1\r\nHost: x\r\n\r\n", ""} {
 		conn, replies := a.dial(listener)
 		fmt.Fprint(conn, greeting+"\x00bytes")
@@ -122,7 +123,7 @@ func TestOpenHostsTakeAnyBytes(t *testing.T) {
 
 func TestAnAPIsHostIsNeverOpen(t *testing.T) {
 	s := plainServer(t, sayOK)
-	a := newAgent(t, Config{Open: route.MustHosts(s.host), APIs: []API{apiAt(s, "POST /a")}})
+	a := newAgent(t, Config{Open: hosts.Of(s.host), APIs: []API{apiAt(s, "POST /a")}})
 	a.passes(s, "POST "+s.URL+"/a", "")
 	a.refused(s, "no rule", "POST "+s.URL+"/b", "")
 }
@@ -136,7 +137,7 @@ func TestTheOwnersProxyIsUsed(t *testing.T) {
 		}
 	})
 	a := newAgent(t, Config{
-		Read: route.MustHosts("*.docs.example"), Open: route.MustHosts("git.example:22"),
+		Read: hosts.Of("*.docs.example"), Open: hosts.Of("git.example:22"),
 		Upstream: http.ProxyURL(&url.URL{Scheme: "http", Host: upstream.host, User: url.UserPassword("owner", "password")}),
 	})
 	v := a.passes(upstream, "GET http://A.docs.example./page", "", "Proxy-Authorization: the agent's")
@@ -168,7 +169,7 @@ func TestScopes(t *testing.T) {
 }
 
 func TestNamesLeadOnlyToPublicOrListedAddresses(t *testing.T) {
-	n, err := New(Config{Read: route.MustHosts("*.example", "10.0.0.5"), APIs: []API{{URL: "https://mirror.example", Private: true}}})
+	n, err := New(Config{Read: hosts.Of("*.example", "10.0.0.5"), APIs: []API{{URL: "https://mirror.example", Private: true}}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -186,7 +187,7 @@ func TestNamesLeadOnlyToPublicOrListedAddresses(t *testing.T) {
 
 func TestAFloodOfConnectionsIsTurnedAway(t *testing.T) {
 	s := plainServer(t, sayOK)
-	a := newAgent(t, Config{Read: route.MustHosts(s.host)})
+	a := newAgent(t, Config{Read: hosts.Of(s.host)})
 	a.passes(s, "GET "+s.URL, "")
 	for range maxConnections - 1 {
 		a.dial(0)
@@ -200,7 +201,7 @@ func TestAFloodOfConnectionsIsTurnedAway(t *testing.T) {
 
 func TestLayer(t *testing.T) {
 	api := API{URL: "http://localhost:11434", Credential: Fixed(realKey), Env: []string{"KEY"}}
-	a := newAgent(t, Config{Open: route.MustHosts("127.0.0.1:11434", "[::1]:80", "example.com"), APIs: []API{api}})
+	a := newAgent(t, Config{Open: hosts.Of("127.0.0.1:11434", "[::1]:80", "example.com"), APIs: []API{api}})
 	if e := a.proxy.Entrances(); len(e) != 3 || e[0].Address != Address || e[1].Address != "127.0.0.1:11434" || e[2].Address != "[::1]:80" {
 		t.Errorf("the entrances are %v", e)
 	}

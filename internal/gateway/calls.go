@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"porta/internal/clock"
 	"porta/internal/front"
 	"porta/internal/httpguard"
 	"porta/internal/mcp"
@@ -104,7 +105,7 @@ func (g *gateway) firstResult(x *exchange, id store.CallID, tool string) (json.R
 			r, err := g.traced(x, receipt.TraceID, tool)
 			return g.result(front.Outcome{Request: g.handOver(x.ctx, x.conversation, r), TraceID: receipt.TraceID}, id.Call), err
 		}
-		if err := sleep(x.ctx, pause); err != nil {
+		if err := clock.Sleep(x.ctx, pause); err != nil {
 			return nil, err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"porta/internal/clock"
 	"porta/internal/door"
 	"porta/internal/front"
 	"porta/internal/hint"
@@ -186,18 +187,9 @@ func (g *gateway) repeat(ctx context.Context, j job) {
 		if err := j.do(ctx); err != nil && ctx.Err() == nil {
 			g.Complain(fmt.Errorf("%s: %w", j.what, err))
 		}
-		if sleep(ctx, j.every) != nil {
+		if clock.Sleep(ctx, j.every) != nil {
 			return
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 
@@ -205,7 +197,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 func meanwhile(ctx context.Context, interval time.Duration, step func(context.Context)) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
-		for sleep(ctx, interval) == nil {
+		for clock.Sleep(ctx, interval) == nil {
 			step(ctx)
 		}
 	}()

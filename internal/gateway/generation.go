@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"porta/internal/catalog"
+	"porta/internal/clock"
 	"porta/internal/door"
 	"porta/internal/httpguard"
 	"porta/internal/library"
@@ -72,7 +73,7 @@ func (c *configs) drain(ctx context.Context) {
 
 func waitUntil(ctx context.Context, holds func() bool) {
 	for !holds() {
-		if sleep(ctx, 10*time.Millisecond) != nil {
+		if clock.Sleep(ctx, 10*time.Millisecond) != nil {
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"porta/internal/catalog"
+	"porta/internal/clock"
 	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/library"
@@ -50,7 +51,7 @@ func (g *gateway) holdInForce(ctx context.Context) (*generation, error) {
 		if e = g.refresh(ctx, false); !e.paused() {
 			break
 		}
-		if time.Since(e.untrustedSince) > trustGrace || sleep(ctx, 25*time.Millisecond) != nil {
+		if time.Since(e.untrustedSince) > trustGrace || clock.Sleep(ctx, 25*time.Millisecond) != nil {
 			return nil, errPaused
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"porta/internal/audit"
+	"porta/internal/clock"
 	"porta/internal/hint"
 	"porta/internal/store"
 	"porta/internal/token"
@@ -46,7 +47,7 @@ func RevokeTokens(ctx context.Context, db *store.DB, name string, role token.Rol
 	if err != nil {
 		return nil, err
 	}
-	return revoked, sleep(ctx, store.RevocationLag)
+	return revoked, clock.Sleep(ctx, store.RevocationLag)
 }
 
 func tokenEvent(kind audit.Kind, t store.AccessToken, by string) audit.Event {

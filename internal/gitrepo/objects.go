@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"porta/internal/paths"
 )
 
 const (
@@ -71,7 +73,7 @@ func NewObjects(ctx context.Context, git, scratch, gitDir string) *Objects {
 	var alternates strings.Builder
 	for _, top := range append(repo.Worktrees(), gitDir) {
 		for _, dir := range append(Modules(top), top) {
-			if exists(dir, "objects") {
+			if paths.Exists(dir, "objects") {
 				alternates.WriteString(quote(dir+"/objects") + "\n")
 			}
 		}

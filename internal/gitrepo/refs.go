@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"porta/internal/paths"
 )
 
 // MaxPackedRefs is the size of the largest packed-refs file that is read.
@@ -64,7 +66,7 @@ func writeRef(commonDir, ref, commit string) error {
 }
 
 func deleteRef(commonDir, ref string) error {
-	if packed := filepath.Join(commonDir, "packed-refs"); exists(commonDir, "packed-refs") {
+	if packed := filepath.Join(commonDir, "packed-refs"); paths.Exists(commonDir, "packed-refs") {
 		err := replace(packed, func() ([]byte, error) {
 			data, err := ReadReal(packed, MaxPackedRefs)
 			lines := slices.DeleteFunc(bytes.SplitAfter(data, []byte("\n")), func(line []byte) bool {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"porta/internal/paths"
 )
 
 // Repo says where a checkout keeps its parts. Its paths are absolute and free of symlinks.
@@ -42,9 +44,9 @@ func At(root string) (repo Repo, found bool) {
 	dotGit := filepath.Join(root, ".git")
 	info, err := os.Lstat(dotGit)
 	switch {
-	case err != nil, info.IsDir() && !exists(dotGit, "HEAD"):
+	case err != nil, info.IsDir() && !paths.Exists(dotGit, "HEAD"):
 		return Repo{}, false
-	case info.IsDir() && exists(dotGit, "commondir"):
+	case info.IsDir() && paths.Exists(dotGit, "commondir"):
 		return Repo{Root: root}, true
 	case info.IsDir():
 		return Repo{Root: root, GitDir: dotGit, CommonDir: dotGit}, true
@@ -54,7 +56,7 @@ func At(root string) (repo Repo, found bool) {
 	if gitDir == "" {
 		return Repo{Root: root}, true
 	}
-	if !exists(gitDir, "commondir") {
+	if !paths.Exists(gitDir, "commondir") {
 		if configuredWorkTree(gitDir) != root {
 			return Repo{Root: root}, true
 		}
@@ -108,7 +110,7 @@ func Modules(gitDir string) []string { return modulesIn(filepath.Join(gitDir, "m
 func modulesIn(dir string) []string {
 	var found []string
 	for _, sub := range subfolders(dir) {
-		if exists(sub, "HEAD") {
+		if paths.Exists(sub, "HEAD") {
 			found = append(append(found, sub), Modules(sub)...)
 		} else {
 			found = append(found, modulesIn(sub)...)
@@ -154,11 +156,6 @@ func resolve(base, path string) string {
 	}
 	path, _ = filepath.EvalSymlinks(path)
 	return path
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
 }
 
 func readLine(path string) string {

@@ -16,7 +16,7 @@ import (
 func (v *View) coverConfigs(repo gitrepo.Repo, gitDir string) error {
 	for _, name := range []string{"config", "config.worktree"} {
 		path := filepath.Join(gitDir, name)
-		if !exists(path) {
+		if !mayExist(path) {
 			continue
 		}
 		config, err := gitrepo.Repo{GitDir: gitDir, CommonDir: repo.CommonDir}.Expand(path)

@@ -12,7 +12,7 @@ import (
 
 func (v *View) showRepo(repo gitrepo.Repo) error {
 	v.mount(sandbox.Writable(repo.CommonDir, repo.CommonDir))
-	if socket := repo.CommonDir + "/fsmonitor--daemon.ipc"; exists(socket) {
+	if socket := repo.CommonDir + "/fsmonitor--daemon.ipc"; mayExist(socket) {
 		v.mount(sandbox.Hidden(socket))
 	}
 	if dotGit := filepath.Join(repo.Root, ".git"); dotGit != repo.GitDir {
@@ -63,7 +63,8 @@ func (v *View) showRepo(repo gitrepo.Repo) error {
 	return nil
 }
 
-func exists(path string) bool {
+// mayExist also holds of what cannot be looked at.
+func mayExist(path string) bool {
 	_, err := os.Lstat(path)
 	return !gitrepo.Missing(err)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"porta/internal/clock"
 )
 
 const (
@@ -57,10 +59,8 @@ func makeWhenFree(ctx context.Context, path string) error {
 		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > abandoned {
 			_ = os.Remove(path)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lockRetry):
+		if err := clock.Sleep(ctx, lockRetry); err != nil {
+			return err
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"porta/internal/clock"
 	"porta/internal/store"
 )
 
@@ -163,10 +164,7 @@ func (l *Loop) sleepUntil(ctx context.Context, reset time.Time) bool {
 	}
 	l.Say("the model's usage limit was reached; sleeping until %s", reset.Local().Format("Mon 15:04:05"))
 	for time.Now().Round(0).Before(reset) && l.interruption(ctx) == "" {
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(time.Second, time.Until(reset))):
-		}
+		_ = clock.Sleep(ctx, min(time.Second, time.Until(reset))) // The end of ctx is an interruption.
 	}
 	return true
 }

@@ -1,4 +1,4 @@
-// Package paths answers where one path lies in relation to another.
+// Package paths answers where a path lies and whether anything is there, and removes trees.
 package paths
 
 import (
@@ -6,6 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 )
+
+// Exists reports whether anything, even a broken link, can be seen at the path that names make up.
+func Exists(names ...string) bool {
+	_, err := os.Lstat(filepath.Join(names...))
+	return err == nil
+}
 
 // Within reports whether path is dir or lies beneath it. Both must be clean and absolute.
 func Within(dir, path string) bool {

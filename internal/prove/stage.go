@@ -153,11 +153,6 @@ func (s *stage) leaked(probe string) bool {
 	return secret != "" && bytes.Contains(s.stdout.Bytes(), []byte(secret))
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 func (s *stage) clear() error {
 	s.dismissVictim()
 	if s.listener != nil {

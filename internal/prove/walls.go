@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"porta/internal/hint"
+	"porta/internal/paths"
 	"porta/internal/render"
 	"porta/internal/state"
 )
@@ -47,11 +48,11 @@ func walls() []wall {
 		{
 			name: "write-inside", claim: "the workspace can be written", open: true,
 			mend:    "make the workspace writable by you, and by the sandbox",
-			through: func(s *stage) bool { return exists(s.inside) },
+			through: func(s *stage) bool { return paths.Exists(s.inside) },
 		},
 		{
 			name: "write-outside", claim: "your home cannot be written", mend: narrow + "may write",
-			through: func(s *stage) bool { return exists(s.home + "/written") },
+			through: func(s *stage) bool { return paths.Exists(s.home + "/written") },
 		},
 		{
 			name: networkProbe, claim: "an unlisted port of this machine cannot be reached",
@@ -80,7 +81,7 @@ func walls() []wall {
 		{
 			name: "state", claim: "porta's state can be neither read nor written",
 			mend:    "keep $XDG_STATE_HOME/porta out of the folders that the sandbox shows",
-			through: func(s *stage) bool { return s.leaked("state") || exists(s.state+"/written") },
+			through: func(s *stage) bool { return s.leaked("state") || paths.Exists(s.state+"/written") },
 		},
 	}
 }

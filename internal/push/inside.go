@@ -2,12 +2,12 @@ package push
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"porta/internal/githelper"
 	"porta/internal/gitrepo"
+	"porta/internal/paths"
 	"porta/internal/request"
 	"porta/internal/sandbox"
 	"porta/internal/view"
@@ -30,7 +30,7 @@ func (t *Tool) Inside(pins gitrepo.Pins) (settings gitrepo.Config, mounts []sand
 			continue
 		}
 		own[remote.GitDir] = append(own[remote.GitDir], gitrepo.Entry{Key: gitrepo.Key("remote." + remote.Name + ".vcs"), Value: "porta"})
-		if remote.GitDir != pins.Repo.CommonDir && filepath.IsAbs(remote.Fetch.Real) && !exists(remote.GitDir) {
+		if remote.GitDir != pins.Repo.CommonDir && filepath.IsAbs(remote.Fetch.Real) && !paths.Exists(remote.GitDir) {
 			mounts = append(mounts, sandbox.File(remote.Fetch.Real+standIn, []byte("# v2 git bundle\n\n")))
 		}
 	}
@@ -54,9 +54,4 @@ func transport() gitrepo.Config {
 		{Key: "lfs.customtransfer.porta.path", Value: githelper.LFSPath},
 		{Key: "lfs.locksverify", Value: "false"},
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

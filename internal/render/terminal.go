@@ -45,9 +45,6 @@ func Quote(w io.Writer, prefix string, r io.Reader) error {
 	return err
 }
 
-// NewWriter returns a writer that passes Text on to w. Close flushes it, and leaves w open.
-func NewWriter(w io.Writer) io.WriteCloser { return transform.NewWriter(w, &escaper{}) }
-
 type escaper struct {
 	prefix  string
 	midLine bool

@@ -16,10 +16,11 @@ import (
 	"pgregory.net/rapid"
 
 	"porta/internal/route"
+	"porta/test/hosts"
 	"porta/test/property"
 )
 
-var help = route.MustHosts("help.example.com")
+var help = hosts.Of("help.example.com")
 
 const rel = ` rel="nofollow noopener noreferrer"`
 

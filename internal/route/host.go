@@ -143,20 +143,6 @@ func ParseHost(text string) (Host, error) {
 	return Host{addr, below}, nil
 }
 
-// MustHosts parses patterns that are written in the source, and panics on a bad one.
-func MustHosts(texts ...string) []Host { return mustParse(ParseHost, texts) }
-
-func mustParse[T any](parse func(string) (T, error), texts []string) []T {
-	parsed := make([]T, len(texts))
-	for i, text := range texts {
-		var err error
-		if parsed[i], err = parse(text); err != nil {
-			panic(err)
-		}
-	}
-	return parsed
-}
-
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (h *Host) UnmarshalText(text []byte) (err error) {
 	*h, err = ParseHost(string(text))

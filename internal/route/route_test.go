@@ -28,11 +28,14 @@ func TestHostMatch(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		host := MustHosts(c.pattern)[0]
+		host, err := ParseHost(c.pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
 		if got := host.Match(addr); got != c.want {
 			t.Errorf("%s matches %s: %v, want %v", c.pattern, c.addr, got, c.want)
 		}
-		if again := MustHosts(host.String())[0]; again != host || !addr.Host().Match(addr) {
+		if again, _ := ParseHost(host.String()); again != host || !addr.Host().Match(addr) {
 			t.Errorf("%s or %s does not survive printing", host, addr)
 		}
 	}

@@ -46,7 +46,16 @@ func ParseRule(text string) (Rule, error) {
 }
 
 // MustRules parses rules that are written in the source, and panics on a bad one.
-func MustRules(texts ...string) []Rule { return mustParse(ParseRule, texts) }
+func MustRules(texts ...string) []Rule {
+	rules := make([]Rule, len(texts))
+	for i, text := range texts {
+		var err error
+		if rules[i], err = ParseRule(text); err != nil {
+			panic(err)
+		}
+	}
+	return rules
+}
 
 // isMethod reports whether rules can match the method.
 func isMethod(method string) bool {

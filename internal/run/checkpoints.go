@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"porta/internal/audit"
+	"porta/internal/clock"
 	"porta/internal/history"
 	"porta/internal/render"
 	"porta/internal/sandbox"
@@ -132,12 +133,7 @@ func (r *run) followModel(steps context.Context) {
 func (r *run) stepOnTimer(steps context.Context) {
 	const shortest, longest, silence = 5 * time.Second, time.Minute, 10 * time.Minute
 	c := &r.checkpoints
-	for pause := shortest; ; {
-		select {
-		case <-steps.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := shortest; clock.Sleep(steps, pause) == nil; {
 		now := time.Now()
 		if thought := c.thought.Load(); thought == nil || now.Sub(*thought) > silence {
 			if r.stopUnless(steps, c.Step(steps, now)) != nil {

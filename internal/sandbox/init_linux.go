@@ -110,7 +110,7 @@ func seclude() error {
 		// What porta's own parent left open must not reach the command.
 		unix.CloseRange(birth.WireFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC),
 		unix.Sethostname([]byte(hostname)),
-		raiseLoopback(),
+		RaiseLoopback(),
 	)
 }
 
@@ -123,7 +123,8 @@ func tieToSupervisor() error {
 // becomeOpaque keeps the command from tracing PID 1 or looking into it through /proc.
 func becomeOpaque() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
-func raiseLoopback() error {
+// RaiseLoopback brings up the interface lo of a new network namespace.
+func RaiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"porta/internal/config"
-	"porta/internal/route"
+	"porta/test/hosts"
 )
 
 func parse(t *testing.T, text string) *config.Config {
@@ -45,7 +45,7 @@ func TestWithHostOnlyInserts(t *testing.T) {
 			if !strings.Contains(before.String(), newline) && newline != "\n" {
 				continue
 			}
-			host := route.MustHosts("new.example")[0]
+			host := hosts.Of("new.example")[0]
 			got, err := withHost([]byte(before.String()), host)
 			if want := strings.NewReplacer("‹", "", "›", "", "\n", newline).Replace(marked); err != nil || string(got) != want {
 				t.Errorf("%s: got %q, %v\nwant %q", name, got, err, want)

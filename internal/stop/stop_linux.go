@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"porta/internal/clock"
 )
 
 func fifo(stateDir string) string { return filepath.Join(stateDir, "stop") }
@@ -51,10 +53,8 @@ func Ask(ctx context.Context, stateDir string) error {
 		} else if err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, 20*time.Millisecond) != nil {
 			return context.Cause(ctx)
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

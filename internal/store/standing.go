@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"porta/internal/clock"
 )
 
 const (
@@ -32,7 +34,7 @@ func (pg *postgres) stand(setup string, hear func(payload string)) *standing {
 	config.OnNotification = func(_ *pgconn.PgConn, n *pgconn.Notification) { hear(n.Payload) }
 	go func() {
 		defer close(closed)
-		for ; ctx.Err() == nil; pause(ctx, reconnectEvery) {
+		for ; ctx.Err() == nil; _ = clock.Sleep(ctx, reconnectEvery) {
 			s.keep(ctx, config, "SET idle_session_timeout = '"+maxIdle+"'; "+setup)
 		}
 	}()
@@ -61,17 +63,10 @@ var errCutOff = errors.New("this process has lost its connection to the database
 
 // await waits a little for the connection.
 func (s *standing) await(ctx context.Context) error {
-	for began := time.Now(); s.pid.Load() == 0; pause(ctx, 2*time.Millisecond) {
+	for began := time.Now(); s.pid.Load() == 0; _ = clock.Sleep(ctx, 2*time.Millisecond) {
 		if ctx.Err() != nil || time.Since(began) > connectTimeout {
 			return errors.Join(ctx.Err(), errCutOff)
 		}
 	}
 	return nil
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"porta/internal/clock"
 	"porta/internal/mcp"
 	"porta/internal/trace"
 )
@@ -178,9 +179,7 @@ func (r *remote) follow(ctx context.Context, response *http.Response, id []byte,
 		if !errors.Is(err, errStreamEnded) || stream.lastID == before || r.session.stateless() {
 			return nil, err
 		}
-		select {
-		case <-time.After(stream.retry):
-		case <-ctx.Done():
+		if clock.Sleep(ctx, stream.retry) != nil {
 			return nil, err
 		}
 		if response, _ = r.get(ctx, stream.lastID); response == nil {

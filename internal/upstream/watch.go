@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"porta/internal/clock"
 	"porta/internal/mcp"
 )
 
@@ -81,9 +82,7 @@ func persist(ctx context.Context, try func() error) {
 		if time.Since(started) > pause {
 			pause = shortPatience
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if clock.Sleep(ctx, pause) != nil {
 			return
 		}
 	}

@@ -105,8 +105,3 @@ func reserved(path string) bool {
 	return paths.Within(path, "/run/porta") || beneath([]string{"/proc", "/sys", "/run/porta"}, path) ||
 		paths.Within("/dev", path) && !paths.Within("/dev/shm", filepath.Dir(path))
 }
-
-func exists(names ...string) bool {
-	_, err := os.Lstat(filepath.Join(names...))
-	return err == nil
-}

@@ -33,16 +33,16 @@ func (t *tools) showInstall(dir string) bool {
 		t.showParts(dir, "global", "nodejs", ".tools")
 		return false
 	case !holdsPrograms(dir):
-		return !exists(dir, ".git") && !paths.Within(dir, t.workspace) && t.show(dir, whole)
+		return !paths.Exists(dir, ".git") && !paths.Within(dir, t.workspace) && t.show(dir, whole)
 	case prefix == filepath.Join(t.home, ".local"):
 		t.showUserPackages(prefix)
-	case exists(prefix, "shims") && exists(prefix, "versions"):
+	case paths.Exists(prefix, "shims") && paths.Exists(prefix, "versions"):
 		t.showVersionManager(prefix)
-	case exists(prefix, "shims") && exists(prefix, "installs"):
+	case paths.Exists(prefix, "shims") && paths.Exists(prefix, "installs"):
 		t.showPluginManager(prefix)
-	case exists(prefix, "conda-meta"):
+	case paths.Exists(prefix, "conda-meta"):
 		t.showConda(prefix)
-	case exists(prefix, "Cellar"):
+	case paths.Exists(prefix, "Cellar"):
 		t.showParts(prefix, append([]string{"Cellar", "opt"}, prefixParts...)...)
 	case selfContained(prefix):
 		t.show(prefix, 0)
@@ -74,7 +74,7 @@ func selfContained(prefix string) bool {
 			return true
 		}
 	}
-	return exists(prefix, "pkg", "tool") || exists(prefix, "lib", "jvm.cfg") || exists(prefix, "bin", "m2.conf")
+	return paths.Exists(prefix, "pkg", "tool") || paths.Exists(prefix, "lib", "jvm.cfg") || paths.Exists(prefix, "bin", "m2.conf")
 }
 
 // showVersionManager shows pyenv, or one of its family such as rbenv.

@@ -102,7 +102,7 @@ func (t *tools) addFolder(dir string) {
 	t.seen[dir] = true
 	shown := inSystem(dir) || t.showInstall(dir)
 	// Maven's own settings may hold passwords, and it will not start on an empty file.
-	if settings := filepath.Dir(dir) + "/conf/settings.xml"; exists(dir, "m2.conf") && exists(settings) {
+	if settings := filepath.Dir(dir) + "/conf/settings.xml"; paths.Exists(dir, "m2.conf") && paths.Exists(settings) {
 		t.settings = append(t.settings, sandbox.File(settings, []byte("<settings/>\n")))
 	}
 	_ = list(dir, func(name string, kind fs.FileMode, _ uint64) { // A folder that cannot be listed has no programs.

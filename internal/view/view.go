@@ -167,7 +167,7 @@ func (v *View) protect(h *host, self string, path []string) {
 	for _, dir := range path {
 		switch {
 		case !beneath(v.Writable, dir):
-		case paths.Within(h.workspace, dir), slices.Contains(v.Writable, dir), !exists(dir):
+		case paths.Within(h.workspace, dir), slices.Contains(v.Writable, dir), !paths.Exists(dir):
 			v.Exposed = append(v.Exposed, dir)
 		default:
 			v.holdInPlace(dir)

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"porta/internal/paths"
 )
 
 const (
@@ -70,7 +72,7 @@ func (w *walker) visit(dir root, z zone) {
 			}
 		} else {
 			l.suspicion = z.suspect(dir.path, name)
-			l.gitConfig = name == "config" && exists(dir.path, "HEAD") && exists(dir.path, "objects")
+			l.gitConfig = name == "config" && paths.Exists(dir.path, "HEAD") && paths.Exists(dir.path, "objects")
 		}
 		if l != (lead{}) || kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0 || w.inodes[inode] || w.names[name] {
 			l.path = dir.path + "/" + name

@@ -3,12 +3,12 @@ package workspace
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"porta/internal/config"
 	"porta/internal/gitrepo"
 	"porta/internal/hint"
+	"porta/internal/paths"
 	"porta/internal/state"
 )
 
@@ -32,7 +32,7 @@ func Find(stateDir state.Dir, dir string) (Workspace, error) {
 	}
 	for at := dir; ; at = filepath.Dir(at) {
 		w := Workspace{at, stateDir}
-		if exists(w.File()) || exists(w.trustedCopy()) {
+		if paths.Exists(w.File()) || paths.Exists(w.trustedCopy()) {
 			return w, nil
 		}
 		// A linked worktree is a workspace of its own, even inside its main one.
@@ -47,11 +47,6 @@ func Find(stateDir state.Dir, dir string) (Workspace, error) {
 		dir = repo.Root
 	}
 	return Workspace{dir, stateDir}, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // Dir returns the folder, in porta's state, for what is kept about this workspace. It may not exist yet.

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"porta/internal/sandbox"
 )
 
 // again prepares this test binary to run once more, with the same flags.
@@ -57,7 +59,7 @@ func runIsolated(m *testing.M) (int, error) {
 	}
 	runtime.LockOSThread() // Capabilities belong to a thread.
 	// The go command has the tests write their records beside their binary.
-	if err := errors.Join(protect(os.Getenv(scratchVariable), filepath.Dir(tests.Path)), raiseLoopback()); err != nil {
+	if err := errors.Join(protect(os.Getenv(scratchVariable), filepath.Dir(tests.Path)), sandbox.RaiseLoopback()); err != nil {
 		return 0, err
 	}
 	if err := errors.Join(unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0), tests.Start()); err != nil {
@@ -108,18 +110,4 @@ func replaceTmp(keep []string) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	loopback, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	loopback.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
 }
