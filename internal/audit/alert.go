@@ -19,6 +19,9 @@ const (
 	AlertExpiring AlertKind = "expiring"
 )
 
+// StoredRule is the key that bounds what an account can make porta store.
+const StoredRule = "stored_per_day"
+
 // Alert is something that a person should hear of. Alerts that agree in
 // workspace, kind, account and subject fire once a window.
 type Alert struct {
@@ -49,7 +52,7 @@ func Reached(refusal Event) (a Alert, reached bool) {
 		a.Kind, a.Subject, a.Detail = AlertKind(rule), refusal.Tool, fmt.Sprintf("a %s of %s has stopped a call", rule, refusal.Tool)
 	case "tokens_per_day":
 		a.Kind, a.Subject, a.Detail = AlertTokens, rule, "the day's tokens are spent"
-	case "rate", "burst", "message", "calls_per_turn":
+	case "rate", "burst", "message", "calls_per_turn", StoredRule:
 		a.Kind, a.Subject, a.Detail = AlertLimit, rule, "the limit "+rule+" was reached"
 	case "limit":
 		a.Kind, a.Detail = AlertLimit, "a limit was reached"

@@ -13,4 +13,6 @@ type Settings struct {
 	Window time.Duration
 	// Receivers names who is told of each topic.
 	Receivers map[Topic][]string
+	// Hourly is how many notices of one topic a receiver gets in an hour about one account's requests for one tool; zero is all.
+	Hourly map[string]int64
 }

@@ -159,6 +159,7 @@ func (a *app) callingDesk(ctx context.Context) (control.Desk, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.StoredPerDay = func(request.Call) int64 { return int64(cfg.Ceilings.StoredPerDay) }
 	return control.Local{Door: d, Tools: a.tools(d.DB, w, cfg), Front: front.NewLocal(d)}, nil
 }
 

@@ -47,6 +47,9 @@ To start a value with @, write it twice.`,
 }
 
 func (a *app) readArguments(words []string) ([]toolbox.Argument, error) {
+	if len(words) > toolbox.MaxWords {
+		return nil, toolbox.ErrTooManyWords
+	}
 	var arguments []toolbox.Argument
 	room := toolbox.MaxBytes
 	for _, word := range words {

@@ -49,9 +49,17 @@ func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false,
 
 // printJSON prints value on one line, escaping the characters that a terminal would obey or hide.
 func printJSON[T any](w io.Writer, value T) error {
+	line, err := visibleJSON(value)
+	if err == nil {
+		_, err = w.Write(append(line, '\n'))
+	}
+	return err
+}
+
+func visibleJSON[T any](value T) ([]byte, error) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	line := make([]byte, 0, len(encoded)+1)
 	for _, r := range string(encoded) {
@@ -63,8 +71,7 @@ func printJSON[T any](w io.Writer, value T) error {
 			line = fmt.Appendf(line, `\u%04x`, unit)
 		}
 	}
-	_, err = w.Write(append(line, '\n'))
-	return err
+	return line, nil
 }
 
 // newTable returns a writer that aligns tab-separated columns when flushed.

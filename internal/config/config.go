@@ -70,6 +70,7 @@ type Ceilings struct {
 	Disk         Size     `toml:"disk"`           // The growth of everything writable.
 	Tokens       Count    `toml:"tokens"`         // A run's output and uncached input.
 	TokensPerDay Count    `toml:"tokens_per_day"` // The same, for the workspace over the last 24 hours.
+	StoredPerDay Size     `toml:"stored_per_day"` // What the agent's calls may put in porta's state. Past it they are refused, and the run goes on.
 	Strict       bool     `toml:"strict"`         // Refuse to run unless the kernel enforces memory and processes.
 }
 
@@ -101,6 +102,7 @@ func Default(place Place) *Config {
 			Disk:         10 << 30,
 			Tokens:       2_000_000,
 			TokensPerDay: 10_000_000,
+			StoredPerDay: defaultStoredPerDay,
 		},
 	}
 }

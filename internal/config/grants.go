@@ -74,6 +74,7 @@ func (c *Config) Grants() []Grant {
 	l := c.Ceilings
 	g.add("ceilings", "time %s, memory %s, processes %s, disk %s", l.Time, l.Memory, l.Processes, l.Disk)
 	g.add("ceilings", "tokens %s a run, %s a day", l.Tokens, l.TokensPerDay)
+	g.addIf(l.StoredPerDay != defaultStoredPerDay, "ceilings", "stored per day %s", l.StoredPerDay)
 	if l.Strict {
 		g.add("ceilings", "memory and processes must be enforced by the kernel")
 	}

@@ -42,8 +42,9 @@ func LogSettings(data []byte) (audit.Settings, error) {
 	if err := c.bind(reflect.ValueOf(c).Elem(), c.document, nil); err != nil {
 		return audit.Settings{}, err
 	}
-	receivers := map[audit.Topic][]string{}
+	receivers, hourly := map[audit.Topic][]string{}, map[string]int64{}
 	for _, n := range c.Notify {
+		hourly[n.Receiver()] = n.hourly()
 		for _, on := range n.On {
 			if topic := audit.Topic(on); !slices.Contains(receivers[topic], n.Receiver()) {
 				receivers[topic] = append(receivers[topic], n.Receiver())
@@ -52,7 +53,7 @@ func LogSettings(data []byte) (audit.Settings, error) {
 	}
 	return audit.Settings{
 		Keep: time.Duration(c.Log.Keep), Refusals: c.Alerts.Refusals.Count, RefusalsPer: time.Duration(c.Alerts.Refusals.Per),
-		Window: time.Duration(c.Alerts.Window), Receivers: receivers,
+		Window: time.Duration(c.Alerts.Window), Receivers: receivers, Hourly: hourly,
 	}, nil
 }
 

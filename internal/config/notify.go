@@ -42,6 +42,14 @@ func (n Notify) Receiver() string {
 	return fmt.Sprintf("%s (%x)", name, sum[:4])
 }
 
+// hourly is the receiver's audit.Settings.Hourly. A person can read far fewer notices than a program.
+func (n Notify) hourly() int64 {
+	if n.Webhook.Host != "" {
+		return 5000
+	}
+	return 30
+}
+
 // Topic is an audit.Topic, checked.
 type Topic audit.Topic
 

@@ -50,17 +50,32 @@ type Limits struct {
 	Message      Size  `toml:"message"`        // The largest message of a turn.
 	CallsPerTurn Count `toml:"calls_per_turn"` // The calls in one turn, once the application has started one.
 	TokensPerDay Count `toml:"tokens_per_day"` // Tokens through the model proxy.
+	StoredPerDay Size  `toml:"stored_per_day"` // What an account's calls may put in the database. The default grows with a rate over 2/s, and is lifted with it.
 }
 
 func defaultServe() Serve { return Serve{Site: Site{Listen: "127.0.0.1:8420"}, Expires: Duration(day)} }
 
 func defaultLimits() Limits {
-	return Limits{Rate: Rate{2, Span(time.Second)}, Burst: 10, Message: 8 << 10, CallsPerTurn: 3, TokensPerDay: 200_000}
+	return Limits{Rate: Rate{2, Span(time.Second)}, Burst: 10, Message: 8 << 10, CallsPerTurn: 3, TokensPerDay: 200_000, StoredPerDay: defaultStoredPerDay}
+}
+
+const defaultStoredPerDay = 1 << 30
+
+// storedForRate keeps the default out of the way of a rate that was raised or lifted.
+func (l Limits) storedForRate() Size {
+	if l.Rate.Count == 0 || l.Burst == 0 {
+		return 0
+	}
+	perSecond := float64(l.Rate.Count) / time.Duration(l.Rate.Per).Seconds()
+	return Size(min(max(perSecond/2, 1), 1<<30) * defaultStoredPerDay)
 }
 
 func (c *Config) checkServe() error {
 	if c.Serve.Expires == 0 {
 		return c.fault(errors.New("a conversation's tokens must expire"), `write a duration, such as "30d"`, "serve", "expires")
+	}
+	if c.written("limits", "stored_per_day") == nil {
+		c.Limits.StoredPerDay = c.Limits.storedForRate()
 	}
 	return cmp.Or(c.checkSite(&c.Serve.Site, "serve"), c.checkServeOAuth())
 }
@@ -78,4 +93,5 @@ func (c *Config) grantServe(g *grants) {
 	addEach(g, "serve", "the staff token %s may answer the owner's requests", s.Owners)
 	s.OAuth.grant(g)
 	g.add("limits", "rate %s, burst %s, message %s, calls per turn %s, tokens per day %s", l.Rate, l.Burst, l.Message, l.CallsPerTurn, l.TokensPerDay)
+	g.addIf(l.StoredPerDay != l.storedForRate(), "limits", "stored per day %s", l.StoredPerDay)
 }

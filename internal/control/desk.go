@@ -19,7 +19,7 @@ import (
 type Desk interface {
 	Call(ctx context.Context, tool string, args []toolbox.Argument) (*request.Request, error)
 	Ask(ctx context.Context, question string) (*request.Request, error)
-	// Inbox returns the requests that wait, oldest first.
+	// Inbox returns the requests that wait, oldest first and abridged.
 	Inbox(ctx context.Context) ([]*request.Request, error)
 	Get(ctx context.Context, id string) (*request.Request, error)
 	// Show writes a request whole, as text that is safe for a terminal.

@@ -68,10 +68,10 @@ func readQuery(conn net.Conn) (q query, err error) {
 	err = errors.Join(conn.SetReadDeadline(time.Now().Add(ioTimeout)),
 		json.NewDecoder(io.LimitReader(conn, maxQuery)).Decode(&q),
 		conn.SetReadDeadline(time.Time{}))
-	if err != nil {
-		return q, fmt.Errorf("the query is unreadable, or over %d MiB: %w", toolbox.MaxBytes>>20, err)
+	if err != nil && !errors.Is(err, toolbox.ErrTooManyWords) {
+		err = fmt.Errorf("the query is unreadable, or over %d MiB: %w", toolbox.MaxBytes>>20, err)
 	}
-	return q, nil
+	return q, err
 }
 
 func answer(ctx context.Context, q query, conn net.Conn, out replier, desk Desk, idle func()) (r reply, err error) {

@@ -1,6 +1,9 @@
 package control
 
 import (
+	"bytes"
+	"encoding/json"
+
 	"porta/internal/request"
 	"porta/internal/toolbox"
 )
@@ -25,8 +28,19 @@ const (
 type query struct {
 	Verb verb `json:"verb"`
 	// Subject is the tool, the question, the request's id or the profile.
-	Subject string             `json:"subject"`
-	Args    []toolbox.Argument `json:"args,omitempty"`
+	Subject string    `json:"subject"`
+	Args    arguments `json:"args,omitempty"`
+}
+
+type arguments []toolbox.Argument
+
+// UnmarshalJSON refuses a long list before it is built, since an empty argument takes twenty times its bytes.
+func (a *arguments) UnmarshalJSON(list []byte) error {
+	const commasEach = 3 // Values are base64, and hold none.
+	if bytes.Count(list, []byte(",")) >= commasEach*toolbox.MaxWords {
+		return toolbox.ErrTooManyWords
+	}
+	return json.Unmarshal(list, (*[]toolbox.Argument)(a))
 }
 
 type reply struct {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -32,7 +33,7 @@ const (
 	// OutputCut stands in for the rest.
 	OutputCut = "\n[porta kept only the first 4 MiB of the output]\n"
 
-	maxOpenRequests = 1000    // For one account in one workspace.
+	maxOpenRequests = 1000    // For one tool of one account in one workspace.
 	maxKeptBytes    = 2 << 30 // For one account in one workspace.
 )
 
@@ -48,9 +49,12 @@ type Door struct {
 	Journal *store.Journal
 	// Remark, if set, returns what a person should know of a call besides its content. The hash does not cover it.
 	Remark func(request.Call) string
+	// StoredPerDay, if set, returns how many bytes a day a call's account may make this process store. Zero is no limit.
+	StoredPerDay func(request.Call) int64
 
-	advances sync.Map  // Of quotas, by meter.
-	digests  sync.Pool // Of hashes under the log's key.
+	allowances allowances
+	advances   sync.Map  // Of quotas, by meter.
+	digests    sync.Pool // Of hashes under the log's key.
 }
 
 // Close gives back the quota that was taken in advance, flushes the log, and closes the catalog and the database.
@@ -59,8 +63,9 @@ func (d *Door) Close() (err error) {
 		d.endAdvance(m.(meter), a.(*advance))
 		return true
 	})
+	err = d.Unfold()
 	if d.Journal != nil {
-		err = d.Journal.Flush(context.Background())
+		err = errors.Join(err, d.Journal.Flush(context.Background()))
 	}
 	return errors.Join(err, d.Catalog.Close(), d.DB.Close())
 }
@@ -92,12 +97,17 @@ func (d *Door) Get(ctx context.Context, id string) (*request.Request, error) {
 	return r, err
 }
 
-// List returns requests as they stand now, oldest first, without the bytes of their files.
-func (d *Door) List(ctx context.Context, filter store.RequestFilter) ([]*request.Request, error) {
+// Each streams requests as they stand now, oldest first, without the bytes of their files. An error is the last thing it yields.
+func (d *Door) Each(ctx context.Context, filter store.RequestFilter) iter.Seq2[*request.Request, error] {
 	if err := d.Settle(ctx); err != nil {
-		return nil, err
+		return func(yield func(*request.Request, error) bool) { yield(nil, err) }
 	}
-	return store.Collect(d.DB.Requests(ctx, filter))
+	return d.DB.Requests(ctx, filter)
+}
+
+// List is Each, gathered and so abridged.
+func (d *Door) List(ctx context.Context, filter store.RequestFilter) ([]*request.Request, error) {
+	return store.Abridged(d.Each(ctx, filter))
 }
 
 // Wait blocks until a request ends.

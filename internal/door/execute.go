@@ -172,6 +172,7 @@ func (d *Door) spend(ctx context.Context, tool Tool, r *request.Request, start f
 		return nil, err
 	}
 	end := d.execute(ctx, tool, r)
+	d.Stored(r.Call, min(len(end.result), MaxOutput)+len(end.reason))
 	if err := d.finish(lasting, r, end); err != nil {
 		r.State, r.Reason = request.Unknown, "its end could not be recorded"
 		return r, fmt.Errorf("request %s ended as %s, but that could not be recorded: %w", r.ID, end.to, err)

@@ -17,7 +17,7 @@ import (
 // Settle does what time and crashes have made due. There is no daemon, so every look at the door starts with it.
 func (d *Door) Settle(ctx context.Context) error {
 	now := d.now()
-	overdue, err := store.Collect(d.DB.Requests(ctx, store.RequestFilter{
+	overdue, err := store.Abridged(d.DB.Requests(ctx, store.RequestFilter{
 		States: []request.State{request.Waiting, request.Approved}, ExpiresBy: now,
 	}))
 	if err != nil {
@@ -58,7 +58,7 @@ func (d *Door) abandoned(ctx context.Context) ([]*request.Request, error) {
 	if d.DB.Shared() {
 		return d.DB.Abandoned(ctx)
 	}
-	running, err := store.Collect(d.DB.Requests(ctx, store.RequestFilter{States: []request.State{request.Running}}))
+	running, err := store.Abridged(d.DB.Requests(ctx, store.RequestFilter{States: []request.State{request.Running}}))
 	return slices.DeleteFunc(running, func(r *request.Request) bool { return !d.died(r.Executor) }), err
 }
 

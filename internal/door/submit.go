@@ -26,6 +26,9 @@ func (d *Door) Submit(ctx context.Context, tool Tool, call request.Call) (r *req
 	if call.TraceID == "" {
 		call.TraceID = audit.NewTraceID()
 	}
+	if err := d.Admit(ctx, call); err != nil {
+		return nil, err
+	}
 	if err := d.Recall(ctx, tool, &call); err != nil {
 		return nil, err
 	}
@@ -54,7 +57,9 @@ func (d *Door) Submit(ctx context.Context, tool Tool, call request.Call) (r *req
 func (d *Door) Refuse(ctx context.Context, call request.Call, rule string, cause error) (err error) {
 	j := judgement{content: request.Content{Call: call}}
 	j.refuse(rule, cause)
-	if j.logged, err = d.describe(ctx, call); err == nil {
+	if !d.chargeStorage(call, callCost, false) {
+		err = d.fold(ctx, call)
+	} else if j.logged, err = d.describe(ctx, call); err == nil {
 		err = d.note(ctx, audit.CallRefused, &j)
 	}
 	return errors.Join(j.refusal(), err)
@@ -62,6 +67,9 @@ func (d *Door) Refuse(ctx context.Context, call request.Call, rule string, cause
 
 // Pass records a read that is of no tool, and that the caller's profile lists. After an error it must not happen.
 func (d *Door) Pass(ctx context.Context, call request.Call) (err error) {
+	if err := d.Admit(ctx, call); err != nil {
+		return err
+	}
 	j := judgement{content: request.Content{Call: call}}
 	j.Verdict, j.Rule = policy.Allow, "profile"
 	if j.logged, err = d.describe(ctx, call); err == nil {
@@ -101,6 +109,7 @@ func (d *Door) allow(ctx context.Context, tool Tool, j *judgement) (*request.Req
 		if _, err := tx.AddRequest(ctx, r, frozen); err != nil {
 			return err
 		}
+		d.Stored(r.Call, len(frozen)+int(r.FileBytes())) // What is put to a person is bounded by maxKeptBytes instead.
 		event := stateEvent(r)
 		event.Kind = kind
 		return tx.Record(ctx, j.explain(event))
@@ -189,12 +198,12 @@ func (d *Door) queue(ctx context.Context, j *judgement) (*request.Request, error
 }
 
 func checkBacklog(ctx context.Context, tx *store.Tx, j *judgement) error {
-	open, kept, err := tx.Backlog(ctx, j.content.Caller)
+	open, kept, err := tx.Backlog(ctx, j.content.Call)
 	if err != nil || open <= maxOpenRequests && kept <= maxKeptBytes {
 		return err
 	}
 	j.refuse("limit", hint.With(
-		fmt.Errorf("it would pass the limit of %d open requests, or %d GiB of their content", maxOpenRequests, maxKeptBytes>>30),
+		fmt.Errorf("it would pass the limit of %d open requests for one tool, or of %d GiB of requests kept", maxOpenRequests, maxKeptBytes>>30),
 		"carry on with other work until some are answered"))
 	return errRefused
 }
@@ -203,7 +212,7 @@ func (d *Door) supersede(ctx context.Context, tx *store.Tx, newer *request.Reque
 	if newer.Key == "" {
 		return nil
 	}
-	waiting, err := store.Collect(tx.Requests(ctx, store.RequestFilter{
+	waiting, err := store.Abridged(tx.Requests(ctx, store.RequestFilter{
 		Workspace: newer.Caller.Workspace, Key: newer.Key, States: []request.State{request.Waiting},
 	}))
 	if err != nil {

@@ -91,6 +91,9 @@ func (g *gateway) pass(x *exchange, gen *generation, name, path string, call req
 		}
 		return httpguard.Refuse(status, "%v", refusal).By(rule).ForModel(errorType), nil
 	}
+	if refusal, refused := errors.AsType[*door.Refusal](err); refused { // Which the door has logged.
+		return nil, httpguard.Refuse(http.StatusTooManyRequests, "%v", refusal).By(refusal.Rule).ForModel("rate_limit_error")
+	}
 	if err != nil && x.ctx.Err() == nil {
 		g.Complain(fmt.Errorf("trace %s: the API %s: %w", x.trace, name, err))
 		return nil, httpguard.Refuse(http.StatusBadGateway, "the API %s did not answer", name).ForModel("api_error")

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -75,7 +76,8 @@ func (g *gateway) call(x *exchange, body functionCall) (json.RawMessage, error) 
 		return g.result(agent{g, x}.Call(httpguard.Lasting(x.ctx), call), ""), nil
 	}
 	ctx, id := httpguard.Lasting(x.ctx), store.CallID{Conversation: x.conversation.Conversation, Call: body.ID}
-	if isFirst, err := g.db.ClaimCall(ctx, id, x.trace); err != nil {
+	payer := x.call(x.conversation, body.Name)
+	if isFirst, err := g.claim(ctx, id, payer); err != nil {
 		return g.result(agent{g, x}.outcome(nil, err), body.ID), nil
 	} else if !isFirst {
 		x.w.Header().Set("Porta-Repeated", "true")
@@ -84,10 +86,22 @@ func (g *gateway) call(x *exchange, body functionCall) (json.RawMessage, error) 
 	// A renewal that fails only has a repeat told "unknown" sooner than it need be.
 	defer meanwhile(ctx, claimRenewal, func(ctx context.Context) { _ = g.db.RenewClaim(ctx, id) })()
 	result := g.result(agent{g, x}.Call(ctx, call), body.ID)
+	g.Door.Stored(payer, len(result))
 	if err := g.db.KeepReply(context.WithoutCancel(ctx), id, result); err != nil {
 		g.Complain(fmt.Errorf("trace %s: keeping its result: %w", x.trace, err))
 	}
 	return result, nil
+}
+
+// claim reports whether an attempt is the first with its id. An account that may store no more gets only the results that it has.
+func (g *gateway) claim(ctx context.Context, id store.CallID, call request.Call) (isFirst bool, err error) {
+	if g.Door.HasRoom(call) {
+		return g.db.ClaimCall(ctx, id, call.TraceID)
+	}
+	if _, err = g.db.Receipt(ctx, id); errors.Is(err, store.ErrNotFound) {
+		err = g.Door.TurnAway(ctx, call)
+	}
+	return false, err
 }
 
 // firstResult waits for the first attempt at a call, in whichever process it is.
@@ -113,13 +127,14 @@ func (g *gateway) firstResult(x *exchange, id store.CallID, tool string) (json.R
 
 // traced returns what became of an attempt that left no reply. It is never made again.
 func (g *gateway) traced(x *exchange, trace, tool string) (*request.Request, error) {
-	requests, err := g.Door.List(x.ctx, store.RequestFilter{Conversation: x.conversation.Conversation})
-	for _, r := range requests {
-		if r.TraceID == trace {
+	lost := &request.Request{State: request.Unknown, Reason: "porta was stopped before it had a result"}
+	lost.Tool = tool
+	for r, err := range g.Door.Each(x.ctx, store.RequestFilter{Conversation: x.conversation.Conversation}) {
+		if err != nil {
+			return lost, err
+		} else if r.TraceID == trace {
 			return r, nil
 		}
 	}
-	lost := &request.Request{State: request.Unknown, Reason: "porta was stopped before it had a result"}
-	lost.Tool = tool
-	return lost, err
+	return lost, nil
 }

@@ -25,6 +25,7 @@ import (
 	"porta/internal/oauth"
 	"porta/internal/offlimits"
 	"porta/internal/origin"
+	"porta/internal/request"
 	"porta/internal/store"
 	"porta/internal/workspace"
 )
@@ -103,6 +104,7 @@ func Serve(ctx context.Context, options Options) error {
 	g := &gateway{Options: options, db: options.Door.DB, front: front.New(options.Door), metrics: newMetrics()}
 	g.Door.Catalog, g.Door.Journal = servedCatalog{g.Door.Catalog, g}, store.NewJournal(g.db)
 	g.Door.Remark = g.remark
+	g.Door.StoredPerDay = func(request.Call) int64 { return int64(g.configs.current.Load().Config.Limits.StoredPerDay) }
 	leave, err := g.enter(ctx)
 	if err != nil {
 		return err

@@ -72,13 +72,12 @@ func (b *Briefing) news(ctx context.Context) (string, error) {
 	if !found {
 		mark.Since = now.Add(-door.KeepContent)
 	}
-	ended, err := b.Door.List(ctx, store.RequestFilter{Workspace: b.Workspace.Root, EndedSince: mark.Since})
-	if err != nil {
-		return "", err
-	}
 	next := bookmark{Since: now.Add(-overlap)}
 	var news strings.Builder
-	for _, r := range ended {
+	for r, err := range b.Door.Each(ctx, store.RequestFilter{Workspace: b.Workspace.Root, EndedSince: mark.Since}) {
+		if err != nil {
+			return "", err
+		}
 		if !r.Ended.Before(next.Since) {
 			next.Told = append(next.Told, r.ID)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"porta/internal/config"
 	"porta/internal/hint"
 )
+
+const maxSecret = 64 << 10
 
 // Secret returns a credential's real value, from its file, its command or else its variable.
 func Secret(ctx context.Context, cfg *config.Config, s config.Secret) (string, error) {
@@ -23,7 +26,7 @@ func Secret(ctx context.Context, cfg *config.Config, s config.Secret) (string, e
 	switch {
 	case s.File != "":
 		source, mend = "the file "+s.File, "put the credential alone in that file"
-		value, err = os.ReadFile(s.File)
+		value, err = readSecret(s.File)
 	case s.Command != nil:
 		source, mend = "the command "+s.Command[0], "run it by hand: it must print the credential alone"
 		value, err = output(ctx, cfg, s.Command)
@@ -34,6 +37,8 @@ func Secret(ctx context.Context, cfg *config.Config, s config.Secret) (string, e
 	secret := strings.TrimSpace(strings.TrimPrefix(string(value), "\ufeff"))
 	switch {
 	case err != nil:
+	case len(value) > maxSecret:
+		err = fmt.Errorf("it is over %d KiB", maxSecret>>10)
 	case secret == "":
 		err = errors.New("it is missing or empty")
 	case strings.ContainsFunc(secret, unicode.IsControl):
@@ -42,6 +47,15 @@ func Secret(ctx context.Context, cfg *config.Config, s config.Secret) (string, e
 		return secret, nil
 	}
 	return "", hint.With(fmt.Errorf("no credential from %s: %w", source, err), "%s", mend)
+}
+
+func readSecret(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxSecret+1))
 }
 
 func output(ctx context.Context, cfg *config.Config, command []string) ([]byte, error) {

@@ -17,14 +17,16 @@ func open(r *request.Request) bool { return !r.State.Ended() }
 // sweep removes the stages of all but the wanted requests, and returns the size of the rest.
 func (s *Server) sweep(ctx context.Context, wanted func(*request.Request) bool) (int64, error) {
 	claims := sync.OnceValues(func() (map[string]bool, error) { // With no stage, the store is not asked.
-		requests, err := s.Door.List(ctx, store.RequestFilter{Workspace: s.Caller.Workspace})
 		claims := map[string]bool{}
-		for _, r := range requests {
+		for r, err := range s.Door.Each(ctx, store.RequestFilter{Workspace: s.Caller.Workspace}) {
+			if err != nil {
+				return nil, err
+			}
 			if r.Tool == ToolName && wanted(r) {
 				claims[claim(r.Args)] = true
 			}
 		}
-		return claims, err
+		return claims, nil
 	})
 	return mirror.Sweep(s.Tool.workspace.Dir(), func(claim string) (bool, error) {
 		needed, err := claims()

@@ -155,16 +155,18 @@ func (r *Report) addSteps(h *history.History, past *history.Run) (err error) {
 }
 
 func (s Sources) waiting(ctx context.Context, workspace string) ([]Waiting, error) {
-	requests, err := s.Door.List(ctx, store.RequestFilter{Workspace: workspace, States: []request.State{request.Waiting}})
 	waiting := []Waiting{}
-	for _, r := range requests {
+	for r, err := range s.Door.Each(ctx, store.RequestFilter{Workspace: workspace, States: []request.State{request.Waiting}}) {
+		if err != nil {
+			return nil, err
+		}
 		w := Waiting{ID: r.ID, Tool: r.Tool, Sentence: r.Sentence}
 		if r.Tool == config.QuestionTool && len(r.Fields) > 0 {
 			w.Question = r.Fields[0].Value
 		}
 		waiting = append(waiting, w)
 	}
-	return waiting, err
+	return waiting, nil
 }
 
 func distinct[T comparable](items []T) []T {

@@ -48,6 +48,9 @@ func (r *run) addSigner() error {
 
 // recordSigning does not go through note, which drops events past a limit: no signature may go unlogged.
 func (r *run) recordSigning(ctx context.Context, payload []byte, refusal error) error {
+	if err := r.Door.Admit(ctx, request.Call{Tool: "git.sign", Caller: policy.OwnerIn(r.Workspace.Root), Run: r.record.ID}); err != nil {
+		return err
+	}
 	event := audit.Event{Kind: audit.CommitSigned, Workspace: r.Workspace.Root, Run: r.record.ID, Subject: request.Digest(payload)}
 	if refusal != nil {
 		event.Kind, event.Tool, event.Decision, event.Detail = audit.CallRefused, "git.sign", policy.Refuse, refusal.Error()

@@ -7,6 +7,8 @@ import (
 	"porta/internal/catalog"
 	"porta/internal/control"
 	"porta/internal/front"
+	"porta/internal/planted"
+	"porta/internal/request"
 	"porta/internal/sandbox/hostside"
 )
 
@@ -49,8 +51,17 @@ func (r *run) buildAndServe(ctx context.Context) error {
 
 func (r *run) addDoor(context.Context) error {
 	tools, done := catalog.Toolbox(r.Door.DB, r.Workspace, r.Config)
-	r.atEnd(func(context.Context) error { done(); return nil })
+	r.atEnd(func(context.Context) error { done(); return r.Door.Unfold() })
+	r.Door.StoredPerDay = r.storedPerDay
 	desk := control.Local{Door: r.Door, Tools: tools, Run: r.record.ID, Front: front.NewLocal(r.Door)}
 	r.serveUnix(control.Socket, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
 	return nil
+}
+
+// storedPerDay does not let a flood keep from the owner what the run has planted.
+func (r *run) storedPerDay(call request.Call) int64 {
+	if call.Tool == planted.FilesTool || call.Tool == planted.RemotesTool {
+		return 0
+	}
+	return int64(r.Config.Ceilings.StoredPerDay)
 }

@@ -109,7 +109,7 @@ func (c *chain) add(ctx context.Context, e *audit.Event) error {
 		return err
 	}
 	if notice, news := e.Notice(); news {
-		return c.tx.enqueue(ctx, notice, c.settings().Receivers[notice.Topic])
+		return c.enqueue(ctx, notice)
 	}
 	return nil
 }

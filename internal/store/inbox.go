@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"iter"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 
 // Inbox selects among the requests that were put to people. What is left unset selects all.
 type Inbox struct {
-	Workspace, Run, Account string
+	Workspace, Run, Account, Tool string
 	// Approvers, unless it is nil, selects those that were put to one of them.
 	Approvers []policy.Approver
 }
@@ -21,6 +22,7 @@ func (in Inbox) where(condition string) *where {
 	w.equal("workspace || ''", in.Workspace) // Not by its index, which holds all the calls that nobody was asked about.
 	w.equal("run", in.Run)
 	w.equal("account", in.Account)
+	w.equal("tool", in.Tool)
 	if in.Approvers != nil {
 		listed := []string{"NULL"}
 		for _, approver := range in.Approvers {
@@ -57,6 +59,25 @@ func (q Queries) CountWaiting(ctx context.Context, in Inbox) (count, mark int64,
 	w := in.where(isWaiting)
 	err = q.one(ctx, []any{&count, &mark}, `SELECT COUNT(*), CAST(COALESCE(SUM(created % 1000000007), 0) AS BIGINT) FROM requests`+w.String(), w.args...)
 	return count, mark, err
+}
+
+// A Pile is the requests of one account in one workspace that wait for one tool.
+type Pile struct {
+	Workspace, Account, Tool string
+	Count                    int64
+	// Sample is the id of one of them.
+	Sample string
+}
+
+// Piles returns up to limit piles, the smallest first, since those are what a flood would bury.
+func (q Queries) Piles(ctx context.Context, in Inbox, limit int) ([]Pile, error) {
+	w := in.where(isWaiting)
+	query := `SELECT workspace, account, tool, COUNT(*), MIN(id) FROM requests` + w.String() +
+		` GROUP BY workspace, account, tool ORDER BY COUNT(*), MIN(created) LIMIT ` + w.param(limit)
+	return Collect(each(ctx, q, func(rows *sql.Rows) (p Pile, err error) {
+		err = rows.Scan(&p.Workspace, &p.Account, &p.Tool, &p.Count, &p.Sample)
+		return p, err
+	}, query, w.args...))
 }
 
 // Unsettled streams up to limit of the requests that are approved and held, running, or of unknown outcome, oldest first.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"porta/internal/audit"
@@ -28,8 +29,14 @@ type Message struct {
 	Attempts int
 }
 
-func (tx *Tx) enqueue(ctx context.Context, notice audit.Notice, receivers []string) error {
-	for _, receiver := range receivers {
+func (c *chain) enqueue(ctx context.Context, notice audit.Notice) error {
+	tx := c.tx
+	for _, receiver := range c.settings().Receivers[notice.Topic] {
+		if due, err := c.countNotice(ctx, notice, receiver); err != nil {
+			return err
+		} else if !due {
+			continue
+		}
 		encoded, err := json.Marshal(notice)
 		if err != nil {
 			return err
@@ -42,6 +49,25 @@ func (tx *Tx) enqueue(ctx context.Context, notice audit.Notice, receivers []stri
 		tx.queued = true
 	}
 	return nil
+}
+
+// countNotice reports whether a receiver is to get a notice. In place of a flood of them, which would bury the others, it raises an alert.
+func (c *chain) countNotice(ctx context.Context, n audit.Notice, receiver string) (due bool, err error) {
+	limit := c.settings().Hourly[receiver]
+	if n.Request == "" || limit == 0 {
+		return true, nil
+	}
+	meter, now := OfAccount(fmt.Sprintf("%s of %q in %q to %q", n.Topic, n.Tool, n.Workspace, receiver), n.Account), time.Now()
+	switch sent, err := c.tx.Used(ctx, meter, now); {
+	case err != nil:
+		return false, err
+	case sent < limit:
+		return true, c.tx.Charge(ctx, meter, 1, now.Add(time.Hour).Round(time.Minute))
+	}
+	return false, c.raise(ctx, audit.Alert{
+		Kind: audit.AlertLimit, Workspace: n.Workspace, Account: n.Account, Subject: "notices", TraceID: n.TraceID,
+		Detail: fmt.Sprintf("there are too many requests for %s to tell of each: the inbox has them all", n.Tool),
+	})
 }
 
 // Queued has a value once this process has added to the outbox.

@@ -94,6 +94,18 @@ func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*reque
 	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id`, w.args...)
 }
 
+// Abridged is Collect for requests that may be many and large. See request.Request.Abridge.
+func Abridged(requests iter.Seq2[*request.Request, error]) ([]*request.Request, error) {
+	all := []*request.Request{}
+	for r, err := range requests {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, r.Abridge())
+	}
+	return all, nil
+}
+
 // WaitingRequests counts the requests that wait in a workspace or, given none, in all.
 func (q Queries) WaitingRequests(ctx context.Context, workspace string) (waiting int64, err error) {
 	err = q.one(ctx, []any{&waiting}, `SELECT COUNT(*) FROM requests WHERE state = 'waiting' AND $1 IN ('', workspace)`, workspace)
@@ -116,10 +128,10 @@ func (q Queries) OpenRequest(ctx context.Context, hash string) (*request.Request
 	return r, err
 }
 
-// Backlog returns how many of the requests that a caller has put to people are open, and how many bytes of them are kept.
-func (q Queries) Backlog(ctx context.Context, caller policy.Caller) (open, bytes int64, err error) {
-	err = q.one(ctx, []any{&open, &bytes}, `SELECT COUNT(CASE WHEN ended = 0 THEN 1 END), CAST(COALESCE(SUM(size), 0) AS BIGINT)
-		FROM requests WHERE size > 0 AND approver <> '' AND workspace = $1 AND account = $2`, caller.Workspace, caller.Account)
+// Backlog returns, of the requests that a call's account has put to people, how many for its tool are open, and how many bytes of all are kept.
+func (q Queries) Backlog(ctx context.Context, call request.Call) (open, bytes int64, err error) {
+	err = q.one(ctx, []any{&open, &bytes}, `SELECT COUNT(CASE WHEN ended = 0 AND tool = $3 THEN 1 END), CAST(COALESCE(SUM(size), 0) AS BIGINT)
+		FROM requests WHERE size > 0 AND approver <> '' AND workspace = $1 AND account = $2`, call.Caller.Workspace, call.Caller.Account, call.Tool)
 	return open, bytes, err
 }
 
@@ -127,12 +139,12 @@ func (q Queries) Backlog(ctx context.Context, caller policy.Caller) (open, bytes
 func (tx *Tx) AddRequest(ctx context.Context, r *request.Request, frozen []byte) (added bool, err error) {
 	added, err = tx.exec(ctx, `INSERT INTO requests
 		(id, state, hash, content, size, workspace, run, account, conversation, trace_id,
-		subject_key, approver, note, created, expires, executor)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+		subject_key, approver, note, created, expires, executor, tool)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
 		ON CONFLICT (hash) WHERE state IN ('waiting', 'approved') DO NOTHING`,
 		r.ID, r.State, r.Hash, frozen, int64(len(frozen))+r.FileBytes(), r.Caller.Workspace, r.Run,
 		r.Caller.Account, r.Caller.Conversation, r.TraceID,
-		r.Key, r.Approver, r.Note, r.Created.UnixMicro(), r.Expires.UnixMicro(), r.Executor)
+		r.Key, r.Approver, r.Note, r.Created.UnixMicro(), r.Expires.UnixMicro(), r.Executor, r.Tool)
 	if !added {
 		return false, err
 	}
@@ -168,7 +180,7 @@ func (tx *Tx) MoveRequest(ctx context.Context, r *request.Request, from request.
 func (db *DB) EraseRequests(ctx context.Context, before time.Time) error {
 	const batch = ` WHERE size > 0 AND ended > 0 AND ended < $1 LIMIT 64`
 	for {
-		due, err := Collect(each(ctx, db.Queries, scanRequest, selectRequests+batch, before.UnixMicro()))
+		due, err := Abridged(each(ctx, db.Queries, scanRequest, selectRequests+batch, before.UnixMicro()))
 		if err != nil || len(due) == 0 {
 			return err
 		}

@@ -5,6 +5,7 @@ package toolbox
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 
@@ -135,6 +136,12 @@ func (b *Box) Submit(ctx context.Context, d *door.Door, call request.Call) (*req
 	}
 	return b.submit(ctx, d, call, func(*Tool, *request.Call) error { return nil })
 }
+
+// MaxWords is how many arguments a command line may give a tool.
+const MaxWords = 1000
+
+// ErrTooManyWords says that it gave more.
+var ErrTooManyWords = errors.New("a call has at most 1000 arguments")
 
 // SubmitWords is Submit for the arguments of a command line.
 func (b *Box) SubmitWords(ctx context.Context, d *door.Door, call request.Call, words []Argument) (*request.Request, error) {

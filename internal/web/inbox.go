@@ -41,7 +41,9 @@ type listing struct {
 	// The rest is for those that wait.
 	Count     int64
 	Unsettled []summary
-	Version   string
+	// Piles is set if they take more than a page.
+	Piles   []pile
+	Version string
 
 	after store.Position
 	query url.Values
@@ -54,9 +56,10 @@ func (x *visit) inbox() store.Inbox {
 func (s *server) listing(x *visit) (l listing, err error) {
 	query := x.r.URL.Query()
 	l = listing{query: url.Values{}, Later: query.Has("after"), Inbox: x.inbox()}
-	l.Run, l.Account = query.Get("run"), query.Get("account")
+	l.Run, l.Account, l.Tool = query.Get("run"), query.Get("account"), query.Get("tool")
+	l.Workspace = cmp.Or(l.Workspace, query.Get("workspace")) // It can narrow what the viewer sees, and never widen it.
 	notOurs := ui.Refuse(http.StatusBadRequest, ui.Msg("That address is not one of porta's."))
-	for _, key := range []string{"run", "account", "after"} {
+	for _, key := range []string{"run", "account", "tool", "workspace", "after"} {
 		if value := query.Get(key); !storable(value) {
 			return l, notOurs
 		} else if value != "" {
@@ -73,7 +76,7 @@ func (s *server) listing(x *visit) (l listing, err error) {
 
 // fill takes one page from a stream of up to one request more.
 func (l *listing) fill(x *visit, requests iter.Seq2[*request.Request, error]) error {
-	page, err := store.Collect(requests)
+	page, err := store.Abridged(requests)
 	if len(page) > requestsPerPage {
 		page = page[:requestsPerPage]
 		last := page[requestsPerPage-1]
@@ -117,7 +120,7 @@ func (s *server) inbox(x *visit) error {
 	if err != nil {
 		return err
 	}
-	unsettled, err := store.Collect(db.Unsettled(x.ctx, l.Inbox, requestsPerPage))
+	unsettled, err := store.Abridged(db.Unsettled(x.ctx, l.Inbox, requestsPerPage))
 	if err != nil {
 		return err
 	}
@@ -135,7 +138,35 @@ func (s *server) inbox(x *visit) error {
 	if !l.Later && l.Next == "" { // The database also counts any that are for other profiles or for the machine's owner.
 		l.Count = int64(len(l.Requests))
 	}
+	if !l.Later && l.Next != "" {
+		if l.Piles, err = s.piles(x, l.Inbox); err != nil {
+			return err
+		}
+	}
 	return x.show("inbox", l)
+}
+
+// A pile leads from the first page to requests that a flood has pushed off it.
+type pile struct {
+	store.Pile
+	Sample summary
+}
+
+// piles returns none if there is only one to choose from.
+func (s *server) piles(x *visit, in store.Inbox) (visible []pile, err error) {
+	const most = 20
+	piles, err := s.Door.DB.Piles(x.ctx, in, most)
+	if err != nil || len(piles) == 1 {
+		return nil, err
+	}
+	for _, p := range piles {
+		if r, err := s.Door.DB.Request(x.ctx, p.Sample); err == nil && x.viewer.MaySee(r) {
+			visible = append(visible, pile{p, summary{r.Abridge()}})
+		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return visible, nil
 }
 
 // hasSeen reports whether the script asks after a version that is still the latest, and if so tells it that.

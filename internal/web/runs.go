@@ -168,7 +168,7 @@ func (s *server) waitingIn(x *visit, in store.Inbox) (few[summary], error) {
 	if err := s.Door.Settle(x.ctx); err != nil {
 		return few[summary]{}, err
 	}
-	oldest, err := store.Collect(s.Door.DB.Waiting(x.ctx, in, store.Position{}, onDesk))
+	oldest, err := store.Abridged(s.Door.DB.Waiting(x.ctx, in, store.Position{}, onDesk))
 	if err != nil || len(oldest) < onDesk {
 		return few[summary]{Items: x.summaries(oldest)}, err
 	}
