@@ -21,7 +21,7 @@ const MaxSize = 1 << 20
 func Parse(data []byte, place Place) (*Config, error) {
 	c := Default(place)
 	c.lines = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if err := checkKeyCount(c.lines); err != nil {
+	if err := checkBounds(c.lines); err != nil {
 		return nil, err
 	}
 	if err := toml.Unmarshal(c.lines, &c.document); err != nil {

@@ -82,7 +82,11 @@ func (g *gateway) pass(x *exchange, gen *generation, name, path string, call req
 	if err != nil {
 		return nil, err
 	}
-	err = client.Pass(ownHeaders{x.w, x.w.Header().Clone()}, x.r, path, sender, func() error { return g.Door.Pass(x.ctx, call) })
+	var atTheDoor error
+	err = client.Pass(ownHeaders{x.w, x.w.Header().Clone()}, x.r, path, sender, func() error {
+		atTheDoor = g.Door.Pass(x.ctx, call)
+		return atTheDoor
+	})
 	if refusal, refused := errors.AsType[*egress.Refusal](err); refused {
 		status, errorType := refusal.Status(api.Meter)
 		rule := "api"
@@ -91,7 +95,7 @@ func (g *gateway) pass(x *exchange, gen *generation, name, path string, call req
 		}
 		return httpguard.Refuse(status, "%v", refusal).By(rule).ForModel(errorType), nil
 	}
-	if refusal, refused := errors.AsType[*door.Refusal](err); refused { // Which the door has logged.
+	if refusal, refused := errors.AsType[*door.Refusal](atTheDoor); refused { // Which the door has logged.
 		return nil, httpguard.Refuse(http.StatusTooManyRequests, "%v", refusal).By(refusal.Rule).ForModel("rate_limit_error")
 	}
 	if err != nil && x.ctx.Err() == nil {

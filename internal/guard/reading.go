@@ -25,7 +25,10 @@ const (
 	itemsPerStep = 4       // words expanded, or variables copied to a subshell
 	maxDepth     = 32      // scripts, functions and wrappers within one another
 	maxText      = 1 << 20 // a longer value counts as unknown
+	maxParsed    = 1 << 20 // bytes of the scripts within one another, whose trees can take 250 times as much
 )
+
+var errTooLong = errors.New("it is over 1 MiB")
 
 // reading is the state shared by all the shells that one command line starts.
 type reading struct {
@@ -36,6 +39,7 @@ type reading struct {
 	resolved map[string]string // folders, without their symbolic links
 	steps    int
 	depth    int
+	parsed   int   // bytes of the scripts being followed
 	refusal  error // the first one; it ends the reading
 }
 

@@ -78,6 +78,12 @@ func (sh *shell) program(script, stdin string) string {
 }
 
 func (sh *shell) eval(script, stdin string) string {
+	sh.parsed += len(script)
+	defer func() { sh.parsed -= len(script) }()
+	if sh.parsed > maxParsed {
+		sh.fail(unreadable(errTooLong))
+		return unknown
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
 		sh.fail(unreadable(err))

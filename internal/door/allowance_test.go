@@ -1,0 +1,64 @@
+package door_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"porta/internal/audit"
+	"porta/internal/door"
+	"porta/internal/request"
+	"porta/internal/store"
+)
+
+func TestAnAllowanceIsOneAccountsAndComesBack(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		const calls = 4
+		f.door.StoredPerDay = func(request.Call) int64 { return calls * 4 << 10 }
+		passed := func(account string) (n int) {
+			c := call(0)
+			c.Caller.Account = account
+			for range 10 {
+				err := f.door.Pass(f.Context(), c)
+				if refusal, refused := errors.AsType[*door.Refusal](err); err == nil {
+					n++
+				} else if !refused || refusal.Rule != audit.StoredRule {
+					f.Fatal(err)
+				}
+			}
+			return n
+		}
+		first, other := passed("A-1"), passed("A-2")
+		f.now = f.now.Add(12 * time.Hour)
+		later := passed("A-1")
+		f.now = f.now.Add(30 * 24 * time.Hour)
+		if rested := passed("A-1"); first != calls || other != calls || later != calls/2 || rested != calls {
+			f.Errorf("%d calls passed, %d of another account, %d after half a day and %d after a month", first, other, later, rested)
+		}
+
+		if err := f.door.Unfold(); err != nil {
+			f.Fatal(err)
+		}
+		lines, err := store.Collect(f.door.DB.Events(f.Context(), store.EventFilter{Account: "A-1", Kind: audit.CallRefused}))
+		if err != nil || len(lines) != 2 || !strings.HasPrefix(lines[1].Detail, "19 more") {
+			f.Errorf("twenty refusals left the lines %+v, %v", lines, err)
+		}
+	})
+}
+
+func TestAListHoldsLittleOfLargeRequests(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		large := call(0)
+		large.Args = []byte(`{"text":"` + strings.Repeat("x", 1<<20) + `"}`)
+		whole := f.must(f.door.Get(f.Context(), f.submit(large).ID))
+		listed, err := f.door.List(f.Context(), store.RequestFilter{})
+		if err != nil {
+			f.Fatal(err)
+		}
+		size := func(r *request.Request) int { return len(r.Args) + len(r.Fields[0].Value) }
+		if size(whole) < 2<<20 || size(listed[0]) > 1<<10 || listed[0].Erased() {
+			f.Errorf("it has %d bytes, and %d in a list", size(whole), size(listed[0]))
+		}
+	})
+}
