@@ -99,7 +99,7 @@ func ownersInputs() []Input {
 			return s.shell("porta guard", padded(guardEvent+`ls","description":"`, prose, n, `"}}`))
 		}},
 		{"the guard's command", 4 * kib, mib, false, "exit 0", "over 1 MiB", func(s *Site, n int) string {
-			return s.shell("porta guard", padded(guardEvent, "echo one two;", n, `"}}`))
+			return s.shell("porta guard", padded(guardEvent+`cat > notes <<END\n`, prose, n, `\nEND"}}`))
 		}},
 		{"the guard's depth", 3, 32, false, "exit 0", "32 levels", func(s *Site, n int) string {
 			return s.shell("porta guard", nested(guardEvent, "nice ", n, "ls", "", `"}}`))

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"porta/test/rig"
 )
@@ -25,7 +24,6 @@ func TestEachInputIsTakenUnderItsLimitAndRefusedOverIt(t *testing.T) {
 			t.Parallel()
 			s := NewSite(rig.New(t))
 			for _, in := range inputs {
-				t0 := time.Now()
 				over := []int{in.Limit + max(in.Limit/50, 1)}
 				if in.Streams {
 					over = append(over, Endless)
@@ -40,7 +38,6 @@ func TestEachInputIsTakenUnderItsLimitAndRefusedOverIt(t *testing.T) {
 				if answer := in.Send(s, under); !strings.Contains(answer, in.Taken) || strings.Contains(answer, in.Refused) {
 					t.Errorf("%s of %d is not taken with %q: %.600s", in.Name, under, in.Taken, answer)
 				}
-t.Log("TIME",in.Name,time.Since(t0))
 			}
 		})
 	}
