@@ -14,7 +14,11 @@ import (
 	"porta/internal/hint"
 )
 
-const maxIndex = 1 << 30
+const (
+	maxIndex = 1 << 30
+	// maxSpelled bounds an index's paths, spelled out. Version 4 can store one in a sixtieth of its length.
+	maxSpelled = 512 << 20
+)
 
 // Paths is a sorted set of slash-separated paths, relative to a work tree.
 type Paths []string
@@ -69,7 +73,7 @@ func readIndex(file string, hashSize int) (paths Paths, link []byte, err error) 
 	}
 	link, ok := parseIndex(data, hashSize, func(path string, _, _ []byte) { paths = append(paths, path) })
 	if !ok {
-		return nil, nil, hint.With(fmt.Errorf("%s is damaged", file), "delete it, then rebuild it with `git reset`")
+		return nil, nil, hint.With(fmt.Errorf("%s is damaged, or its paths come to over %d MiB", file, maxSpelled>>20), "delete it, then rebuild it with `git reset`")
 	}
 	return paths, link, nil
 }
@@ -96,7 +100,7 @@ func parseIndex(data []byte, hashSize int, each func(path string, mode, idAndFla
 	in := cursor{data: data}
 	magic, version, count := string(in.take(4)), in.number(4), in.number(4)
 	in.short = in.short || magic != "DIRC" || version < 2 || version > 4
-	for path := ""; count > 0 && !in.short; count-- {
+	for path, spelled := "", 0; count > 0 && !in.short; count-- {
 		start := len(in.data)
 		_, mode, _ := in.take(beforeMode), in.take(4), in.take(afterMode)
 		rest := in.data
@@ -110,7 +114,8 @@ func parseIndex(data []byte, hashSize int, each func(path string, mode, idAndFla
 			path = in.text()
 			in.take((len(in.data) - start) & 7) // Entries are padded to eight bytes.
 		}
-		in.short = in.short || len(path) > maxPath
+		spelled += len(path)
+		in.short = in.short || len(path) > maxPath || spelled > maxSpelled
 		each(path, mode, idAndFlags)
 	}
 	for len(in.data) > hashSize && !in.short {
