@@ -56,7 +56,7 @@ func TestParse(t *testing.T) {
 		[]string{place.Root + "/customers.db"},
 		[]config.Preset{config.PresetNpm},
 		policy.Irreversible,
-		config.Ceilings{Time: config.Duration(90 * time.Minute), Processes: 1024, Disk: 10 << 30, Tokens: 3000, TokensPerDay: 10_000_000},
+		config.Ceilings{Time: config.Duration(90 * time.Minute), Processes: 1024, Disk: 10 << 30, Tokens: 3000, TokensPerDay: 10_000_000, StoredPerDay: 1 << 30},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
