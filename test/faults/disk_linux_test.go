@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"porta/internal/request"
 	"porta/internal/store"
 	"porta/test/rig"
@@ -22,7 +24,10 @@ const diskSize = 8 << 20
 
 // withOwnMounts reports whether the test is in a namespace where it may mount. If not, it has run the test again in one.
 func withOwnMounts(t *testing.T) bool {
-	const marker = "PORTA_TEST_OWN_MOUNTS"
+	const (
+		marker = "PORTA_TEST_OWN_MOUNTS"
+		nobody = 65534 // PostgreSQL will not run as root.
+	)
 	if os.Getenv(marker) != "" {
 		return true
 	}
@@ -30,13 +35,71 @@ func withOwnMounts(t *testing.T) bool {
 	again.Env = append(os.Environ(), marker+"=1")
 	again.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: nobody, HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: nobody, HostID: os.Getgid(), Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN},
 	}
 	if output, err := again.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
 	return false
+}
+
+// smallDisk mounts one on dir. Its fill leaves room for so many pages, and free undoes that.
+func smallDisk(w *rig.World, dir string) (fill func(pages int), free func()) {
+	w.Must(os.MkdirAll(dir, 0o700))
+	w.Must(syscall.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("mode=700,size=", diskSize)))
+	w.Cleanup(func() { w.Must(syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	ballast, zeros := filepath.Join(dir, "ballast"), make([]byte, diskSize)
+	return func(pages int) {
+		if err := os.WriteFile(ballast, zeros, 0o600); !errors.Is(err, syscall.ENOSPC) {
+			w.Fatalf("filling the disk: %v", err)
+		}
+		info, err := os.Stat(ballast)
+		w.Must(err)
+		w.Must(os.Truncate(ballast, info.Size()-int64(pages*os.Getpagesize())))
+	}, func() { w.Must(os.Truncate(ballast, 0)) }
+}
+
+// TestTheDiskOfPostgreSQLFills fills it under load, until a replica has told the cause.
+func TestTheDiskOfPostgreSQLFills(t *testing.T) {
+	t.Parallel()
+	if !withOwnMounts(t) {
+		return
+	}
+	w := rig.New(t)
+	disk := filepath.Join(w.Dir, "disk")
+	fill, free := smallDisk(w, disk)
+	c := threeReplicas(w)
+	raw, err := sql.Open("pgx", c.postgres.Address)
+	w.Must(err)
+	defer raw.Close()
+	for _, statement := range []string{
+		`CREATE TABLESPACE small LOCATION '` + disk + `'`,
+		`ALTER TABLE ALL IN TABLESPACE pg_default SET TABLESPACE small`,
+		`ALTER INDEX ALL IN TABLESPACE pg_default SET TABLESPACE small`,
+	} {
+		_, err := raw.Exec(statement)
+		w.Must(err)
+	}
+	complaints := func() (n int) {
+		for _, r := range c.replicas {
+			n += strings.Count(r.Read(r.messages.Name()), "No space left")
+		}
+		return n
+	}
+	stop := c.load(inFlight)
+	for range 3 {
+		told := complaints()
+		fill(0)
+		c.Eventually("the operator is told the cause", func() bool { return complaints() > told+inFlight })
+		free()
+		made := c.made.Load()
+		c.Eventually("porta recovers", func() bool { return c.made.Load() > made+2*inFlight })
+	}
+	stop()
+	c.judge(w, c.db)
+	t.Log(c.history)
 }
 
 // TestTheDiskFills leaves a little more room each time, so that the disk fills ever later in a request's life.
@@ -46,9 +109,7 @@ func TestTheDiskFills(t *testing.T) {
 		return
 	}
 	w := rig.New(t)
-	w.Must(os.MkdirAll(w.State(), 0o700))
-	w.Must(syscall.Mount("tmpfs", w.State(), "tmpfs", 0, fmt.Sprint("mode=700,size=", diskSize)))
-	t.Cleanup(func() { w.Must(syscall.Unmount(w.State(), syscall.MNT_DETACH)) })
+	fill, free := smallDisk(w, w.State())
 	c := newClient(w, "")
 	g := (&served.Gateway{World: w}).Replica()
 	c.url = g.URL
@@ -60,18 +121,11 @@ func TestTheDiskFills(t *testing.T) {
 	w.Must(err)
 	defer raw.Close()
 
-	ballast, zeros := filepath.Join(w.State(), "ballast"), make([]byte, diskSize)
 	leave := func(pages int) {
 		_, err := raw.Exec("PRAGMA wal_checkpoint(TRUNCATE)") // Else the write-ahead log has room within itself.
 		w.Must(err)
-		if err := os.WriteFile(ballast, zeros, 0o600); !errors.Is(err, syscall.ENOSPC) {
-			t.Fatalf("filling the disk: %v", err)
-		}
-		info, err := os.Stat(ballast)
-		w.Must(err)
-		w.Must(os.Truncate(ballast, info.Size()-int64(pages*os.Getpagesize())))
+		fill(pages)
 	}
-	free := func() { w.Must(os.Truncate(ballast, 0)) }
 	c.failed = free // Since the client is about to try again.
 	var told []request.State
 	for pages := 0; pages <= 90; pages += 3 {

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"porta/test/rig"
 	"porta/test/served"
 )
@@ -95,35 +97,36 @@ func TestSoak(t *testing.T) {
 	const clients = 2 * inFlight
 	start := map[bool]func(*rig.World) *cluster{false: threeReplicas, true: oneServer}[*onSQLite]
 	c := start(rig.New(t))
-	var calls, interval atomic.Int64
-	turns := time.NewTicker(time.Hour)
+	var calls atomic.Int64
+	turns := rate.NewLimiter(rate.Inf, 0)
 	c.pace = func() {
-		if calls.Add(1); interval.Load() > 0 {
-			<-turns.C
-		}
+		_ = turns.Wait(c.Context()) // It fails only once the test has ended.
+		calls.Add(1)
 	}
-	rate := func(during func()) float64 {
+	speed := func(during func()) float64 {
 		before, began := calls.Load(), time.Now()
 		during()
 		return float64(calls.Load()-before) / time.Since(began).Seconds()
 	}
 	stop, sprint := c.load(clients), min(max(*soak/60, time.Second), 20*time.Second)
 	c.Eventually("the servers are warm", func() bool { return calls.Load() > 10*clients })
-	peak := rate(func() { time.Sleep(sprint) })
-	interval.Store(int64(2 * float64(time.Second) / max(peak, 2)))
-	turns.Reset(time.Duration(interval.Load()))
+	peak := speed(func() { time.Sleep(sprint) })
+	turns.SetBurst(1 + int(peak*sprint.Seconds()/4)) // So that a stall of the machine is made up for.
+	turns.SetLimit(rate.Limit(max(peak/2, 1)))
 	t.Logf("the peak is %.0f calls a second", peak)
 
 	var all []*series
 	rounds := max(15, int(*soak/(2*time.Second)))
-	held := rate(func() {
+	held := speed(func() {
 		all = c.watch(rounds, func(round int) {
 			if time.Sleep(*soak / time.Duration(rounds)); round%30 == 29 {
-				t.Logf("%d%%: %d calls", 100*(round+1)/rounds, calls.Load())
+				first := c.replicas[0]
+				t.Logf("%d%%: %d calls; replica 1 has %.0f MiB, %.0f descriptors and %.0f goroutines",
+					100*(round+1)/rounds, calls.Load(), resident(c, first), descriptors(c, first), goroutines(c, first))
 			}
 		})
 	})
-	interval.Store(0)
+	turns.SetLimit(rate.Inf)
 	stop()
 	for _, s := range all {
 		if t.Log(s); *soak >= s.warmUp && !s.flat() {
@@ -133,8 +136,9 @@ func TestSoak(t *testing.T) {
 	if *soak >= settled && held < 0.45*peak {
 		t.Errorf("the servers slowed to %.0f calls a second", held)
 	}
+	t.Logf("%v at %.0f calls a second, %.0f%% of the peak", *soak, held, 100*held/peak)
 	c.judge(c.World, c.db)
-	t.Logf("%v at %.0f calls a second, %.0f%% of the peak: %v", *soak, held, 100*held/peak, c.history)
+	t.Log(c.history)
 }
 
 // TestSoakSeesALeak is the control: a client that hoards connections.
