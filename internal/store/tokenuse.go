@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"iter"
 	"math/rand/v2"
 	"time"
@@ -17,14 +18,21 @@ const (
 	ByConversations TokenSource = "conversations"
 )
 
-// tokenLanes is how many rows share an hour, so that replies which end together seldom wait for each other.
-const tokenLanes = 16
-
 // NoteTokens adds to the history of token use, which names no account and limits nothing.
+// On PostgreSQL it takes any of the hour's rows that is free, or starts another, so that nobody waits.
 func (tx *Tx) NoteTokens(ctx context.Context, source TokenSource, at time.Time, tokens int64) error {
+	var lane int64
+	if tx.db.Shared() {
+		err := tx.one(ctx, []any{&lane}, `SELECT lane FROM token_use WHERE source = $1 AND hour = $2 LIMIT 1 FOR UPDATE SKIP LOCKED`, source, hourOf(at))
+		if errors.Is(err, ErrNotFound) {
+			lane = rand.Int64() //nolint:gosec // Any new lane will do.
+		} else if err != nil {
+			return err
+		}
+	}
 	_, err := tx.exec(ctx, `INSERT INTO token_use VALUES ($1, $2, $3, $4)
 		ON CONFLICT (source, hour, lane) DO UPDATE SET tokens = token_use.tokens + excluded.tokens`,
-		source, hourOf(at), rand.IntN(tokenLanes), tokens) //nolint:gosec // Any lane will do.
+		source, hourOf(at), lane, tokens)
 	return err
 }
 
