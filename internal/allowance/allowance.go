@@ -61,7 +61,7 @@ func (a *Account) SetAside(ctx context.Context, tokens int64) (settle func(meter
 		return nil, ctx.Err()
 	}
 	for {
-		h := hold{a, max(tokens, leastShare), time.Now().Add(lease)}
+		h := hold{a, max(tokens, leastShare), a.db.Now().Add(lease)}
 		if err := a.db.Update(ctx, func(tx *store.Tx) error { return h.take(ctx, tx) }); err == nil {
 			return h.keep(context.WithoutCancel(ctx)), nil
 		} else if !errors.Is(err, errBusy) {
@@ -78,8 +78,8 @@ func (a *Account) SetAside(ctx context.Context, tokens int64) (settle func(meter
 
 // lock returns the account's tokens, and keeps others from them until the transaction ends.
 func (a *Account) lock(ctx context.Context, tx *store.Tx) (spent, held int64, err error) {
-	if spent, err = tx.Used(ctx, a.spent, time.Now()); err == nil {
-		held, err = tx.Used(ctx, a.held, time.Now())
+	if spent, err = tx.Used(ctx, a.spent, a.db.Now()); err == nil {
+		held, err = tx.Used(ctx, a.held, a.db.Now())
 	}
 	return spent, held, err
 }
@@ -112,7 +112,7 @@ func (h hold) keep(ctx context.Context) (settle func(meter.Usage)) {
 		for {
 			select {
 			case <-time.After(lease / 3):
-				until := time.Now().Add(lease)
+				until := h.db.Now().Add(lease)
 				if _, err := h.replace(ctx, h.held, h.tokens, until); err == nil { // Else the next try is still in time.
 					h.until = until
 				}
@@ -130,9 +130,9 @@ func (h hold) keep(ctx context.Context) (settle func(meter.Usage)) {
 
 // spend tries for as long as the hold keeps others waiting. A failure that was in fact stored counts twice, which is the safe side.
 func (h hold) spend(ctx context.Context, tokens int64) {
-	lapses := time.Now().Add(day).Truncate(time.Minute).Add(time.Minute) // One row a minute.
+	lapses := h.db.Now().Add(day).Truncate(time.Minute).Add(time.Minute) // One row a minute.
 	before, err := h.replace(ctx, h.spent, tokens, lapses)
-	for ; err != nil && time.Now().Before(h.until); before, err = h.replace(ctx, h.spent, tokens, lapses) {
+	for ; err != nil && h.db.Now().Before(h.until); before, err = h.replace(ctx, h.spent, tokens, lapses) {
 		time.Sleep(poll)
 	}
 	if limit := h.watch.Limit(); err != nil {
@@ -158,7 +158,7 @@ func (h hold) replace(ctx context.Context, meter string, tokens int64, lapses ti
 		if err := tx.Charge(ctx, meter, tokens, lapses); err != nil || meter != h.spent {
 			return err
 		}
-		return tx.NoteTokens(ctx, store.ByConversations, time.Now(), tokens)
+		return tx.NoteTokens(ctx, store.ByConversations, h.db.Now(), tokens)
 	})
 	return spent, err
 }

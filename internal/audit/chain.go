@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -57,6 +58,13 @@ type Gap struct {
 func Declare(gaps ...Gap) Encoded {
 	encoded, _ := json.Marshal(gaps) // They hold only text and numbers.
 	return Encoded(encoded)
+}
+
+// CutOffBy reports whether a later line declares a gap that parts h from lines before it.
+func (h *Head) CutOffBy(e Event) bool {
+	var declared []Gap
+	return e.Writer == h.Writer && e.Seq > h.Seq && json.Unmarshal([]byte(e.Gaps), &declared) == nil &&
+		slices.ContainsFunc(declared, func(gap Gap) bool { return gap.First > 1 && gap.First <= h.Seq })
 }
 
 // place is where a line stands in the log.

@@ -10,6 +10,7 @@ import (
 
 	"porta/internal/mask"
 	"porta/internal/policy"
+	"porta/internal/request"
 )
 
 // Kind says what an event is about.
@@ -131,4 +132,19 @@ func (e *Event) normalise() {
 		}
 		*text = strings.ReplaceAll(strings.ToValidUTF8(*text, "\ufffd"), "\x00", "\ufffd")
 	}
+}
+
+// OfCall starts a line about a call.
+func OfCall(kind Kind, call request.Call) Event {
+	return Event{
+		Kind: kind, TraceID: call.TraceID, Workspace: call.Caller.Workspace, Run: call.Run,
+		Account: call.Caller.Account, Tool: call.Tool,
+	}
+}
+
+// OfState starts the line that says a request has reached its state.
+func OfState(r *request.Request) Event {
+	event := OfCall(Kind("request."+r.State), r.Call)
+	event.Request, event.Subject, event.Approver = r.ID, r.Hash, r.Approver
+	return event
 }

@@ -80,7 +80,7 @@ Open requests are moved, so that none can execute twice. The rest also stays whe
 		}
 		a.say("copied %d rows to %s; %d requests are open", copied.Rows, address, copied.Open)
 		if *backup != "" && copied.Open > 0 {
-			a.hint("they may have been answered since the backup; check each in `porta inbox` before you serve")
+			a.hint("they may have been executed since the backup, and each says so; look through `porta inbox` before you serve")
 		}
 		if address != cfg.Serve.Database {
 			a.hint("set [serve] database to it, and run `porta trust`")

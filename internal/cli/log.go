@@ -31,7 +31,7 @@ func (a *app) logCommand() *cobra.Command {
 		if err := d.Settle(cmd.Context()); err != nil {
 			return err
 		}
-		if err := d.DB.Expire(cmd.Context(), time.Now()); err != nil {
+		if err := d.DB.Expire(cmd.Context(), d.DB.Now()); err != nil {
 			a.complain(err) // The log is still worth reading.
 		}
 		store.AwaitJournals()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -75,11 +76,21 @@ func (a *app) logVerifyCommand() *cobra.Command {
 		if err != nil {
 			return hint.With(fmt.Errorf("the log does not verify: %w", err), "keep a copy with `porta db backup FILE`, and trust no line from there on")
 		}
+		erasures, err := d.DB.ErasedUnder(cmd.Context(), kept)
+		if err != nil {
+			return err
+		}
 		if *asJSON {
 			return printJSON(a.stdout, struct {
 				Lines int64 `json:"lines"`
 				exportedHeads
-			}{lines, exportedHeads{heads}})
+				Erasures []audit.Event `json:"erasures_since_heads,omitempty"`
+			}{lines, exportedHeads{heads}, erasures})
+		}
+		if len(erasures) > 0 {
+			a.say("lines were erased after the heads were exported, last at %s; the heads do not vouch for what stands before those gaps",
+				erasures[len(erasures)-1].Time.Local().Format(time.DateTime))
+			a.hint("if nobody ran `porta forget` then, the log was tampered with; `porta log --event %s` lists each time", audit.LogForgotten)
 		}
 		_, err = fmt.Fprintf(a.stdout, "ok: the log is intact (%d lines)\n", lines)
 		return err

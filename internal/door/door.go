@@ -43,7 +43,7 @@ type Door struct {
 	Catalog Catalog
 	// Locks is a folder in which executing processes show that they are alive.
 	Locks string
-	// Now is the clock, and time.Now if nil.
+	// Now is the clock, and the database's if nil.
 	Now func() time.Time
 	// Journal, if set, lets reads and refusals share a flush. It is for a process that serves many calls.
 	Journal *store.Journal
@@ -74,7 +74,7 @@ func (d *Door) now() time.Time {
 	if d.Now != nil {
 		return d.Now()
 	}
-	return time.Now()
+	return d.DB.Now()
 }
 
 // ErrNoRequest says that no request has the given id.
@@ -168,7 +168,7 @@ func (d *Door) moveIn(ctx context.Context, tx *store.Tx, r *request.Request, c c
 	if err := tx.MoveRequest(ctx, &kept, from); err != nil {
 		return err
 	}
-	event := stateEvent(r)
+	event := audit.OfState(r)
 	event.By = c.by
 	if c.by == "" && c.to != request.Failed && c.to != request.Unknown { // A tool's errors may quote its arguments.
 		event.Detail = r.Personal.Excerpt(c.reason, audit.MaxText)

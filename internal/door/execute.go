@@ -39,7 +39,7 @@ func (d *Door) Execute(ctx context.Context, id string) (*request.Request, error)
 		return d.moveIn(ctx, tx, r, change{to: request.Running})
 	})
 	if errors.Is(err, errRefused) {
-		if alert, reached := audit.Reached(j.explain(stateEvent(r))); reached {
+		if alert, reached := audit.Reached(j.explain(audit.OfState(r))); reached {
 			if err := d.DB.Alert(ctx, alert); err != nil {
 				return nil, err
 			}

@@ -23,19 +23,6 @@ import (
 // excerptBytes is how much the log keeps of a call's arguments.
 const excerptBytes = 120
 
-func callEvent(kind audit.Kind, call request.Call) audit.Event {
-	return audit.Event{
-		Kind: kind, TraceID: call.TraceID, Workspace: call.Caller.Workspace, Run: call.Run,
-		Account: call.Caller.Account, Tool: call.Tool,
-	}
-}
-
-func stateEvent(r *request.Request) audit.Event {
-	event := callEvent(audit.Kind("request."+r.State), r.Call)
-	event.Request, event.Subject, event.Approver = r.ID, r.Hash, r.Approver
-	return event
-}
-
 // describe returns what the log keeps of a call, less its text and its decision.
 func (d *Door) describe(ctx context.Context, call request.Call) (audit.Call, error) {
 	digest, ready := d.digests.Get().(hash.Hash)
@@ -108,7 +95,7 @@ func maskedValue(known *mask.Known, args mask.Reading, in *policy.Input, path st
 
 // note logs a decision that changes nothing, and so may share a flush.
 func (d *Door) note(ctx context.Context, kind audit.Kind, j *judgement) error {
-	return d.record(ctx, j.explain(callEvent(kind, j.content.Call)))
+	return d.record(ctx, j.explain(audit.OfCall(kind, j.content.Call)))
 }
 
 func (d *Door) record(ctx context.Context, event audit.Event) error {
@@ -125,7 +112,7 @@ func (d *Door) LogText(ctx context.Context, kind audit.Kind, call request.Call, 
 	if err != nil {
 		return err
 	}
-	event := callEvent(kind, call)
+	event := audit.OfCall(kind, call)
 	event.Call = described.Encode()
 	if keep {
 		event.Detail = call.Personal.Excerpt(text, audit.MaxMessage)

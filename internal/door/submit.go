@@ -110,7 +110,7 @@ func (d *Door) allow(ctx context.Context, tool Tool, j *judgement) (*request.Req
 			return err
 		}
 		d.Stored(r.Call, len(frozen)+int(r.FileBytes())) // What is put to a person is bounded by maxKeptBytes instead.
-		event := stateEvent(r)
+		event := audit.OfState(r)
 		event.Kind = kind
 		return tx.Record(ctx, j.explain(event))
 	})
@@ -184,7 +184,7 @@ func (d *Door) queue(ctx context.Context, j *judgement) (*request.Request, error
 		if err := checkBacklog(ctx, tx, j); err != nil {
 			return err
 		}
-		return tx.Record(ctx, j.explain(stateEvent(r)))
+		return tx.Record(ctx, j.explain(audit.OfState(r)))
 	})
 	if err == nil {
 		return r, nil

@@ -39,7 +39,7 @@ func (a agent) Box() *toolbox.Box {
 func (a agent) Changed() <-chan struct{} { return a.g.configs.current.Load().replaced }
 
 func (a agent) Call(ctx context.Context, call request.Call) front.Outcome {
-	call.Caller, call.TraceID, call.Personal = a.Identity(), a.x.trace, a.g.known.of(a.x.conversation)
+	call.Caller, call.TraceID, call.Personal = a.Identity(), a.x.trace, a.g.personal(a.x.conversation)
 	unscreened := a.x.gen.Concealed(call)
 	gen, c, err := a.admit(ctx, unscreened)
 	if err != nil {
@@ -49,6 +49,9 @@ func (a agent) Call(ctx context.Context, call request.Call) front.Outcome {
 	call.Caller = c.Caller
 	if err := a.countInTurn(ctx, gen, c, unscreened); err != nil {
 		return a.counted(call.Tool, a.outcome(nil, err))
+	}
+	if a.g.db.Shared() {
+		defer a.g.shareLearnt(ctx, call, call.Personal.Learnt())
 	}
 	r, err := gen.Submit(ctx, a.g.Door, call)
 	return a.counted(call.Tool, a.outcome(a.g.handOver(ctx, c, r), err))

@@ -102,7 +102,7 @@ func (g *gateway) openConversation(x *exchange, body newConversation) (opened op
 	if err := body.check(x.token, gen.Config); err != nil {
 		return opened, err
 	}
-	opened = openedConversation{ID: strings.ToLower(rand.Text()), Expires: gen.expiry(), TraceID: x.trace}
+	opened = openedConversation{ID: strings.ToLower(rand.Text()), Expires: gen.expiry(g.db.Now()), TraceID: x.trace}
 	c := &store.Conversation{
 		Caller: policy.Caller{Account: body.Account, Profile: body.Profile, Actor: body.Actor, Conversation: opened.ID, Workspace: g.db.Workspace(g.Workspace.Root)},
 		App:    x.hash, Expires: opened.Expires,
@@ -129,8 +129,8 @@ func (g *gateway) openConversation(x *exchange, body newConversation) (opened op
 }
 
 // expiry returns when a conversation that is active now will expire.
-func (gen *generation) expiry() time.Time {
-	return time.Now().Add(time.Duration(gen.Config.Serve.Expires)).UTC().Truncate(time.Microsecond)
+func (gen *generation) expiry(now time.Time) time.Time {
+	return now.Add(time.Duration(gen.Config.Serve.Expires)).UTC().Truncate(time.Microsecond)
 }
 
 // call starts a call of a conversation's, or something else that is logged as one.

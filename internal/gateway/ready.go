@@ -45,7 +45,7 @@ func (g *gateway) checkReady() error {
 
 // probeDatabase returns only the first of a run of failures.
 func (g *gateway) probeDatabase(ctx context.Context) error {
-	_, err := g.db.Revocations(ctx)
+	err := g.db.Probe(ctx)
 	if err == nil {
 		err = g.Door.Journal.Flush(ctx)
 	}

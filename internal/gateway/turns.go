@@ -55,7 +55,7 @@ func (g *gateway) startTurn(x *exchange, turn newTurn) (started startedTurn, err
 	if err != nil {
 		return started, err
 	}
-	started = startedTurn{Expires: gen.expiry(), TraceID: x.trace}
+	started = startedTurn{Expires: gen.expiry(g.db.Now()), TraceID: x.trace}
 	err = g.change(x.ctx, c, func(ctx context.Context, tx *store.Tx) (err error) {
 		if started.Turn, err = tx.StartTurn(ctx, c.Conversation, started.Expires); err == nil && turn.Untrusted {
 			err = tx.Taint(ctx, c.Conversation)

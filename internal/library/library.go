@@ -27,7 +27,7 @@ type Library struct {
 
 // New returns the collections of a configuration. It reads nothing.
 func New(db *store.DB, cfg *config.Config) *Library {
-	return &Library{Now: time.Now, db: db, config: cfg}
+	return &Library{Now: db.Now, db: db, config: cfg}
 }
 
 // Staff returns the caller for a member of staff who is signed in under a name.

@@ -7,12 +7,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
+	"porta/internal/audit"
 	"porta/internal/durable"
 	"porta/internal/hint"
+	"porta/internal/request"
+	"porta/internal/task"
 )
 
 // Backup writes the database as it was at one moment to a new SQLite file, which appears whole or not at all. Writers go on meanwhile.
+// Restoring it executes nothing a second time unless a person, who is warned, approves that.
 func (db *DB) Backup(ctx context.Context, path string) error {
 	if _, err := os.Lstat(path); err == nil {
 		return hint.With(&fs.PathError{Op: "cannot write", Path: path, Err: fs.ErrExist}, "name a new file; a backup never replaces one")
@@ -26,6 +31,7 @@ func (db *DB) Backup(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	taken := db.Now()
 	if !db.Shared() {
 		if _, err := db.pool.ExecContext(ctx, `VACUUM INTO $1`, draft); err != nil {
 			return err
@@ -40,10 +46,47 @@ func (db *DB) Backup(ctx context.Context, path string) error {
 	} else {
 		_, err = backup.pool.ExecContext(ctx, `PRAGMA journal_mode = wal`) // So that it can take the original's place.
 	}
+	if err == nil {
+		err = backup.Update(ctx, func(tx *Tx) error { return tx.doubt(ctx, taken) })
+	}
 	if err := errors.Join(err, backup.Close()); err != nil {
 		return err
 	}
 	return place(draft, path)
+}
+
+// doubt marks in a backup all that the original may go on to execute.
+func (tx *Tx) doubt(ctx context.Context, taken time.Time) error {
+	since := "comes from a backup of " + taken.UTC().Format(time.DateTime) + " UTC, and may have been executed since"
+	if _, err := tx.exec(ctx, `UPDATE requests SET note = TRIM($1 || note) WHERE state = 'waiting'`, "This request "+since+". "); err != nil {
+		return err
+	}
+	held, err := Collect(tx.Requests(ctx, RequestFilter{States: []request.State{request.Approved}}))
+	if err != nil {
+		return err
+	}
+	for _, r := range held {
+		r.State, r.Ended, r.Reason = request.Unknown, taken, "it "+since
+		if err := tx.MoveRequest(ctx, r, request.Approved); err != nil {
+			return err
+		}
+		event := audit.OfState(r)
+		event.Detail = r.Reason
+		if err := tx.Record(ctx, event); err != nil {
+			return err
+		}
+	}
+	queued, err := Collect(tx.tasks(ctx, `WHERE state = 'queued'`))
+	if err != nil {
+		return err
+	}
+	for _, t := range queued {
+		t.State, t.Updated, t.Error, t.History = task.Failed, taken, "The task "+since+".", append(t.History, TaskStep{task.Failed, taken})
+		if err := tx.SaveTask(ctx, t, task.Queued); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (db *DB) exportTo(ctx context.Context, backup *DB) error {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ type Conversation struct {
 	policy.Caller
 	// App is the token that opened it, and Agent and Confirm are its own.
 	App, Agent, Confirm token.Hash
-	// Personal is the strings that the application gave to mask.
+	// Personal is the strings that the application gave to mask, and whatever AddLearnt has added.
 	Personal *mask.Known
 	// Turn counts the turns that the application has started.
 	Turn    int64
@@ -33,11 +32,8 @@ type SealedConversation struct {
 
 // SealConversation prepares c, and the strings of its Personal, for AddConversation.
 func (db *DB) SealConversation(ctx context.Context, c *Conversation, texts []string) (SealedConversation, error) {
-	personal, err := json.Marshal(texts)
-	if err == nil {
-		personal, err = db.seal(ctx, personal)
-	}
-	return SealedConversation{c, personal}, err
+	sealed, err := db.sealPersonal(ctx, personal{given: texts})
+	return SealedConversation{c, sealed}, err
 }
 
 // AddConversation stores a new conversation.
@@ -60,9 +56,8 @@ func (db *DB) ConversationOf(ctx context.Context, hash token.Hash) (*Conversatio
 
 func (db *DB) conversation(ctx context.Context, condition string, value any) (*Conversation, error) {
 	var (
-		c        Conversation
-		personal []byte
-		texts    []string
+		c      Conversation
+		sealed []byte
 	)
 	err := db.one(ctx, []any{
 		&c.Conversation,
@@ -70,40 +65,39 @@ func (db *DB) conversation(ctx context.Context, condition string, value any) (*C
 		tokenHash{&c.Agent},
 		tokenHash{&c.Confirm},
 		&c.Workspace,
-		&c.Account, &c.Profile, &c.Actor, &personal,
+		&c.Account, &c.Profile, &c.Actor, &sealed,
 		instant{&c.Expires},
 		&c.Tainted, &c.Turn, &c.Language,
 	}, `SELECT id, app, agent, confirm, workspace, account, profile, actor, personal, expires, tainted, turn, language
-		FROM conversations WHERE expires > $1 AND `+condition, time.Now().UnixMicro(), value)
-	if err == nil {
-		personal, err = db.unseal(ctx, personal)
-	}
-	if err == nil {
-		err = json.Unmarshal(personal, &texts)
-	}
+		FROM conversations WHERE expires > $1 AND `+condition, db.Now().UnixMicro(), value)
 	if err != nil {
 		return nil, err
 	}
-	c.Personal = mask.Know(texts...)
+	p, err := db.unsealPersonal(ctx, sealed)
+	if err != nil {
+		return nil, err
+	}
+	c.Personal = mask.Know(p.given...)
+	c.Personal.Remember(p.learnt)
 	return &c, nil
 }
 
 // OpenConversations counts the conversations that have not ended or expired.
-func (q Queries) OpenConversations(ctx context.Context) (open int64, err error) {
-	err = q.one(ctx, []any{&open}, `SELECT COUNT(*) FROM conversations WHERE expires > $1`, time.Now().UnixMicro())
+func (db *DB) OpenConversations(ctx context.Context) (open int64, err error) {
+	err = db.one(ctx, []any{&open}, `SELECT COUNT(*) FROM conversations WHERE expires > $1`, db.Now().UnixMicro())
 	return open, err
 }
 
 // EndedAmong returns those of the given conversations that have ended or expired.
-func (q Queries) EndedAmong(ctx context.Context, ids []string) (ended []string, err error) {
+func (db *DB) EndedAmong(ctx context.Context, ids []string) (ended []string, err error) {
 	const atOnce = 256
 	for some := range slices.Chunk(ids, atOnce) {
 		var w where
-		now, params := w.param(time.Now().UnixMicro()), make([]string, atOnce) // Always as many, so that it is one statement to prepare.
+		now, params := w.param(db.Now().UnixMicro()), make([]string, atOnce) // Always as many, so that it is one statement to prepare.
 		for i := range params {
 			params[i] = w.param(some[i%len(some)])
 		}
-		open, err := Collect(each(ctx, q, column[string], `SELECT id FROM conversations WHERE expires > `+now+` AND id IN (`+strings.Join(params, ", ")+`)`, w.args...))
+		open, err := Collect(each(ctx, db.Queries, column[string], `SELECT id FROM conversations WHERE expires > `+now+` AND id IN (`+strings.Join(params, ", ")+`)`, w.args...))
 		if err != nil {
 			return nil, err
 		}
@@ -141,7 +135,7 @@ func (db *DB) DeleteExpiredConversations(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
 		err = db.Update(ctx, func(tx *Tx) (err error) {
 			more, err = tx.exec(ctx, `DELETE FROM conversations WHERE id IN (SELECT id FROM conversations WHERE expires <= $1 LIMIT 64)`,
-				time.Now().UnixMicro())
+				db.Now().UnixMicro())
 			return err
 		})
 	}

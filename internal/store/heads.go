@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
 	"porta/internal/audit"
 )
@@ -52,7 +52,7 @@ func (db *DB) checkKept(ctx context.Context, q Queries, kept audit.Head) error {
 	err := q.one(ctx, []any{&reached, &earlier}, `SELECT COALESCE((SELECT seq FROM chains WHERE writer = $1), 0),
 		(SELECT COUNT(*) FROM events WHERE writer = $1 AND seq < $2)`, kept.Writer, kept.Seq)
 	keep := db.Settings(kept.Workspace).Keep
-	switch expired := keep > 0 && !kept.Time.IsZero() && time.Since(kept.Time) > keep; {
+	switch expired := keep > 0 && !kept.Time.IsZero() && db.Now().Sub(kept.Time) > keep; {
 	case err != nil:
 		return err
 	case reached < kept.Seq:
@@ -61,4 +61,16 @@ func (db *DB) checkKept(ctx context.Context, q Queries, kept audit.Head) error {
 		return fmt.Errorf("line %d of the chain %q was exported, and has been erased before it expired", kept.Seq, kept.Writer)
 	}
 	return nil
+}
+
+// ErasedUnder returns the lines that declare an erasure from the midst of a chain, made after a kept head had covered
+// it. The hashes are broken off there, so that head no longer vouches for the lines before the gap.
+func (q Queries) ErasedUnder(ctx context.Context, kept []audit.Head) ([]audit.Event, error) {
+	if len(kept) == 0 {
+		return nil, nil
+	}
+	erasures, err := Collect(each(ctx, q, scanEvent, selectEvents+` WHERE gaps <> '' ORDER BY at`))
+	return slices.DeleteFunc(erasures, func(e audit.Event) bool {
+		return !slices.ContainsFunc(kept, func(head audit.Head) bool { return head.CutOffBy(e) })
+	}), err
 }

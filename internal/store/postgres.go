@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"net"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,7 @@ type postgres struct {
 	impatient  atomic.Bool
 	statements atomic.Int64
 	presence   presence
+	clock      atomic.Pointer[reading]
 }
 
 // OpenPostgres opens the database at a postgres:// address, creating or upgrading its tables as needed.
@@ -55,6 +57,9 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 		return nil, err
 	}
 	db.pg = pg
+	if err := db.Probe(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	return db, nil
 }
 

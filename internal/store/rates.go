@@ -6,11 +6,9 @@ import (
 	"time"
 )
 
-// A rate is kept only in a shared database, by whose clock it runs. A server on SQLite is alone, and counts in memory.
-const clockMicros = `CAST(extract(epoch FROM clock_timestamp()) * 1e6 AS BIGINT)`
-
 // TakeRate counts one request of an account's and returns 0, or counts nothing and returns how long it must wait.
 // One is allowed at each interval, and up to burst at once. Another interval starts afresh.
+// It is only for a shared database: a server on SQLite is alone, and counts in memory.
 func (db *DB) TakeRate(ctx context.Context, account string, interval time.Duration, burst int64) (wait time.Duration, err error) {
 	step := max(interval.Microseconds(), 1)
 	spare := min(burst-1, math.MaxInt64/4/step) * step

@@ -49,7 +49,7 @@ func (u *Upkeep) rounds() {
 			return
 		case <-u.db.Queued():
 		case <-tick.C:
-			_ = u.db.Expire(u.ctx, time.Now())
+			_ = u.db.Expire(u.ctx, u.db.Now())
 		}
 		_ = u.courier.Dispatch(u.ctx)
 	}
@@ -61,7 +61,7 @@ func (u *Upkeep) Stop(grace time.Duration) (unsent []store.Queue, err error) {
 	close(u.stop)
 	<-u.done
 	ctx := context.Background()
-	err = u.db.Expire(ctx, time.Now())
+	err = u.db.Expire(ctx, u.db.Now())
 	defer time.AfterFunc(grace, u.cancel).Stop()
 	u.courier.Wait()
 	unsent, unread := u.db.Queues(ctx)

@@ -75,7 +75,8 @@ func TestABackupTakenUnderLoadRestores(t *testing.T) {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			w := rig.New(t)
-			toml, serve := newShop(w).toml()+served.NoLimits, ""
+			s := newShop(w)
+			toml, serve := s.toml()+served.NoLimits, ""
 			if strings.HasPrefix(way, "postgres") {
 				serve = on(database.Postgres(t))
 			}
@@ -83,6 +84,8 @@ func TestABackupTakenUnderLoadRestores(t *testing.T) {
 			publish(g, "lights.md", "The lights are amber.")
 			c := g.Open("A-1", "customer")
 			waiting := c.Call("refund", served.Object{"cents": 600}).Is("waiting").Request
+			held := c.Call("refund", served.Object{"cents": 501}).Is("waiting").Request
+			w.Approve(held, "--hold").OK()
 			var (
 				load    sync.WaitGroup
 				done    atomic.Int64
@@ -105,6 +108,8 @@ func TestABackupTakenUnderLoadRestores(t *testing.T) {
 			info, err := os.Stat(w.Path("../backup.db"))
 			w.Must(err)
 			want(t, "the backup's mode", info.Mode(), 0o600)
+			w.Porta("exec", held).OK()
+			w.Porta("show", waiting).OK().Omits("may have been executed")
 			late := g.Open("A-2", "customer")
 			g.Stop()
 
@@ -113,12 +118,16 @@ func TestABackupTakenUnderLoadRestores(t *testing.T) {
 			} else {
 				w.Trust(toml + on(database.Postgres(t)))
 				w.Porta("db", "copy", "--from", "porta.toml").Exits(1).Says("cannot read the backup")
-				w.Porta("db", "copy", "--from", "../backup.db").OK().Says("may have been answered")
+				w.Porta("db", "copy", "--from", "../backup.db").OK().Says("may have been executed")
 			}
 			w.Porta("log", "verify").OK()
 			if kept := strings.Count(w.Porta("log", "--tool", "note", "--event", "request.done").OK().Stdout, "\n"); int64(kept) < acknowledged {
 				t.Errorf("%d calls were done before the backup, and it has %d", acknowledged, kept)
 			}
+			w.Porta("exec", held).Exits(1).Says("may have been executed")
+			want(t, "the held request", w.Show(held).State, "unknown")
+			want(t, "refunds", len(s.got("refund")), 1)
+			w.Porta("show", waiting).OK().Says("may have been executed")
 			g = g.Replica()
 			late.At(g).Turn("Hello.").Is(http.StatusNotFound)
 			c.At(g).Call("search", served.Object{"query": "light"}).Is("done", "amber")
@@ -143,7 +152,9 @@ func TestExportedHeadsCatchWhatTheChainsCannot(t *testing.T) {
 	}
 	look(2)
 	export()
+	verify().OK().Omits("erased")
 	w.Porta("forget", "owner").OK()
+	verify().OK().Says("erased after the heads were exported")
 	look(2)
 	export()
 	verify().OK()

@@ -146,3 +146,52 @@ func TestAnAccountWaitsForNoOther(t *testing.T) {
 	(<-result).Is("done")
 	g.Porta("log", "verify").OK()
 }
+
+func TestEveryReplicaMasksTheFactsThatOneLookedUp(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	f := served.StartFleet(w, `
+[tools.holder]
+effect  = "read"
+command = ["echo", '{"nickname": "zorblatt"}']
+[tools.greet]
+effect       = "read"
+command      = ["true"]
+facts.holder = { tool = "holder" }
+[profiles.customer]
+tools = ["greet"]
+[log]
+text = true
+`+served.NoLimits+on(database.Postgres(t)), 2)
+	known, stranger := f.Open("A-1", "customer"), f.Open("A-2", "customer")
+	known.At(f.Replicas[0]).Call("greet", nil).Is("done")
+	for _, c := range []served.Conversation{known, stranger} {
+		c.At(f.Replicas[1]).Turn("it is zorblatt again").Is(http.StatusCreated)
+	}
+	f.Replicas[1].Stop()
+	w.Porta("log", "--json", "--account", "A-1").OK().Says("it is [personal] again").Omits("zorblatt")
+	w.Porta("log", "--json", "--account", "A-2").OK().Says("zorblatt")
+}
+
+// The database's clock is moved, which to a replica is the same as its own being wrong.
+func TestReplicasGoByTheClockOfTheDatabase(t *testing.T) {
+	t.Parallel()
+	w, address := rig.New(t), database.Postgres(t)
+	raw, err := sql.Open("pgx", address)
+	w.Must(err)
+	defer raw.Close()
+	setClock := func(ahead string) {
+		_, err := raw.Exec(`CREATE OR REPLACE FUNCTION clock_timestamp() RETURNS timestamptz
+			AS $$ SELECT pg_catalog.clock_timestamp() + interval '` + ahead + `' $$ LANGUAGE sql`)
+		w.Must(err)
+	}
+	setClock("-25 hours")
+	g := served.Start(w, newShop(w).toml()+served.NoLimits+on(address+",pg_catalog")+"expires = '7d'\n")
+	c := g.Open("A-1", "customer")
+	for range 3 {
+		c.Call("reboot", nil).Is("done")
+	}
+	c.Call("reboot", nil).Is("refused", "quota")
+	setClock("0")
+	w.Eventually("a day has passed", func() bool { return c.Call("reboot", nil).State == "done" })
+}

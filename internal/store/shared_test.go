@@ -1,0 +1,50 @@
+package store_test
+
+import (
+	"context"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"porta/internal/store"
+	"porta/internal/task"
+	"porta/test/database"
+)
+
+func TestNotingTokensWaitsForNobody(t *testing.T) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	db, err := store.OpenPostgres(ctx, database.Postgres(t)+"&idle_in_transaction_session_timeout=0")
+	must(t, err)
+	defer db.Close()
+	const others = 100
+	now := time.Now()
+	note := func(tx *store.Tx) error { return tx.NoteTokens(ctx, store.ByConversations, now, 1) }
+	must(t, db.Update(ctx, func(unfinished *store.Tx) error {
+		err := note(unfinished)
+		for i := 0; i < others && err == nil; i++ {
+			err = db.Update(ctx, note)
+		}
+		return err
+	}))
+	if use, err := store.Collect(db.TokenUse(ctx, store.ByConversations, now)); err != nil || use[0].Tokens != 1+others {
+		t.Errorf("the use is %v, %v", use, err)
+	}
+}
+
+func TestABackupQueuesNoTaskAgain(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		ctx, db, path := t.Context(), open(), filepath.Join(t.TempDir(), "backup.db")
+		queued := &store.Task{Assignment: task.Assignment{ID: "one", Instruction: "Send it."}, Key: "key", State: task.Queued, Created: time.Now()}
+		must(t, db.Update(ctx, func(tx *store.Tx) error { return tx.AddTask(ctx, queued) }))
+		must(t, db.Backup(ctx, path))
+		backup, err := store.OpenSQLite(ctx, path)
+		must(t, err)
+		defer backup.Close()
+		for db, state := range map[*store.DB]task.State{db: task.Queued, backup: task.Failed} {
+			if kept, err := db.Task(ctx, queued.ID); err != nil || kept.State != state || kept.Instruction != queued.Instruction {
+				t.Errorf("want %s: %+v, %v", state, kept, err)
+			}
+		}
+	})
+}
