@@ -6,12 +6,11 @@ import (
 	"time"
 )
 
-// Sleep returns nil after d, or ctx.Err() if ctx ends first.
+// Sleep waits for d or the end of ctx, and returns the cause of that end, if it has come.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return ctx.Err()
 	case <-time.After(d):
-		return nil
 	}
+	return context.Cause(ctx)
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"porta/internal/audit"
+	"porta/internal/clock"
 	"porta/internal/hint"
 	"porta/internal/request"
 	"porta/internal/store"
@@ -117,10 +118,8 @@ func (d *Door) Wait(ctx context.Context, id string) (*request.Request, error) {
 		if err != nil || r.State.Ended() {
 			return r, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(pause):
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return nil, err
 		}
 	}
 }

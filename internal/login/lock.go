@@ -59,8 +59,8 @@ func makeWhenFree(ctx context.Context, path string) error {
 		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > abandoned {
 			_ = os.Remove(path)
 		}
-		if err := clock.Sleep(ctx, lockRetry); err != nil {
-			return err
+		if clock.Sleep(ctx, lockRetry) != nil {
+			return ctx.Err()
 		}
 	}
 }

@@ -53,8 +53,8 @@ func Ask(ctx context.Context, stateDir string) error {
 		} else if err != nil {
 			return err
 		}
-		if clock.Sleep(ctx, 20*time.Millisecond) != nil {
-			return context.Cause(ctx)
+		if err := clock.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"porta/internal/clock"
 	"porta/internal/durable"
 	"porta/internal/hint"
 	"porta/internal/state"
@@ -75,7 +76,7 @@ func (l *link) persist(ctx context.Context, exchange func() error) error {
 		case ctx.Err() == nil && !l.down.Swap(true):
 			l.say("no use of the relay for now, and trying again: %v", err)
 		}
-		if err := sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
+		if err := clock.Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
 			return err
 		}
 	}
@@ -89,16 +90,8 @@ func (l *link) poll(ctx context.Context, exchange func() (news bool, err error))
 		if err != nil || news {
 			return err
 		}
-		if err := sleep(ctx, leastPoll-time.Since(began)); err != nil {
+		if err := clock.Sleep(ctx, leastPoll-time.Since(began)); err != nil {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return context.Cause(ctx)
 }
