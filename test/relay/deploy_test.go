@@ -22,16 +22,14 @@ import (
 	"porta/test/rig"
 )
 
-// blocksOf returns the blocks in one language of a page of the docs, in order.
-func blocksOf(w *rig.World, page, language string) (blocks []string) {
-	for _, rest := range strings.Split(w.Read(rig.Repository()+"/docs/"+page), "```"+language+"\n")[1:] {
+// documented returns the guide's configurations: both ends at home, the relay on a server, and its worker.
+func documented(w *rig.World) (blocks []string) {
+	for _, rest := range strings.Split(w.Read(rig.Repository()+"/docs/guide-relay.md"), "```toml\n")[1:] {
 		block, _, _ := strings.Cut(rest, "```")
 		blocks = append(blocks, block)
 	}
 	return blocks
 }
-
-func documented(w *rig.World) []string { return blocksOf(w, "relay.md", "toml") }
 
 // proxy is nginx, as deploy/nginx.conf has it but for its ports and files.
 type proxy struct {
@@ -105,14 +103,14 @@ func doesATask(t *testing.T, home, server *rig.World, chat *relayed.Client) {
 func TestTheGuideWithAServer(t *testing.T) {
 	server, home, listen := rig.New(t), rig.New(t), relayed.Address()
 	server = server.In(server.Home) // The relay's user keeps porta.toml in its home.
-	server.Trust(strings.ReplaceAll(documented(server)[0], "127.0.0.1:8421", listen))
+	server.Trust(strings.ReplaceAll(documented(server)[1], "127.0.0.1:8421", listen))
 	relayed.Serve(server)
 	p := startProxy(server, "relay.example.com", listen)
 	chat := p.signIn(server, "https://relay.example.com")
 	t.Parallel()
 
 	home = home.In(home.Home + "/porta")
-	home.Trust(strings.ReplaceAll(documented(home)[1], "relay.example.com", p.address)) // No name resolves here.
+	home.Trust(strings.ReplaceAll(documented(home)[2], "relay.example.com", p.address)) // No name resolves here.
 	relayed.Pair(home, "porta_worker_unsent").Fails().Says("certificate")
 	home.Env = append(home.Env, "SSL_CERT_FILE="+p.certificate)
 	doesATask(t, home, server, chat)
@@ -138,7 +136,7 @@ func TestTheGuideWithAServer(t *testing.T) {
 func TestTheGuideWithBothEndsAtHome(t *testing.T) {
 	home, listen := rig.New(t), relayed.Address()
 	home = home.In(home.Home + "/porta")
-	home.Trust(strings.ReplaceAll(documented(home)[2], "127.0.0.1:8421", listen))
+	home.Trust(strings.ReplaceAll(documented(home)[0], "127.0.0.1:8421", listen))
 	relayed.Serve(home)
 	chat := startProxy(home, "home.example.com", listen).signIn(home, "https://home.example.com") // nginx plays the tunnel.
 	t.Parallel()
@@ -146,7 +144,7 @@ func TestTheGuideWithBothEndsAtHome(t *testing.T) {
 }
 
 // The relay is one that offers HTTP/2, whose connections outlive a broken link, and that revokes the token once it is paired.
-func TestTheWorkersGuide(t *testing.T) {
+func TestAWorkerPairsOverTLSAndEndsOnceRevoked(t *testing.T) {
 	t.Parallel()
 	relay := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor != 1 {
@@ -164,9 +162,8 @@ func TestTheWorkersGuide(t *testing.T) {
 	w.In(w.Home + "/blog").Repo()
 	w.Write(w.Dir+"/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: relay.Certificate().Raw})))
 	w.Env = append(w.Env, "SSL_CERT_FILE="+w.Dir+"/ca.pem")
-	w.Write("porta.toml", strings.Replace(blocksOf(w, "worker.md", "toml")[0], "https://relay.example.com", relay.URL, 1))
-	commands := strings.Replace(blocksOf(w, "worker.md", "sh")[0], "porta trust", "porta trust --yes", 1) // Here is no terminal.
-	w.Shell("porta token create --role worker home | (set -e; "+commands+")").
+	w.Write("porta.toml", strings.Replace(documented(w)[2], "https://relay.example.com", relay.URL, 1))
+	w.Shell("porta trust --yes && porta token create --role worker home | porta worker pair && porta worker").
 		Exits(1).Says("paired", "taking tasks from "+relay.URL, "does not accept this worker's token").Omits("will fail")
 }
 

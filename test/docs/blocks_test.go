@@ -1,0 +1,172 @@
+//go:build linux
+
+package docs
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"porta/test/rig"
+)
+
+func TestEveryConfigurationPassesCheck(t *testing.T) {
+	for _, p := range pages(t) {
+		t.Run(p.name, func(t *testing.T) {
+			t.Parallel()
+			for _, b := range p.blocks {
+				if b.language == "toml" {
+					if said := check(t, b.text); said.Code != 0 {
+						t.Errorf("%s: %s", b.where, said.Stderr)
+					}
+				}
+			}
+		})
+	}
+	check(t, "[sandbox]\nwirte = []").Exits(2)
+}
+
+func check(t *testing.T, toml string) rig.Result {
+	w := rig.New(t)
+	for mark, rest := range fragments {
+		if strings.Contains(toml, mark) {
+			toml += rest
+		}
+	}
+	w.Write("porta.toml", toml)
+	return w.Porta("check")
+}
+
+func TestEveryCommandDoesAsItsPageSays(t *testing.T) {
+	played := 0
+	for _, p := range pages(t) {
+		runnable := slices.DeleteFunc(p.steps(), func(st step) bool { return excuse(st.command) != "" })
+		if played += len(runnable); len(runnable) > 0 {
+			t.Run(p.name, func(t *testing.T) {
+				if !slices.ContainsFunc(runnable, func(st step) bool { return server.MatchString(st.command) }) {
+					t.Parallel() // Servers take the ports that their pages show, so they take turns.
+				}
+				p.play(t)
+			})
+		}
+	}
+	t.Logf("%d commands were run", played)
+}
+
+func (p page) steps() (steps []step) {
+	for _, b := range p.blocks {
+		steps = append(steps, b.steps()...)
+	}
+	return steps
+}
+
+// play follows a page from top to bottom, in one shell.
+func (p page) play(t *testing.T) {
+	s := openScene(t, p)
+	for _, b := range p.blocks {
+		if file := b.file(); file != "" {
+			s.Write(s.Dir+"/block", b.text)
+			s.must(fmt.Sprintf("cat %s/block >> %s", s.Dir, file))
+		}
+		for _, st := range b.steps() {
+			if excuse(st.command) != "" {
+				continue
+			}
+			if err := s.play(s.fill(st)); err != nil {
+				t.Fatalf("%s: %v", b.where, err)
+			}
+		}
+	}
+}
+
+func TestAPageThatLiesFails(t *testing.T) {
+	s := openShell(rig.New(t))
+	for script, honest := range map[string]bool{
+		"sh\nporta version":                          true,
+		"sh\nporta version --wrong":                  false,
+		"sh\nporta version --wrong # exits 2":        true,
+		"console\n$ porta check\nall is well":        false,
+		"console\n$ printf '1\\n2 and 3'\n1\n2 and…": true,
+		"console\n$ printf '1\\n2'\n2\n1":            false,
+	} {
+		if err := s.play(parse("", "```"+script+"\n```").steps()[0]); (err == nil) != honest {
+			t.Errorf("%q: %v", script, err)
+		}
+	}
+}
+
+// excuse returns the start of the entry in notRun that covers a command, or "".
+func excuse(command string) string {
+	for _, starts := range notRun {
+		if i := slices.IndexFunc(starts, func(start string) bool { return strings.HasPrefix(command, start) }); i >= 0 {
+			return starts[i]
+		}
+	}
+	return ""
+}
+
+// invocation matches the arguments of each porta in a command, as far as they are porta's own.
+var invocation = regexp.MustCompile(`(?:^|[ (])(?:porta )+((?:(?:--?)?\w[^\s)]* ?)+)`)
+
+// refusedFlags returns what porta says to the commands and flags in a line, if it does not know them.
+func refusedFlags(w *rig.World, line string) (said string) {
+	line = remark.ReplaceAllString(line, "")
+	for _, match := range invocation.FindAllStringSubmatch(line, -1) {
+		if help := w.Porta(append(strings.Fields(match[1]), "--help")...); help.Code != 0 {
+			said += help.Stderr
+		}
+	}
+	return said
+}
+
+func TestWhatIsNotRunIsListedAndUsesPortasFlags(t *testing.T) {
+	w, listed, used := rig.New(t), 0, map[string]bool{}
+	for _, p := range pages(t) {
+		for _, st := range p.steps() {
+			if start := excuse(st.command); start != "" {
+				listed, used[start] = listed+1, true
+				if said := refusedFlags(w, st.command); said != "" {
+					t.Errorf("%s: %s: %s", p.name, st.command, said)
+				}
+			}
+		}
+	}
+	for _, starts := range notRun {
+		for _, start := range starts {
+			if !used[start] {
+				t.Errorf("no page shows %q any more", start)
+			}
+		}
+	}
+	for _, wrong := range []string{"sudo -iu porta porta trsut", "ssh host porta token create --rol app a | porta worker pair"} {
+		if refusedFlags(w, wrong) == "" {
+			t.Errorf("%q passes too", wrong)
+		}
+	}
+	t.Logf("%d commands are only listed", listed)
+}
+
+var looksLikeACommand = regexp.MustCompile(`(?m)^(\$|porta|go|sudo|curl|git) `)
+
+func TestNoBlockEscapes(t *testing.T) {
+	for _, p := range pages(t) {
+		for _, b := range p.blocks {
+			switch b.language {
+			case "toml", "sh", "console":
+			case "json":
+				if !json.Valid([]byte(b.text)) {
+					t.Errorf("%s is not JSON", b.where)
+				}
+			case "", "text":
+				if looksLikeACommand.MatchString(b.text) {
+					t.Errorf("%s shows a command: mark it sh or console, so that it is run", b.where)
+				}
+			default:
+				t.Errorf("%s: no test covers a block of %s", b.where, b.language)
+			}
+		}
+	}
+}
