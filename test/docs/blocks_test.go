@@ -14,19 +14,19 @@ import (
 )
 
 func TestEveryConfigurationPassesCheck(t *testing.T) {
+	checked := 0
 	for _, p := range pages(t) {
-		t.Run(p.name, func(t *testing.T) {
-			t.Parallel()
-			for _, b := range p.blocks {
-				if b.language == "toml" {
-					if said := check(t, b.text); said.Code != 0 {
-						t.Errorf("%s: %s", b.where, said.Stderr)
-					}
+		for _, b := range p.blocks {
+			if b.language == "toml" {
+				checked++
+				if said := check(t, b.text); said.Code != 0 {
+					t.Errorf("%s: %s", b.where, said.Stderr)
 				}
 			}
-		})
+		}
 	}
 	check(t, "[sandbox]\nwirte = []").Exits(2)
+	t.Logf("%d configurations were checked", checked)
 }
 
 func check(t *testing.T, toml string) rig.Result {

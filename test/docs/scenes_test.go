@@ -65,7 +65,7 @@ var scenes = map[string]func(*scene){
 		s.must("porta run -- sh -c 'echo export A=1 > .envrc'")
 		s.blank = []string{" ID", " " + s.Waiting().ID}
 	},
-	"docs/push.md":  (*scene).withBranch,
+	"docs/git.md":   (*scene).withBranch,
 	"docs/walls.md": func(s *scene) { rig.Need(s, "bwrap") },
 	"docs/toolchains.md": func(s *scene) {
 		s.onPath(rig.Need(s, "initdb", "/usr/lib/postgresql/*/bin/initdb"), rig.Need(s, "chromium"))
