@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -24,58 +23,61 @@ import (
 
 var checkpointFiles = flag.Int("checkpoint.files", 50_000, "the number of files in BenchmarkCheckpoint's tree")
 
-// BenchmarkCheckpoint sets checkpoints beside git on one fully tracked tree. They include
-// all of .git. "later" is the one before or after a later run, in a process of its own as git
-// is; "step" is one within a run, timed in the process that holds the run.
+// BenchmarkCheckpoint sets checkpoints beside git on one fully tracked tree. They include all of .git. "later" is the
+// one before or after a later run, in a process of its own as git is; "step" is one within a run, timed in the process
+// that holds the run. Each is the best of three: "idle" with nothing changed, and "edited" with five files.
 func BenchmarkCheckpoint(b *testing.B) {
-	if job := strings.Split(os.Getenv("CHECKPOINT"), "\n"); len(job) == 3 {
-		takeCheckpoint(b, job[0], job[1], job[2])
+	if job := strings.Split(os.Getenv("CHECKPOINT"), "\n"); len(job) == 4 {
+		takeCheckpoint(b, job[0], job[1], job[2], job[3] == "edited")
 		return
 	}
+	b.Run(fmt.Sprint(*checkpointFiles), benchmarkCheckpoint)
+}
+
+func benchmarkCheckpoint(b *testing.B) {
 	w := rig.New(b)
 	dir, root := w.Dir, w.Workspace
 	writeSourceTree(b, root, *checkpointFiles)
 	git := func(args ...string) cost { return costOf(b, gitIn(root, args...)) }
-	checkpoint := func(store, stepFile string) cost {
-		cmd := exec.Command("/proc/self/exe", "-test.run=^$", "-test.bench=^BenchmarkCheckpoint$", "-test.benchtime=1x")
-		cmd.Env = append(os.Environ(), "CHECKPOINT="+root+"\n"+filepath.Join(dir, store)+"\n"+stepFile)
-		return costOf(b, cmd)
-	}
-	step := func(store string) time.Duration {
-		file := filepath.Join(dir, "step")
-		checkpoint(store, file)
-		took, err := time.ParseDuration(w.Read(file))
-		w.Must(err)
-		return took
-	}
-	compare := func(name, store string, add cost) {
-		syscall.Sync()
-		first := checkpoint(store, "")
-		var statuses, laters []cost
-		var steps []time.Duration
-		peak := first.memory
-		for range 5 {
-			statuses = append(statuses, git("status", "--porcelain"))
-			later := checkpoint(store, "")
-			laters, steps, peak = append(laters, later), append(steps, step(store)), max(peak, later.memory)
+	report := func(unit string, took time.Duration) { b.ReportMetric(took.Seconds()*1000, unit+"-ms") }
+	compare := func(name string) {
+		var peak int64
+		checkpoint := func(stepFile, tree string) time.Duration {
+			cmd := exec.Command("/proc/self/exe", "-test.run=^$", "-test.bench=^BenchmarkCheckpoint$", "-test.benchtime=1x")
+			cmd.Env = append(os.Environ(), "CHECKPOINT="+strings.Join([]string{root, filepath.Join(dir, name), stepFile, tree}, "\n"))
+			took := costOf(b, cmd)
+			peak = max(peak, took.memory)
+			return took.wall
 		}
-		quicker := func(a, b cost) int { return cmp.Compare(a.wall, b.wall) }
-		status, later := slices.MinFunc(statuses, quicker), slices.MinFunc(laters, quicker)
-		b.Logf("%s: first %v (cpu %v), git add -A %v (cpu %v); later %v (cpu %v), git status %v (cpu %v)",
-			name, first.wall, first.cpu, add.wall, add.cpu, later.wall, later.cpu, status.wall, status.cpu)
-		b.ReportMetric(first.wall.Seconds()/add.wall.Seconds(), name+"-first/add")
-		b.ReportMetric(later.wall.Seconds()/status.wall.Seconds(), name+"-later/status")
-		b.ReportMetric(slices.Min(steps).Seconds()/status.wall.Seconds(), name+"-step/status")
+		syscall.Sync()
+		report(name+"-first", checkpoint("", ""))
+		for _, tree := range []string{"idle", "edited"} {
+			var statuses, laters, steps []time.Duration
+			for range 3 {
+				if tree == "edited" {
+					editAFewFiles(b, root)
+				}
+				statuses, laters = append(statuses, git("status", "--porcelain").wall), append(laters, checkpoint("", tree))
+				checkpoint(filepath.Join(dir, "step"), tree)
+				step, err := time.ParseDuration(w.Read(filepath.Join(dir, "step")))
+				w.Must(err)
+				steps = append(steps, step)
+			}
+			report(name+"-"+tree+"-status", slices.Min(statuses))
+			report(name+"-"+tree+"-later", slices.Min(laters))
+			report(name+"-"+tree+"-step", slices.Min(steps))
+		}
+		git("commit", "-qam", "Edits")
 		b.ReportMetric(float64(peak)/1e6, name+"-MB")
 	}
 
 	git("init", "-q")
 	syscall.Sync()
-	add := git("add", "-A")
+	report("add", git("add", "-A").wall)
 	git("commit", "-qm", "All")
-	compare("loose", "first store", add) // .git holds as many files again.
+	compare("loose") // With gc.auto off, .git holds as many files again.
 	git("repack", "-adq", "--window=0")
-	compare("packed", "second store", add) // As in a clone.
+	compare("packed") // As in a clone, and as `git commit` leaves so large a tree by default.
 
 	// A whole run takes a checkpoint before and after, and searches the tree for secrets.
 	run := func(command ...string) cost {
@@ -84,7 +86,20 @@ func BenchmarkCheckpoint(b *testing.B) {
 	first, idle, edit := run("true"), run("true"), run("sh", "-c", "echo >> module0/package0/file0.go")
 	b.Logf("porta run: first %v, idle %v (cpu %v), with one edit %v (cpu %v)", first.wall, idle.wall, idle.cpu, edit.wall, edit.cpu)
 	b.ReportMetric(float64(max(first.memory, idle.memory, edit.memory))/1e6, "run-MB")
+	b.ReportMetric(float64(*checkpointFiles), "files")
 	b.ReportMetric(0, "ns/op")
+}
+
+// editAFewFiles adds a line to five files, in as many folders.
+func editAFewFiles(b *testing.B, root string) {
+	b.Helper()
+	for i := range 5 {
+		path := sourceFile(root, *checkpointFiles/5*i)
+		text, err := os.ReadFile(path)
+		if err := errors.Join(err, os.WriteFile(path, append(text, "// Edited.\n"...), 0o644)); err != nil {
+			b.Fatal(err)
+		}
+	}
 }
 
 // BenchmarkCheckpointsOfAnIdleRun is all that checkpoints add to a run that changes nothing in a small repository.
@@ -136,7 +151,7 @@ func costOf(b *testing.B, cmd *exec.Cmd) cost {
 }
 
 // takeCheckpoint begins a run's recording. If stepFile is set it also takes a step, and writes there how long that took.
-func takeCheckpoint(b *testing.B, root, dir, stepFile string) {
+func takeCheckpoint(b *testing.B, root, dir, stepFile string, edit bool) {
 	b.Helper()
 	h, err := history.Open(dir)
 	if err != nil {
@@ -148,11 +163,18 @@ func takeCheckpoint(b *testing.B, root, dir, stepFile string) {
 		b.Fatal(err)
 	}
 	defer r.Close()
+	if edit && stepFile != "" {
+		editAFewFiles(b, root)
+	}
 	if start := time.Now(); stepFile != "" {
 		if err := errors.Join(r.Step(b.Context(), start), os.WriteFile(stepFile, []byte(time.Since(start).String()), 0o600)); err != nil {
 			b.Fatal(err)
 		}
 	}
+}
+
+func sourceFile(root string, i int) string {
+	return filepath.Join(root, fmt.Sprintf("module%d/package%d/file%d.go", i/1000, i/20%50, i))
 }
 
 // writeSourceTree writes distinct, compressible files of up to 4 KB, twenty to a folder.
@@ -161,15 +183,15 @@ func writeSourceTree(b *testing.B, root string, files int) {
 	random := rand.New(rand.NewPCG(1, 1))
 	words := strings.Fields("func return if err != nil { } := range for var type struct string int value name path := ( ) ctx")
 	for i := range files {
-		dir := filepath.Join(root, fmt.Sprintf("module%d/package%d", i/1000, i/20%50))
+		path := sourceFile(root, i)
 		text := fmt.Appendf(nil, "// File %d.\n", i)
 		for size := random.IntN(4000); len(text) < size; {
 			text = append(append(text, words[random.IntN(len(words))]...), " \n"[random.IntN(8)/7])
 		}
-		if err := os.MkdirAll(dir, 0o755); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			b.Fatal(err)
 		}
-		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("file%d.go", i)), text, 0o644); err != nil {
+		if err := os.WriteFile(path, text, 0o644); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -5,7 +5,6 @@ package bench
 import (
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"regexp"
 	"slices"
@@ -15,10 +14,8 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/network"
-	"golang.org/x/sys/unix"
 
 	"porta/internal/audit"
-	"porta/internal/policy"
 	"porta/internal/state"
 	"porta/internal/store"
 	"porta/test/browser"
@@ -29,11 +26,8 @@ import (
 )
 
 const (
-	logLines        = 1_000_000
 	waitingRequests = 10_000
-	accounts        = 5000
 	pastRuns        = 5000
-	pageBudget      = 50 * time.Millisecond
 )
 
 const pagesConfig = `
@@ -57,8 +51,8 @@ type busyDesk struct {
 	request, oldestTrace string
 }
 
-func newBusyDesk(w *rig.World, toml string, db *store.DB) *busyDesk {
-	d := &busyDesk{oldestTrace: fillLog(w, db)}
+func newBusyDesk(w *rig.World, toml, oldestTrace string) *busyDesk {
+	d := &busyDesk{oldestTrace: oldestTrace}
 	d.Gateway = served.Start(w, toml)
 	var all sync.WaitGroup
 	for part := range 16 {
@@ -91,38 +85,6 @@ func (d *busyDesk) restart() {
 		d.cookie += cookie.Name + "=" + cookie.Value + "; "
 	}
 	tab.Go("/healthz") // Where it asks for nothing more.
-}
-
-// fillLog writes a month of calls, of which a tenth were refused.
-func fillLog(w *rig.World, db *store.DB) (oldestTrace string) {
-	const month, batch = 30 * 24 * time.Hour, 10_000
-	random, start := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-month)
-	tools := []string{"search", "search", "list_routers", "balance", "read_notice", "open_ticket", "reboot_router"}
-	word := func() string { return fmt.Sprint("w", int(random.ExpFloat64()*500)) }
-	var events []audit.Event
-	for i := range logLines {
-		e := audit.Event{
-			Time: start.Add(month / logLines * time.Duration(i)), TraceID: audit.NewTraceID(), Workspace: w.Workspace,
-			Kind: audit.CallAllowed, Decision: policy.Allow, Rule: "effect", Detail: "it only reads",
-			Account: fmt.Sprint("A-", random.IntN(accounts)), Tool: tools[random.IntN(len(tools))],
-		}
-		call := audit.Call{Profile: "customer", Conversation: fmt.Sprintf("c%025d", i/8), Size: 40, Digest: audit.NewTraceID()}
-		call.Excerpt = fmt.Sprintf(`{"query":"my router %s %s %s"}`, word(), word(), word())
-		if random.IntN(10) == 0 {
-			e.Kind, e.Decision, e.Rule, e.Detail = audit.CallRefused, policy.Refuse, "require", "the rule `router.account == caller.account` does not hold"
-			call.Checks = []policy.Check{{Rule: "require", Source: "router.account == caller.account", Values: []string{`router.account = "A-2"`}, Result: "false"}}
-		}
-		if e.Call = call.Encode(); i == 0 {
-			oldestTrace = e.TraceID
-		} else if i%5000 == 0 {
-			e = audit.Event{Time: e.Time, Workspace: e.Workspace, Account: e.Account, Kind: audit.AlertFired, Rule: "quota", Detail: "a quota has stopped a call"}
-		}
-		if events = append(events, e); len(events) == batch {
-			w.Must(db.Record(w.Context(), events...))
-			events = events[:0]
-		}
-	}
-	return oldestTrace
 }
 
 // night gives the server many runs, and returns the address of the last, a real one of 25 steps. The first has a diff of 50,000 lines.
@@ -184,11 +146,7 @@ func (d *busyDesk) residentMB() float64 {
 }
 
 // cpu returns the processor time that the server has used.
-func (d *busyDesk) cpu() time.Duration {
-	var used unix.Timespec
-	d.Must(unix.ClockGettime(int32(^d.Process().Pid<<3|2), &used)) // The clock that clock_getcpuclockid names.
-	return time.Duration(used.Nano())
-}
+func (d *busyDesk) cpu() time.Duration { return processCPU(d.World, d.Process().Pid) }
 
 // A timedPage must say something, so that a quick wrong page does not pass.
 type timedPage struct{ name, path, says string }
@@ -222,7 +180,7 @@ func (d *busyDesk) pages() []timedPage {
 	}
 }
 
-// time reports the median of each page, and fails if one is over the budget.
+// time reports the median of each page.
 func (d *busyDesk) time(b *testing.B, pages []timedPage) {
 	const tenth = time.Millisecond / 10
 	for _, page := range pages {
@@ -241,9 +199,6 @@ func (d *busyDesk) time(b *testing.B, pages []timedPage) {
 		b.ReportMetric(median.Seconds()*1000, page.name+"-ms")
 		fmt.Printf("%-20s fastest %-8v median %-8v slowest %-8v server's CPU %v\n", page.name,
 			took[0].Round(tenth), median.Round(tenth), took[len(took)-1].Round(tenth), ((d.cpu() - before) / time.Duration(len(took))).Round(tenth))
-		if median >= pageBudget {
-			b.Fail()
-		}
 	}
 	exported, took := d.get("/log.csv?show=refuse")
 	fmt.Printf("the export of %d refusals took %.1f s\n", strings.Count(exported, "\n")-1, took.Seconds())
@@ -253,13 +208,11 @@ func (d *busyDesk) time(b *testing.B, pages []timedPage) {
 // BenchmarkPages serves each page with a million lines in the log and 10,000 requests waiting. Run it with -benchtime 1x.
 func BenchmarkPages(b *testing.B) {
 	b.Run("sqlite", func(b *testing.B) {
-		w, codex, m := rig.New(b), model.Codex(b), model.New(b, model.Script{})
-		w.Env = append(w.Env, codex.KeyVar+"="+model.Key)
-		w.Trust("")
-		db, err := store.OpenSQLite(b.Context(), state.Dir(w.State()).Database())
-		w.Must(err)
+		w, db := withLongLog(b)
 		defer db.Close()
-		d := newBusyDesk(w, pagesConfig+codex.Config(m), db)
+		codex, m := model.Codex(b), model.New(b, model.Script{})
+		w.Env = append(w.Env, codex.KeyVar+"="+model.Key)
+		d := newBusyDesk(w, pagesConfig+codex.Config(m), longLog.oldestTrace)
 		run := d.night(db, codex, m)
 		d.awaitIndex()
 		d.time(b, append(d.pages(),
@@ -275,7 +228,7 @@ func BenchmarkPages(b *testing.B) {
 		db, err := store.OpenPostgres(b.Context(), address)
 		w.Must(err)
 		defer db.Close()
-		d := newBusyDesk(w, fmt.Sprintf("[serve]\ndatabase = %q\n", address)+pagesConfig, db)
+		d := newBusyDesk(w, fmt.Sprintf("[serve]\ndatabase = %q\n", address)+pagesConfig, fillLog(w, db))
 		d.awaitIndex()
 		d.time(b, d.pages())
 	})

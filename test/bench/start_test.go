@@ -25,12 +25,12 @@ func BenchmarkStart(b *testing.B) {
 			}
 			commands := map[string][]string{
 				"porta": {"porta", "run", "--", "true"},
-				"bwrap": {rig.Need(b, "bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "true"},
+				"bwrap": bubblewrap(b),
 				"codex": {model.Codex(b).Path, "sandbox", "--", "true"},
 			}
 			once := func(argv []string) time.Duration {
 				cmd := w.Command(argv[0], argv[1:]...)
-				time.Sleep(30 * time.Millisecond) // The kernel is still taking the last one's namespaces apart.
+				settle()
 				began := time.Now()
 				w.Start(cmd)().OK()
 				return time.Since(began)
