@@ -68,7 +68,7 @@ func (q *queue) join(mine *update, commit func([]*update)) {
 
 // commit sets the error of each update. One that fails is undone without the rest.
 func (db *DB) commit(ctx context.Context, batch []*update) {
-	err := db.transact(ctx, func(tx *Tx) error {
+	err := db.transact(ctx, len(batch) > 1, func(tx *Tx) error {
 		if len(batch) == 1 {
 			return batch[0].change(tx)
 		}
@@ -95,8 +95,22 @@ func (db *DB) commit(ctx context.Context, batch []*update) {
 	}
 }
 
-func (db *DB) transact(ctx context.Context, change func(*Tx) error) error {
-	tx, err := db.pool.BeginTx(ctx, nil)
+func (db *DB) transact(ctx context.Context, savepoints bool, change func(*Tx) error) error {
+	begin := db.pool.BeginTx
+	if savepoints {
+		// A savepoint copies each page that it changes, by default to a file. That stays the default, for sorting and VACUUM.
+		conn, err := db.pool.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if _, err := conn.ExecContext(ctx, "PRAGMA temp_store = memory"); err != nil {
+			return err
+		}
+		defer conn.ExecContext(ctx, "PRAGMA temp_store = default") //nolint:errcheck // It touches no file, and the commit's error is the one that counts.
+		begin = conn.BeginTx
+	}
+	tx, err := begin(ctx, nil)
 	if err != nil {
 		return err
 	}
