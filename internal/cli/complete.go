@@ -25,7 +25,7 @@ type idSource func(context.Context, *store.DB) iter.Seq2[string, string]
 // completeIDs has the shell complete the first argument of each command that takes a request or a run. Line is what has been typed.
 func (a *app) completeIDs(root *cobra.Command, line []string) {
 	in := func(states ...request.State) store.RequestFilter { return store.RequestFilter{States: states} }
-	open, lately := in(request.Waiting, request.Approved, request.Running), store.RequestFilter{EndedSince: time.Now().Add(-24 * time.Hour)}
+	open, lately := in(request.Waiting, request.Approved, request.Running), store.RequestFilter{EndedSince: time.Now().Add(-24 * time.Hour), Kept: true}
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
 		case "approve":

@@ -47,50 +47,45 @@ type Recording struct {
 // Begin takes the checkpoints before a run. Progress, if not nil, counts the work of every checkpoint.
 func (h *History) Begin(ctx context.Context, setting Setting, progress *snapshot.Progress) (*Recording, error) {
 	r := &Recording{history: h, progress: progress, run: &Run{Setting: setting}}
-	previous, err := h.latestOf(setting.Folders)
+	latest, err := h.Latest()
 	if err != nil {
 		return nil, err
 	}
 	r.detach = true
-	r.Gaps, err = r.take(ctx, previous, time.Time{})
+	r.Gaps, err = r.take(ctx, latest.lastOf(setting.Folders), time.Time{})
 	if r.detach = false; err == nil && len(r.Detached) > 0 {
 		_, err = r.take(ctx, r.latest, time.Time{})
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := r.begin(); err != nil {
+	if err := r.begin(latest); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-// latestOf returns the newest checkpoints of folders, to spare reading them again.
-func (h *History) latestOf(folders []Folder) (Point, error) {
+// lastOf returns the run's newest checkpoints of folders, to spare reading them again. A nil run has none.
+func (r *Run) lastOf(folders []Folder) Point {
 	point := make(Point, len(folders))
-	latest, err := h.Latest()
-	if latest != nil {
+	if r != nil {
 		for i, folder := range folders {
-			if j := slices.IndexFunc(latest.Folders, func(f Folder) bool { return f.Root == folder.Root }); j >= 0 {
-				point[i] = latest.Last()[j]
+			if j := slices.IndexFunc(r.Folders, func(f Folder) bool { return f.Root == folder.Root }); j >= 0 {
+				point[i] = r.Last()[j]
 			}
 		}
 	}
-	return point, err
+	return point
 }
 
-func (r *Recording) begin() error {
-	logs := r.history.logs
-	if err := os.MkdirAll(string(logs), 0o700); err != nil {
+// begin starts the log, under a name that sorts after the latest run's.
+func (r *Recording) begin(latest *Run) error {
+	if err := os.MkdirAll(string(r.history.logs), 0o700); err != nil {
 		return err
 	}
-	names, err := logs.names()
-	if err != nil {
-		return err
-	}
-	if r.run.name = logName(r.run.ID, r.run.Started); len(names) > 0 && r.run.name < names[0] { // The clock was set back.
+	if r.run.name = logName(r.run.ID, r.run.Started); latest != nil && r.run.name < latest.name { // The clock was set back.
 		var newest int64
-		_, _ = fmt.Sscanf(names[0], "%d", &newest) // A stray file is no log, and its place is of no account.
+		_, _ = fmt.Sscanf(latest.name, "%d", &newest) // It is as logName wrote it.
 		r.run.name = logName(r.run.ID, time.Unix(0, newest+1))
 	}
 	if err := r.openLog(os.O_CREATE | os.O_EXCL); err != nil {

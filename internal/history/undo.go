@@ -61,6 +61,7 @@ type Undo struct {
 	// Redo says that what it takes back is an undo.
 	Redo bool
 
+	latest    *Run
 	recording *Recording
 	plans     []snapshot.Plan
 }
@@ -85,9 +86,11 @@ func (h *History) PlanUndo(ctx context.Context, o UndoOptions) (*Undo, error) {
 		abs := p.folders[i].abs(path)
 		return p.changed[abs] || wanted[abs] || p.run.placeOf(abs).isInside()
 	}}
-	if r.latest, err = h.latestOf(p.folders); err != nil {
+	latest, err := h.Latest()
+	if err != nil {
 		return nil, err
 	}
+	r.latest = latest.lastOf(p.folders)
 	for again := true; again; {
 		if _, err := r.take(ctx, r.latest, time.Time{}); err != nil {
 			return nil, err
@@ -111,14 +114,15 @@ func (h *History) PlanUndo(ctx context.Context, o UndoOptions) (*Undo, error) {
 	if o.OnConflict == Keep {
 		p.left = append(p.left, p.conflicts...)
 	}
-	return &Undo{Left: append(append([]Conflict{}, p.withheld...), p.left...), Redo: p.run.Undo != nil, recording: r, plans: p.plans}, nil
+	left := append(append([]Conflict{}, p.withheld...), p.left...)
+	return &Undo{Left: left, Redo: p.run.Undo != nil, latest: latest, recording: r, plans: p.plans}, nil
 }
 
 // Apply makes the undo, and returns it as a run that can be undone in turn. If it
 // is cut short, [History.Resume] finishes it.
 func (u *Undo) Apply(ctx context.Context) (*Run, error) {
 	r := u.recording
-	if err := r.begin(); err != nil {
+	if err := r.begin(u.latest); err != nil {
 		return nil, err
 	}
 	defer r.Close()

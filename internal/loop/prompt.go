@@ -101,11 +101,12 @@ func changedAt(path string) time.Time {
 
 // duringRun reports whether a run of this workspace was going at the given time.
 func (b *Briefing) duringRun(ctx context.Context, at time.Time) (bool, error) {
-	for run, err := range b.Door.DB.Runs(ctx, store.RunFilter{Workspace: b.Workspace.Root}) {
+	// Runs do not overlap, so only the newest that began before then can hold it. The database counts in microseconds.
+	for run, err := range b.Door.DB.Runs(ctx, store.RunFilter{Workspace: b.Workspace.Root, Until: at.Add(time.Microsecond)}) {
 		if err != nil {
 			return false, err
 		}
-		if run.Started.Before(at) { // Runs do not overlap, so only the newest such one can hold it.
+		if run.Started.Before(at) {
 			return run.Ended.IsZero() || at.Before(run.Ended), nil
 		}
 	}

@@ -18,7 +18,7 @@ func open(r *request.Request) bool { return !r.State.Ended() }
 func (s *Server) sweep(ctx context.Context, wanted func(*request.Request) bool) (int64, error) {
 	claims := sync.OnceValues(func() (map[string]bool, error) { // With no stage, the store is not asked.
 		claims := map[string]bool{}
-		for r, err := range s.Door.Each(ctx, store.RequestFilter{Workspace: s.Caller.Workspace}) {
+		for r, err := range s.Door.Each(ctx, store.RequestFilter{Workspace: s.Caller.Workspace, Kept: true}) {
 			if err != nil {
 				return nil, err
 			}

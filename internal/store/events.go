@@ -115,7 +115,10 @@ func (q Queries) Events(ctx context.Context, f EventFilter) iter.Seq2[audit.Even
 	}
 	query := selectEvents + w.String()
 	if f.Last > 0 {
-		query = `SELECT * FROM (` + query + ` ORDER BY at DESC, writer DESC, seq DESC LIMIT ` + w.param(f.Last) + `) AS newest`
+		// SQLite stops at a limit only if the index gives the whole order, so the time to start from is found by itself.
+		limit := ` LIMIT ` + w.param(f.Last)
+		w.terms = append(w.terms, `at >= (SELECT MIN(at) FROM (SELECT at FROM events`+w.String()+` ORDER BY at DESC`+limit+`) AS times)`)
+		query = `SELECT * FROM (` + selectEvents + w.String() + ` ORDER BY at DESC, writer DESC, seq DESC` + limit + `) AS newest`
 	}
 	return each(ctx, q, scanEvent, query+` ORDER BY at, writer, seq`, w.args...)
 }

@@ -64,6 +64,8 @@ type RequestFilter struct {
 	EndedSince                        time.Time
 	ExpiresBy                         time.Time
 	Account                           string
+	// Kept leaves out those whose exact content has been erased.
+	Kept bool
 	// After selects those that come later in the stream than this one.
 	After *request.Request
 }
@@ -71,13 +73,16 @@ type RequestFilter struct {
 // Requests streams requests, oldest first, without the bytes of their files.
 func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*request.Request, error] {
 	var w where
-	w.equal("workspace", f.Workspace)
+	w.narrow("workspace", f.Workspace, f.States != nil || f.Kept)
 	w.equal("run", f.Run)
 	w.equal("subject_key", f.Key)
 	w.equal("conversation", f.Conversation)
 	w.equal("approver", string(f.Approver))
 	w.equal("account", f.Account)
 	w.since("ended", f.EndedSince)
+	if f.Kept {
+		w.terms = append(w.terms, "size > 0")
+	}
 	if f.After != nil {
 		w.terms = append(w.terms, "(created, id) > ("+w.param(f.After.Created.UnixMicro())+", "+w.param(f.After.ID)+")")
 	}

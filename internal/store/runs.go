@@ -86,7 +86,7 @@ type RunFilter struct {
 func (q Queries) Runs(ctx context.Context, f RunFilter) iter.Seq2[*Run, error] {
 	var w where
 	w.equal("id", f.ID)
-	w.equal("workspace", f.Workspace)
+	w.narrow("workspace", f.Workspace, f.Unended)
 	w.since("started", f.Since)
 	if f.Unended {
 		w.terms = append(w.terms, "ending = ''")

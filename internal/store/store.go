@@ -181,6 +181,14 @@ func (w *where) equal(column, value string) {
 	}
 }
 
+// narrow is equal, but if another term selects few rows it keeps the database from this column's index, which selects many.
+func (w *where) narrow(column, value string, fewAlready bool) {
+	if fewAlready {
+		column += " || ''"
+	}
+	w.equal(column, value)
+}
+
 func (w *where) since(column string, t time.Time) {
 	if !t.IsZero() {
 		w.terms = append(w.terms, column+" >= "+w.param(t.UnixMicro()))
