@@ -21,7 +21,7 @@ func Text(s string) string {
 
 // Line returns s made safe and held to one line.
 func Line(s string) string {
-	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Text(s))
+	return strings.ReplaceAll(strings.ReplaceAll(Text(s), "\n", `\n`), "\t", `\t`)
 }
 
 // Excerpt returns the first limit characters of s as a Line, marking a cut with "…".
