@@ -29,6 +29,7 @@ type app struct {
 	inside         bool // Behind the walls of a run.
 	parsed         bool // The command line was well formed.
 	logsJSON       bool // Messages are lines of JSON.
+	hurried        bool // The command is so frequent and short that closing the database shows.
 	followsGateway bool // The command uses the database of the workspace's gateway.
 
 	box     *sandbox.Sandbox
@@ -80,6 +81,9 @@ func (a *app) sharedDatabase() (w workspace.Workspace, address config.Database) 
 	if err != nil {
 		return w, ""
 	}
+	if source, err := w.TrustedSource(); err != nil || !config.MayNameDatabase(source.Text) {
+		return w, ""
+	}
 	cfg, err := w.Trusted()
 	if err != nil { // Which is reported by whatever needs the configuration.
 		return w, ""
@@ -93,8 +97,8 @@ func (a *app) close() {
 	}
 	if a.opened != nil {
 		a.endUpkeep()
-		a.opened.DB.Hurried = a.box != nil // Only porta run is so short that closing shows.
-		_ = a.opened.Close()               // Whatever a command acknowledged is already durable.
+		a.opened.DB.Hurried = a.hurried
+		_ = a.opened.Close() // Whatever a command acknowledged is already durable.
 	}
 }
 

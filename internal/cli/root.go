@@ -92,6 +92,7 @@ func followsGateway(cmd *cobra.Command) bool {
 
 func (a *app) beforeCommand(cmd *cobra.Command, args []string) error {
 	a.parsed, a.followsGateway = true, followsGateway(cmd)
+	a.hurried = slices.Contains([]string{"run", "call", "ask", "inbox"}, cmd.Name())
 	a.logsJSON, _ = cmd.Flags().GetBool(logJSONFlag) // Only a server has it.
 	switch {
 	case a.inside && !worksInside(cmd):

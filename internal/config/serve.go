@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"porta/internal/hint"
 )
 
@@ -22,6 +24,12 @@ type Serve struct {
 
 // Database is the address of a PostgreSQL database, which may hold a password.
 type Database string
+
+// MayNameDatabase is false only for a porta.toml that has no [serve] database. Unlike Parse, it compiles no rule.
+func MayNameDatabase(data []byte) bool {
+	var c struct{ Serve struct{ Database string } }
+	return toml.Unmarshal(data, &c) != nil || c.Serve.Database != ""
+}
 
 // UnmarshalText implements encoding.TextUnmarshaler. Its error never repeats the text.
 func (d *Database) UnmarshalText(text []byte) error {
