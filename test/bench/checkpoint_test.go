@@ -43,7 +43,7 @@ func benchmarkCheckpoint(b *testing.B) {
 	compare := func(name string) {
 		var peak int64
 		checkpoint := func(stepFile, tree string) time.Duration {
-			cmd := exec.Command("/proc/self/exe", "-test.run=^$", "-test.bench=^BenchmarkCheckpoint$", "-test.benchtime=1x")
+			cmd := exec.Command("/proc/self/exe", "-test.run=^$", "-test.bench=^BenchmarkCheckpoint$", "-test.benchtime=1x", fmt.Sprint("-checkpoint.files=", *checkpointFiles))
 			cmd.Env = append(os.Environ(), "CHECKPOINT="+strings.Join([]string{root, filepath.Join(dir, name), stepFile, tree}, "\n"))
 			took := costOf(b, cmd)
 			peak = max(peak, took.memory)

@@ -142,6 +142,11 @@ func (d *helpdesk) queue(size int) (id string, shown served.Object) {
 	return id, served.Object{"hash": served.Decode[rig.Request](d.server.Do(d.server.Staff, "GET", "/v1/requests/"+id, nil).Is(200)).Hash}
 }
 
+// standing returns the one request of the open conversation's, which nobody answers.
+func (d *helpdesk) standing() (id string) {
+	return d.chat.Call("refund", served.Object{"text": "Once."}).Is("waiting").Request
+}
+
 // bothSizes returns a job on a small input, and one on a large.
 func bothSizes[M any](name string, prepare func(m M, size int) func()) []job[M] {
 	return []job[M]{
@@ -160,8 +165,7 @@ func agentRoutes() []job[*helpdesk] {
 			return d.send(d.chat.Agent, "DELETE", "/mcp", nil, 204, "", mcp.HeaderSession, session)
 		}},
 		{"GET /v1/outcomes/{request}", func(d *helpdesk) func() {
-			id := d.chat.Call("refund", served.Object{"text": "Once."}).Is("waiting").Request
-			return d.send(d.chat.Agent, "GET", "/v1/outcomes/"+id, nil, 200, "waiting")
+			return d.send(d.chat.Agent, "GET", "/v1/outcomes/"+d.standing(), nil, 200, "waiting")
 		}},
 	}
 	for _, tool := range [][3]string{{"a read", "read", "echoed"}, {"a write", "write", "echoed"}, {"a request", "refund", "waiting"}} {
@@ -218,7 +222,10 @@ func applicationRoutes() []job[*helpdesk] {
 func staffRoutes() []job[*helpdesk] {
 	const named, public = "/v1/collections/{collection}", "/v1/collections/public"
 	get := func(name, path, says string) job[*helpdesk] {
-		return job[*helpdesk]{"GET " + name, func(d *helpdesk) func() { return d.send(d.server.Staff, "GET", path, nil, 200, says) }}
+		return job[*helpdesk]{"GET " + name, func(d *helpdesk) func() {
+			d.standing()
+			return d.send(d.server.Staff, "GET", path, nil, 200, says)
+		}}
 	}
 	answer := func(verb, state string) []job[*helpdesk] {
 		return bothSizes("POST /v1/requests/{id}/"+verb, func(d *helpdesk, size int) func() {
@@ -228,7 +235,7 @@ func staffRoutes() []job[*helpdesk] {
 	}
 	return slices.Concat([]job[*helpdesk]{
 		get("/metrics", "/metrics", "porta_"),
-		get("/v1/requests, a full page", "/v1/requests", "refund"),
+		get("/v1/requests, all that the routes above queued", "/v1/requests", "refund"),
 		get("/v1/requests, of one account", "/v1/requests?account=A-1", "refund"),
 		get(named+"/documents", public+"/documents", "Article"),
 		get(named+"/search", public+"/search?query=router", "blinking"),
