@@ -36,7 +36,9 @@ func (r *run) emptyTmp() error {
 		return err
 	}
 	defer tmp.Close()
-	return fs.WalkDir(tmp.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+	// The walk of tmp.FS would stop at a name that is not UTF-8.
+	return filepath.WalkDir(r.tmp(), func(path string, entry fs.DirEntry, err error) error {
+		name, _ := filepath.Rel(r.tmp(), path) // Both are absolute.
 		if err != nil || name == "." {
 			return err
 		}

@@ -209,6 +209,7 @@ func TestWhatARunWritesIsTheOwners(t *testing.T) {
 
 func TestTmpStartsEmptyWhateverTheLastRunDidToIt(t *testing.T) {
 	asEachOwner(t, func(t *testing.T, w *rig.World) {
+		w = w.In(w.Path("caf\xe9"))
 		w.Write("kept", "work")
 		const list = `find /tmp -path "$PWD" -prune -o -print`
 		fresh := w.Run(list + `; touch ../file; odd=/tmp/$(printf '\377'); mkdir -p $odd/in && touch $odd/in/file /tmp/file &&
