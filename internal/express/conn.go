@@ -78,11 +78,13 @@ func (c *conn) await(patience time.Duration) bool {
 	if c.lane.closed.Err() != nil {
 		return false
 	}
-	next, err := c.reader.Peek(1)
-	if c.last != nil && err == nil && next[0] == '\r' { // Old clients end a body with a line break, which the server allows too.
-		next, _ = c.reader.Peek(min(c.reader.Buffered(), 4))
-		_, _ = c.reader.Discard(len(next) - len(bytes.TrimLeft(next, "\r\n")))
+	if c.last == nil {
+		_, err := c.reader.Peek(1)
+		return err == nil
 	}
+	// As to the server, a connection is idle until four bytes have come, and old clients may end a body with a line break.
+	next, err := c.reader.Peek(4)
+	_, _ = c.reader.Discard(len(next) - len(bytes.TrimLeft(next, "\r\n")))
 	return err == nil
 }
 

@@ -113,6 +113,8 @@ func FuzzTheLaneAnswersAsTheServerDoes(f *testing.F) {
 		post("Bare: a\n\n", "a"),
 		post("Control: \x01\r\n", "a"),
 		post("", "a") + "\r\n" + post("", "b"),
+		post("", "a") + "\n" + post("", "b"),
+		post("", "a") + "b",
 		"POST /x HTTP/1.1\r\nContent-Length: 1\r\n\r\na",
 		"POST /x HTTP/1.1\r\nHost: a b\r\nContent-Length: 1\r\n\r\na",
 		"POST /x HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\nshort",
