@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"context"
 	"path/filepath"
 	"testing"
 	"time"
@@ -12,9 +11,8 @@ import (
 )
 
 func TestNotingTokensWaitsForNobody(t *testing.T) {
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	defer stop()
-	db, err := store.OpenPostgres(ctx, database.Postgres(t)+"&idle_in_transaction_session_timeout=0")
+	ctx := t.Context()
+	db, err := store.OpenPostgres(ctx, database.Postgres(t)+"&idle_in_transaction_session_timeout=0&lock_timeout=5s")
 	must(t, err)
 	defer db.Close()
 	const others = 100
