@@ -41,7 +41,8 @@ porta trust and SIGHUP reload; SIGTERM lets the calls in flight finish.`,
 		reload := make(chan os.Signal, 1)
 		signal.Notify(reload, syscall.SIGHUP)
 		return gateway.Serve(ctx, gateway.Options{
-			Door: d, Workspace: w, Listen: *listen, Reload: reload, AccessLog: a.stdout, Say: a.say, Complain: a.complainer(),
+			Door: d, Workspace: w, Listen: *listen, Reload: reload,
+			AccessLog: a.stdout, Say: a.say, Complain: a.complainer(), AtTerminal: isTerminal(a.stderr),
 		})
 	}
 	return cmd

@@ -43,6 +43,8 @@ type Options struct {
 	AccessLog io.Writer
 	Say       func(format string, args ...any)
 	Complain  func(error)
+	// AtTerminal says that a person reads what is said, and no log keeps it.
+	AtTerminal bool
 }
 
 type gateway struct {

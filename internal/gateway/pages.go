@@ -13,7 +13,7 @@ import (
 // mountPages adds the pages for people, and returns their sign-in, which is still to be opened.
 func (g *gateway) mountPages() *signin.Service {
 	inForce := func() *config.Config { return g.configs.current.Load().Config }
-	signIn := signin.New(signin.Options{DB: g.db, Config: inForce, Frame: web.Frame, Complain: g.Complain})
+	signIn := signin.New(signin.Options{DB: g.db, Config: inForce, Frame: web.Frame, Complain: g.Complain, AtTerminal: g.AtTerminal})
 	signIn.Mount(g.guard)
 	web.Mount(g.guard, web.Options{Door: g.Door, State: g.Workspace.State, SignIn: signIn, Config: inForce, Hold: g.holdFor, Complain: g.Complain})
 	return signIn

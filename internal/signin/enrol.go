@@ -78,7 +78,7 @@ func (s *Service) enrolChallenge(_ http.ResponseWriter, r *http.Request) (ceremo
 	}
 	user, err := s.DB.Key(ctx, "passkey user")
 	if err == nil {
-		c.User, c.Algorithms = user[:userSize], passkey.Algorithms()
+		c.User, c.Kinds = user[:userSize], passkey.Kinds()
 	}
 	return c, err
 }
@@ -88,17 +88,18 @@ func (s *Service) enrol(w http.ResponseWriter, r *http.Request) (entry, error) {
 		return entry{}, err
 	}
 	ctx, origin := r.Context(), s.origin()
-	p, err := created(r, origin)
-	if err != nil {
-		return entry{}, err
-	}
 	return s.begin(w, r, "/", store.Identity{}, func(tx *store.Tx) (Person, error) {
-		others, err := tx.Passkeys(ctx, p.Host)
+		others, err := tx.Passkeys(ctx, origin.Hostname())
 		if err != nil {
 			return Person{}, err
 		}
 		note, err := tx.SpendTicket(ctx, linkIn(r))
-		if p.Name, err = checkLink(note, err, len(others) > 0); err != nil {
+		name, err := checkLink(note, err, len(others) > 0)
+		if err != nil {
+			return Person{}, err
+		}
+		p, err := created(r, origin, name)
+		if err != nil {
 			return Person{}, err
 		}
 		if added, err := tx.AddPasskey(ctx, p); !added {
@@ -111,23 +112,16 @@ func (s *Service) enrol(w http.ResponseWriter, r *http.Request) (entry, error) {
 	})
 }
 
-// created returns the passkey that a form brings, as yet without its name.
-func created(r *http.Request, origin url.URL) (store.Passkey, error) {
+// created returns the passkey that a form brings.
+func created(r *http.Request, origin url.URL, name string) (store.Passkey, error) {
 	const idLength = 8
-	made, err := response(r)
-	if err != nil {
-		return store.Passkey{}, err
-	}
-	proof, err := made.Created(origin)
-	if err == nil && proof.Challenge != enrolmentChallenge(r) {
-		err = errors.New("it was made for another link")
-	}
+	key, err := passkey.Created(answerIn(r), origin, []byte(enrolmentChallenge(r)))
 	if err != nil {
 		return store.Passkey{}, notAccepted(err)
 	}
 	return store.Passkey{
-		ID: request.Digest(made.Credential)[:idLength], Host: origin.Hostname(),
-		Credential: made.Credential, PublicKey: made.PublicKey, Signatures: proof.Signatures, Created: time.Now(),
+		ID: request.Digest(key.Credential)[:idLength], Name: name, Host: origin.Hostname(),
+		Credential: key.Credential, PublicKey: key.Public, Signatures: key.Signatures, Created: time.Now(),
 	}, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -34,6 +35,10 @@ func (s *Service) Open(ctx context.Context, listenURL string, say func(format st
 	if passkeys, err := s.DB.Passkeys(ctx, origin.Hostname()); err != nil || len(passkeys) > 0 {
 		return err
 	}
+	if !s.AtTerminal && !s.isPrivate(listen) {
+		say("the owner has no passkey; `porta passkey enrol` prints a link that enrols one")
+		return nil
+	}
 	link, err := newLink(ctx, s.DB, origin.String(), firstPasskey)
 	if err != nil {
 		return err
@@ -43,6 +48,13 @@ func (s *Service) Open(ctx context.Context, listenURL string, say func(format st
 		say("to enrol the owner's passkey, open this within %s; `porta passkey enrol` prints another\n%s\n%s", config.Duration(LinkLasts), link, code)
 	}
 	return err
+}
+
+// isPrivate reports whether only this machine reaches the pages, so that a link in a log is of no use elsewhere.
+func (s *Service) isPrivate(listen *url.URL) bool {
+	site := s.Config().Serve.Site
+	address, _ := netip.ParseAddr(listen.Hostname()) // The zero address is not loopback.
+	return address.IsLoopback() && len(site.Hosts)+len(site.Proxies) == 0
 }
 
 // announce marks the pages as off limits to runs and, if they have moved, notes where notices are to lead.

@@ -26,6 +26,7 @@ type Person struct {
 	workspace string
 	watches   bool
 	edits     []string
+	alone     []policy.Approver // The collections that they alone own, where no colleague could answer them.
 }
 
 // TokenHolder returns the holder of a staff token.
@@ -59,7 +60,11 @@ func staff(db *store.DB, cfg *config.Config, name string, groups []string, answe
 	}
 	names := append([]string{name}, groups...)
 	for _, collection := range slices.Sorted(maps.Keys(cfg.Collections)) {
-		owns := overlap(names, cfg.Collections[collection].Owners)
+		owners := cfg.Collections[collection].Owners
+		owns := overlap(names, owners)
+		if slices.Equal(owners, []string{name}) {
+			p.alone = append(p.alone, library.OwnersOf(collection))
+		}
 		if owns {
 			p.approvers = append(p.approvers, library.OwnersOf(collection))
 		}
@@ -128,10 +133,14 @@ func (p Person) MayAnswer(r *request.Request) error {
 	switch {
 	case !p.MaySee(r):
 		return ui.Refuse(http.StatusNotFound, ui.Msg("There is no such request for you to answer."))
-	case !p.IsOwner() && r.Caller.Conversation != "" && (p.is(r.Caller.Actor) || p.is(r.Caller.Account)):
+	case !p.IsOwner() && p.made(r.Caller) && !slices.Contains(p.alone, r.Approver):
 		return ui.Refuse(http.StatusForbidden, ui.Msg("This request is your own, so a colleague must answer it."))
 	}
 	return nil
+}
+
+func (p Person) made(c policy.Caller) bool {
+	return p.is(c.Actor) || c.Conversation != "" && p.is(c.Account)
 }
 
 func (p Person) is(name string) bool {

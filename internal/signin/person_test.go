@@ -27,6 +27,9 @@ desk      = ["audit"]
 [collections.public]
 owners  = ["content", "editor@example.com"]
 editors = ["contractors"]
+
+[collections.notes]
+owners = ["editor@example.com"]
 `
 
 func parse(t *testing.T, toml string) *config.Config {
@@ -72,26 +75,27 @@ func TestWhoMayAnswerWhat(t *testing.T) {
 		to(policy.Owner, nil),
 		to(policy.Owner, func(c *policy.Caller) { *c = policy.OwnerIn("/desk") }),
 		to(library.OwnersOf("public"), func(c *policy.Caller) { *c = library.New(db, cfg).Staff("editor@example.com") }),
+		to(library.OwnersOf("notes"), func(c *policy.Caller) { *c = library.New(db, cfg).Staff("editor@example.com") }),
 	}
 	// For each request: y may answer, o is their own, and . is not theirs to know of.
 	for _, c := range []struct {
 		want string
 		Person
 	}{
-		{"........", Person{}},
-		{"yyyyyyyy", owner(cfg, "0a1b2c3d")},
-		{"yoy.....", TokenHolder(db, cfg, store.AccessToken{Name: "clerk"})},
-		{"........", TokenHolder(db, cfg, store.AccessToken{Name: "clerk", Profiles: []string{"other"}})},
-		{"yyy..y..", TokenHolder(db, cfg, store.AccessToken{Name: "duty"})},
-		{"yyy....y", TokenHolder(db, cfg, store.AccessToken{Name: "content"})},
-		{"yoo.....", in("clerk", "support")},
-		{"yyo.....", in("duty", "support")},
-		{"yyo.....", in("owner", "support")},
-		{"yyo..y..", in("admin", "platform")},
-		{"........", in("auditor", "audit")},
-		{"........", in("writer", "contractors")},
-		{".......y", in("reviewer", "content")},
-		{".......y", in("editor@example.com")},
+		{".........", Person{}},
+		{"yyyyyyyyy", owner(cfg, "0a1b2c3d")},
+		{"yoy......", TokenHolder(db, cfg, store.AccessToken{Name: "clerk"})},
+		{".........", TokenHolder(db, cfg, store.AccessToken{Name: "clerk", Profiles: []string{"other"}})},
+		{"yyy..y...", TokenHolder(db, cfg, store.AccessToken{Name: "duty"})},
+		{"yyy....y.", TokenHolder(db, cfg, store.AccessToken{Name: "content"})},
+		{"yoo......", in("clerk", "support")},
+		{"yyo......", in("duty", "support")},
+		{"yyo......", in("owner", "support")},
+		{"yyo..y...", in("admin", "platform")},
+		{".........", in("auditor", "audit")},
+		{".........", in("writer", "contractors")},
+		{".......y.", in("reviewer", "content")},
+		{".......oy", in("editor@example.com")},
 	} {
 		var got []byte
 		for _, r := range requests {

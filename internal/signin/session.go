@@ -7,7 +7,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -20,8 +22,9 @@ import (
 )
 
 // A session has two secrets. Its cookie lets a browser read; but a browser sends a cookie to every
-// port of a host. Its form key is needed to change anything; it is in no page, and the browser
-// keeps it in the storage of this one origin, from where the script adds it to each form.
+// port of a host, so it is good only from the user of this machine who signed in, who can read the
+// browser's files anyway. Its form key is needed to change anything; it is in no page, and the
+// browser keeps it in the storage of this one origin, from where the script adds it to each form.
 const (
 	sessionLasts  = 12 * time.Hour
 	sessionCookie = "session"
@@ -60,8 +63,22 @@ func (s *Service) Viewer(w http.ResponseWriter, r *http.Request) (*Viewer, error
 	return v, err
 }
 
+// localUser returns the user of this machine from whose connection a request for localhost comes, or "".
+func (s *Service) localUser(r *http.Request) (string, error) {
+	from, _ := netip.ParseAddrPort(r.RemoteAddr) // The zero address is not loopback.
+	to, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if origin := s.origin(); origin.Hostname() != "localhost" || !from.Addr().IsLoopback() {
+		return "", nil
+	}
+	return userOf(from, to.AddrPort())
+}
+
 func (s *Service) find(r *http.Request) (*Viewer, error) {
-	session, err := s.DB.BrowserSession(r.Context(), hashOf(sessionCookie, s.cookie(r, sessionCookie)))
+	user, err := s.peer(r)
+	if err != nil {
+		return nil, err
+	}
+	session, err := s.DB.BrowserSession(r.Context(), hashOf(sessionCookie, s.cookie(r, sessionCookie), user))
 	if err != nil {
 		return nil, err
 	}
@@ -84,16 +101,20 @@ type entry struct {
 // begin starts a session, in place of any that the browser had, in the transaction in which identify says whose it is.
 func (s *Service) begin(w http.ResponseWriter, r *http.Request, next string, id store.Identity, identify func(*store.Tx) (Person, error)) (entry, error) {
 	ctx, cookie, formKey := r.Context(), rand.Text(), rand.Text()
-	err := s.DB.Update(ctx, func(tx *store.Tx) error {
+	user, err := s.peer(r)
+	if err != nil {
+		return entry{}, err
+	}
+	err = s.DB.Update(ctx, func(tx *store.Tx) error {
 		p, err := identify(tx)
 		if err != nil {
 			return err
 		}
-		if err := tx.EndBrowserSession(ctx, hashOf(sessionCookie, s.cookie(r, sessionCookie))); err != nil {
+		if err := tx.EndBrowserSession(ctx, hashOf(sessionCookie, s.cookie(r, sessionCookie), user)); err != nil {
 			return err
 		}
 		if err := tx.AddBrowserSession(ctx, store.BrowserSession{
-			Cookie: hashOf(sessionCookie, cookie), FormKey: hashOf(formKeyField, formKey),
+			Cookie: hashOf(sessionCookie, cookie, user), FormKey: hashOf(formKeyField, formKey),
 			Name: p.Name, Passkey: p.passkey, Identity: id, Expires: time.Now().Add(sessionLasts),
 		}); err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/go-webauthn/webauthn/protocol"
 
 	"porta/internal/passkey"
 	"porta/internal/request"
@@ -21,7 +21,7 @@ import (
 
 const (
 	challengeLasts = 5 * time.Minute
-	responseField  = "passkey"
+	answerField    = "passkey"
 )
 
 // ceremony is what the script asks of an authenticator.
@@ -29,9 +29,9 @@ type ceremony struct {
 	Host        string   `json:"host"`
 	Challenge   []byte   `json:"challenge"`
 	Credentials [][]byte `json:"credentials"` // The passkeys that are enrolled.
-	// User and Algorithms are for a new passkey.
-	User       []byte `json:"user,omitempty"`
-	Algorithms []int  `json:"algorithms,omitempty"`
+	// User and Kinds are for a new passkey.
+	User  []byte                         `json:"user,omitempty"`
+	Kinds []protocol.CredentialParameter `json:"kinds,omitempty"`
 }
 
 func (s *Service) ceremony(ctx context.Context, challenge string) (ceremony, error) {
@@ -71,12 +71,7 @@ func (s *Service) challenge(ctx context.Context, st statement) (ceremony, error)
 	return s.ceremony(ctx, st.text+"\n"+nonce)
 }
 
-func response(r *http.Request) (response passkey.Response, err error) {
-	if json.Unmarshal([]byte(r.PostForm.Get(responseField)), &response) != nil {
-		return response, ui.Refuse(http.StatusForbidden, ui.Msg("No passkey answered, so nothing was done."))
-	}
-	return response, nil
-}
+func answerIn(r *http.Request) []byte { return []byte(r.PostForm.Get(answerField)) }
 
 func notAccepted(why error) error {
 	return ui.Refuse(http.StatusForbidden, ui.Msg("The passkey was not accepted, so nothing was done: %s.", why))
@@ -84,9 +79,9 @@ func notAccepted(why error) error {
 
 // signer returns the owner, if the form has a passkey's signature of the statement. That works once.
 func (s *Service) signer(tx *store.Tx, r *http.Request, st statement) (Person, error) {
-	signed, err := response(r)
+	signed, err := passkey.ParseAssertion(answerIn(r))
 	if err != nil {
-		return Person{}, err
+		return Person{}, ui.Refuse(http.StatusForbidden, ui.Msg("No passkey answered, so nothing was done."))
 	}
 	ctx, origin := r.Context(), s.origin()
 	passkeys, err := tx.Passkeys(ctx, origin.Hostname())
@@ -97,17 +92,16 @@ func (s *Service) signer(tx *store.Tx, r *http.Request, st statement) (Person, e
 	if i < 0 {
 		return Person{}, ui.Refuse(http.StatusForbidden, ui.Msg("That passkey is not enrolled here."))
 	}
-	proof, err := signed.Signed(origin, passkeys[i].PublicKey)
-	if err != nil {
+	if err := signed.Check(origin, passkeys[i].PublicKey); err != nil {
 		return Person{}, notAccepted(err)
 	}
-	nonce, isOfThis := strings.CutPrefix(proof.Challenge, st.text+"\n")
+	nonce, isOfThis := strings.CutPrefix(signed.Challenge, st.text+"\n")
 	if _, err := tx.SpendTicket(ctx, st.ticket(nonce)); !isOfThis || errors.Is(err, store.ErrNotFound) {
 		return Person{}, ui.Refuse(http.StatusForbidden, ui.Msg("That signature is used up, too old, or for something else, so nothing was done."))
 	} else if err != nil {
 		return Person{}, err
 	}
-	if used, err := tx.UsePasskey(ctx, passkeys[i].ID, proof.Signatures); !used {
+	if used, err := tx.UsePasskey(ctx, passkeys[i].ID, signed.Signatures); !used {
 		return Person{}, cmp.Or[error](err, ui.Refuse(http.StatusForbidden, ui.Msg("That passkey seems to have been copied. Remove it, and enrol another.")))
 	}
 	return owner(s.Config(), passkeys[i].ID), nil

@@ -34,6 +34,8 @@ type Options struct {
 	Frame func(*Viewer) ui.Frame
 	// Complain is told what only the operator can mend.
 	Complain func(error)
+	// AtTerminal says that a person reads what is said, and no log keeps it.
+	AtTerminal bool
 }
 
 // Service is the sign-in of one server. It is safe for many goroutines.
@@ -41,12 +43,17 @@ type Service struct {
 	Options
 	guard     *httpguard.Guard
 	listen    atomic.Pointer[string]
+	peer      func(*http.Request) (string, error)
 	strangers httpguard.Buckets
 	providers sync.Map // Of *discovery.Issuer, by URL.
 }
 
 // New returns a Service, which is to be mounted and then opened.
-func New(options Options) *Service { return &Service{Options: options} }
+func New(options Options) *Service {
+	s := &Service{Options: options}
+	s.peer = s.localUser
+	return s
+}
 
 // Mount adds the routes of signing in and out.
 func (s *Service) Mount(guard *httpguard.Guard) {

@@ -16,7 +16,6 @@ import (
 
 	"porta/internal/config"
 	"porta/internal/httpguard"
-	"porta/internal/passkey"
 	"porta/internal/request"
 	"porta/internal/store"
 	"porta/internal/web/ui"
@@ -37,6 +36,8 @@ type site struct {
 	db       *store.DB
 	replicas []*httpguard.Guard
 	turn     atomic.Int64
+	user     string   // Who holds the visitors' connections.
+	logged   bool     // What a replica prints goes to a log.
 	said     []string // What each printed as it started.
 }
 
@@ -60,7 +61,8 @@ func (s *site) addReplica(db *store.DB) {
 	cfg, complain := parse(s.T, "serve.url = 'https://Porta.example.com:443/'"), func(err error) { s.Error(err) }
 	guard, err := httpguard.New(cfg.Serve.Site, httpguard.Options{AccessLog: io.Discard, Fault: complain})
 	s.must(err)
-	service := New(Options{DB: db, Config: func() *config.Config { return cfg }, Complain: complain})
+	service := New(Options{DB: db, Config: func() *config.Config { return cfg }, Complain: complain, AtTerminal: !s.logged})
+	service.peer = func(*http.Request) (string, error) { return s.user, nil }
 	service.Mount(guard)
 	ui.Handle(guard, "POST /approve/{id}", 1<<20, func(w http.ResponseWriter, r *http.Request) error {
 		v, err := service.Viewer(w, r)
@@ -131,13 +133,11 @@ func (v *visitor) wants(w *httptest.ResponseRecorder, status int, text string) *
 	return w
 }
 
-func (v *visitor) answer(with func([]byte) passkey.Response, path string, fields ...string) string {
+func (v *visitor) answer(with func([]byte) string, path string, fields ...string) string {
 	v.Helper()
 	var c ceremony
 	v.must(json.Unmarshal(v.wants(v.do("POST", path+"/challenge", fields...), 200, "").Body.Bytes(), &c))
-	answer, err := json.Marshal(with(c.Challenge))
-	v.must(err)
-	return string(answer)
+	return with(c.Challenge)
 }
 
 func (v *visitor) enter(w *httptest.ResponseRecorder) (next string) {
@@ -248,11 +248,20 @@ func TestALinkFromTheStartEndsWithTheFirstEnrolment(t *testing.T) {
 		ready := late.answer(late.Create, "/enrol", "link", secretIn(s.said[1]))
 		s.visitor().enrol(secretIn(s.said[0]))
 		late.wants(late.do("POST", "/enrol", "link", secretIn(s.said[1]), "passkey", ready), 403, "has been used")
-		late.wants(late.do("POST", "/enrol", "link", asked, "passkey", ready), 403, "another link")
+		late.wants(late.do("POST", "/enrol", "link", asked, "passkey", ready), 403, "challenge")
 		late.enrol(asked)
 
 		if s.addReplica(s.db); s.said[2] != "the inbox is at "+siteURL+"/inbox\n" {
 			s.Errorf("with a passkey enrolled it said %s", s.said[2])
+		}
+	})
+}
+
+func TestALogGetsNoLinkThatWorksFromElsewhere(t *testing.T) {
+	eachSite(t, func(s *site) {
+		s.logged = true
+		if s.addReplica(s.db); secretIn(s.said[0]) == "" || secretIn(s.said[2]) != "" || !strings.Contains(s.said[2], "porta passkey enrol") {
+			s.Errorf("a terminal got %s, and a log %s", s.said[0], s.said[2])
 		}
 	})
 }
@@ -264,7 +273,7 @@ func TestWhatHasExpiredIsNoGood(t *testing.T) {
 			s.must(s.db.Update(ctx, func(tx *store.Tx) error {
 				expires := time.Now().Add(left)
 				return errors.Join(tx.AddTicket(ctx, hashOf("link", secret), namedPasskey, expires), tx.AddBrowserSession(ctx, store.BrowserSession{
-					Cookie: hashOf(sessionCookie, secret), Passkey: request.Digest(v.Credential)[:8], Expires: expires,
+					Cookie: hashOf(sessionCookie, secret, ""), Passkey: request.Digest(v.Credential)[:8], Expires: expires,
 				}))
 			}))
 			v.cookie.Value = secret

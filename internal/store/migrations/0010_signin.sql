@@ -4,7 +4,7 @@ CREATE TABLE passkeys (
     credential BYTEA NOT NULL,
     host       TEXT NOT NULL, -- the name that it belongs to
     name       TEXT NOT NULL,
-    public_key BYTEA NOT NULL, -- PKIX
+    public_key BYTEA NOT NULL, -- COSE
     signatures BIGINT NOT NULL, -- the authenticator's own count; 0 if it keeps none
     created    BIGINT NOT NULL,
     used       BIGINT NOT NULL

@@ -21,11 +21,11 @@ class Refusal extends Error {}
 
 /** @param {string} text @returns {Uint8Array<ArrayBuffer>} */
 const decode = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-/** @param {ArrayBuffer | null} bytes @returns {string} */
-const encode = (bytes) => btoa(String.fromCharCode(...new Uint8Array(bytes ?? new ArrayBuffer(0))));
+/** @param {ArrayBuffer} bytes @returns {string} */
+const encode = (bytes) => btoa(String.fromCharCode(...new Uint8Array(bytes))).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 
 /**
- * @typedef {{host: string, challenge: string, credentials: string[], user: string, algorithms: number[]}} Ceremony
+ * @typedef {{host: string, challenge: string, credentials: string[], user: string, kinds: PublicKeyCredentialParameters[]}} Ceremony
  * @typedef {{formKey: string, next: string}} Entry
  */
 
@@ -42,13 +42,13 @@ async function post(path, form, more) {
 /** @param {Ceremony} ceremony @returns {PublicKeyCredentialDescriptor[]} */
 const enrolled = (ceremony) => ceremony.credentials.map((id) => ({ type: "public-key", id: decode(id) }));
 
-/** @param {Credential | null} answer @returns {string} the answer as porta reads it */
+/** @param {Credential | null} answer @returns {string} what its toJSON would give, which older browsers lack */
 function pack(answer) {
-  const { rawId, response } = /** @type {PublicKeyCredential & {response: AuthenticatorAssertionResponse | AuthenticatorAttestationResponse}} */ (answer);
+  const { id, type, rawId, response } = /** @type {PublicKeyCredential & {response: AuthenticatorAssertionResponse | AuthenticatorAttestationResponse}} */ (answer);
   const rest = "signature" in response
     ? { authenticatorData: encode(response.authenticatorData), signature: encode(response.signature) }
-    : { authenticatorData: encode(response.getAuthenticatorData()), publicKey: encode(response.getPublicKey()) };
-  return JSON.stringify({ credential: encode(rawId), clientData: encode(response.clientDataJSON), ...rest });
+    : { attestationObject: encode(response.attestationObject) };
+  return JSON.stringify({ id, type, rawId: encode(rawId), response: { clientDataJSON: encode(response.clientDataJSON), ...rest } });
 }
 
 /** @param {Ceremony} ceremony */
@@ -57,7 +57,7 @@ const create = (ceremony) => navigator.credentials.create({
     rp: { id: ceremony.host, name: "porta" },
     user: { id: decode(ceremony.user), name: "porta", displayName: "porta" },
     challenge: decode(ceremony.challenge),
-    pubKeyCredParams: ceremony.algorithms.map((alg) => ({ type: "public-key", alg })),
+    pubKeyCredParams: ceremony.kinds,
     excludeCredentials: enrolled(ceremony),
     authenticatorSelection: { residentKey: "preferred", userVerification: "required" },
   },
