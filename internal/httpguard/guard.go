@@ -42,6 +42,7 @@ type Guard struct {
 	mux       http.ServeMux
 	log       *accessLog
 	strangers Buckets
+	asPage    func(http.ResponseWriter, *http.Request, *Problem) error
 }
 
 // New returns a Guard that serves nothing but GET /healthz.
@@ -87,6 +88,15 @@ func (g *Guard) Handle(pattern string, maxBody int64, serve func(http.ResponseWr
 			g.fail(w.(*reply), r, err)
 		}
 	})
+}
+
+// ShowProblems has a browser that asks for a page told each problem by show, which sends nothing if it fails.
+func (g *Guard) ShowProblems(show func(http.ResponseWriter, *http.Request, *Problem) error) {
+	g.asPage = show
+}
+
+func wantsPage(r *http.Request) bool {
+	return strings.HasPrefix(r.Header.Get("Accept"), "text/html") && r.Header["Authorization"] == nil
 }
 
 // ServeHTTP implements http.Handler.
@@ -157,5 +167,8 @@ func (g *Guard) fail(w *reply, r *http.Request, err error) {
 			problem = TooSoon(wait, "too many requests with no valid token have come from this address")
 		}
 	}
-	problem.write(w)
+	problem.head(w)
+	if g.asPage == nil || !wantsPage(r) || g.asPage(w, r, problem) != nil {
+		problem.write(w)
+	}
 }

@@ -85,7 +85,8 @@ func asProblem(err error) *Problem {
 	return p
 }
 
-func (p *Problem) write(w http.ResponseWriter) {
+// head sets the headers that go with the problem, in whatever form it is told.
+func (p *Problem) head(w http.ResponseWriter) {
 	p.TraceID = TraceID(w)
 	if p.retryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int((p.retryAfter+time.Second-1)/time.Second)))
@@ -93,6 +94,9 @@ func (p *Problem) write(w http.ResponseWriter) {
 	if p.Status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "" {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+}
+
+func (p *Problem) write(w http.ResponseWriter) {
 	body, _ := json.Marshal(p) // It holds only text and a number.
 	Write(w, p.Status, ProblemType, body)
 }

@@ -27,7 +27,7 @@ func (s *server) answering(act func(*visit, *request.Request) error) func(*visit
 		setback, refused := errors.AsType[*ui.Refusal](err)
 		switch {
 		case err == nil:
-			return ui.SeeOther(summary{r}.Path())
+			return ui.SeeOther(summary{Request: r}.Path())
 		case errors.As(err, new(*door.StateError)):
 			setback = ui.Refuse(http.StatusConflict, ui.Msg("Your answer changed nothing: the request no longer stood as that page showed it."))
 		case !refused:

@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"porta/internal/door"
+	"porta/internal/httpguard"
+	"porta/internal/push"
 	"porta/internal/request"
 	"porta/internal/store"
 	"porta/internal/web/ui"
@@ -89,7 +91,7 @@ func (l *listing) fill(x *visit, requests iter.Seq2[*request.Request, error]) er
 func (x *visit) summaries(requests []*request.Request) (visible []summary) {
 	for _, r := range requests {
 		if x.viewer.MaySee(r) {
-			visible = append(visible, summary{r})
+			visible = append(visible, summary{Request: r})
 		}
 	}
 	return visible
@@ -125,7 +127,7 @@ func (s *server) inbox(x *visit) error {
 		return err
 	}
 	l.Count, l.Unsettled = count, x.summaries(unsettled)
-	version := fmt.Append(nil, count, mark)
+	version := fmt.Append(nil, count, mark, s.evidence.version())
 	for _, r := range l.Unsettled {
 		version = fmt.Append(version, r.ID, r.State)
 	}
@@ -142,6 +144,9 @@ func (s *server) inbox(x *visit) error {
 		if l.Piles, err = s.piles(x, l.Inbox); err != nil {
 			return err
 		}
+	}
+	if err := s.flag(x, l.Requests); err != nil {
+		return err
 	}
 	return x.show("inbox", l)
 }
@@ -161,12 +166,35 @@ func (s *server) piles(x *visit, in store.Inbox) (visible []pile, err error) {
 	}
 	for _, p := range piles {
 		if r, err := s.Door.DB.Request(x.ctx, p.Sample); err == nil && x.viewer.MaySee(r) {
-			visible = append(visible, pile{p, summary{r.Abridge()}})
+			visible = append(visible, pile{p, summary{Request: r.Abridge()}})
 		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
 	}
 	return visible, nil
+}
+
+// flag adds to requests what their own pages would warn of. A push is read meanwhile, and the page changes if that finds anything.
+func (s *server) flag(x *visit, requests []summary) error {
+	const fewRecipients = 10
+	var unread []string
+	for i, r := range requests {
+		found, read := s.evidence.find(r.Request)
+		if requests[i].Found = found.warnings; !read && r.Tool == push.ToolName {
+			unread = append(unread, r.ID)
+		}
+		if len(r.Recipients()) > fewRecipients {
+			requests[i].Notice = new(ui.Msg("Many recipients"))
+		} else if unfamiliar, err := s.Door.Unfamiliar(x.ctx, r.Request); err != nil {
+			return err
+		} else if unfamiliar != nil {
+			requests[i].Notice = new(ui.Msg("New destination"))
+		}
+	}
+	if unread != nil {
+		go s.readAhead(httpguard.Lasting(x.ctx), unread)
+	}
+	return nil
 }
 
 // hasSeen reports whether the script asks after a version that is still the latest, and if so tells it that.

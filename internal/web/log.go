@@ -158,7 +158,7 @@ func (l logLine) Badge() badge {
 	case "request.approved":
 		return badge{ui.Msg("Approved"), "check", "good"}
 	case "request.running", "request.done", "request.denied", "request.expired", "request.cancelled", "request.failed", "request.unknown":
-		return summary{&request.Request{State: request.State(strings.TrimPrefix(string(l.Kind), "request."))}}.Standing()
+		return summary{Request: &request.Request{State: request.State(strings.TrimPrefix(string(l.Kind), "request."))}}.Standing()
 	default:
 		return badge{ui.Msg("%s", l.Kind), "info", ""}
 	}
@@ -190,7 +190,7 @@ func (l logLine) Verdict() ui.Message {
 	case policy.Allow:
 		return ui.Msg("Allowed by the rule %s", l.Rule)
 	case policy.Ask:
-		return ui.Msg("Put to %s by the rule %s", l.Approver, l.Rule)
+		return ui.Msg("Put to %s by the rule %s", ui.Own(l.Approver), l.Rule)
 	default:
 		return ui.Msg("Refused by the rule %s", l.Rule)
 	}

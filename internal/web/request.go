@@ -64,13 +64,13 @@ func (s *server) request(x *visit, r *request.Request) error {
 	case x.hasSeen(string(r.State)):
 		return nil
 	default:
-		return x.write(ui.Page{Name: "request", Part: "watch", Data: summary{r}})
+		return x.write(ui.Page{Name: "request", Part: "watch", Data: summary{Request: r}})
 	}
 }
 
 // showRequest sends a request's page, with the reason why an answer did nothing if there is one.
 func (s *server) showRequest(x *visit, r *request.Request, setback *ui.Refusal) (err error) {
-	p := requestPage{summary: summary{r}, sheet: newSheet(r, ui.NewPager(x.r)), Signs: x.viewer.Signs(), IsOwner: x.viewer.IsOwner()}
+	p := requestPage{summary: summary{Request: r}, sheet: newSheet(r, ui.NewPager(x.r)), Signs: x.viewer.Signs(), IsOwner: x.viewer.IsOwner()}
 	p.Pager.Path = p.Path()
 	page := ui.Page{Name: "request", Data: &p}
 	if setback != nil {
@@ -82,7 +82,7 @@ func (s *server) showRequest(x *visit, r *request.Request, setback *ui.Refusal) 
 	if len(r.Result) > 0 {
 		p.Output, _ = p.Pager.Text(bytes.NewReader(r.Result)) // Reading from memory cannot fail.
 	}
-	if err := s.Door.LayOut(x.ctx, r, p.sheet); err != nil {
+	if err := s.evidence.show(x.ctx, r, p.sheet); err != nil {
 		p.Incomplete = new(s.explain(x, r, err))
 	}
 	if p.Pager.Page > p.Pager.Pages() {
@@ -112,7 +112,7 @@ func (s *server) findFollowing(x *visit, p *requestPage) error {
 			return err
 		}
 		if x.viewer.MayAnswer(r) == nil {
-			p.Following = &summary{r}
+			p.Following = &summary{Request: r}
 			break
 		}
 	}

@@ -69,7 +69,7 @@ func (r shownRun) Badge() badge {
 	case r.Ending == "":
 		return badge{ui.Msg("Running"), "clock", "info"}
 	case r.Ending == store.HitCeiling:
-		return badge{ui.Msg("Hit a ceiling: %s", r.Ceiling), "warning", "warn"}
+		return badge{ui.Msg("Hit a ceiling: %s", ui.Own(r.Ceiling)), "warning", "warn"}
 	case r.Ending == store.Stopped:
 		return badge{ui.Msg("Stopped"), "cross", ""}
 	case r.Ending == store.Killed:

@@ -95,3 +95,6 @@ func (e entry) Commits() (commits []commit) {
 	}
 	return commits
 }
+
+// IsPhrase reports whether it is whole, and has several words: so it is no ref or id.
+func (e entry) IsPhrase() bool { return !e.Before && !e.After && strings.Contains(e.Text, " ") }

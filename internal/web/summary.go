@@ -17,7 +17,12 @@ import (
 )
 
 // summary is a request, with the few words by which a person tells it from others.
-type summary struct{ *request.Request }
+type summary struct {
+	*request.Request
+	// Found are the warnings in its evidence, and Notice one about where it goes, if they have been looked for.
+	Found  []string
+	Notice *ui.Message
+}
 
 // A badge is a label, in one of the stylesheet's tones.
 type badge struct {
@@ -27,6 +32,20 @@ type badge struct {
 
 // Path returns that of its page.
 func (s summary) Path() string { return "/requests/" + s.ID }
+
+// Flags returns the start of its first few warnings.
+func (s summary) Flags() (flags few[string]) {
+	const shown, characters = 2, 400
+	all := slices.Concat(s.Cautions(), s.Found)
+	for _, warning := range all[:min(len(all), shown)] {
+		flags.Items = append(flags.Items, some([]string{warning}, "", characters))
+	}
+	flags.More = len(all) - len(flags.Items)
+	return flags
+}
+
+// HasOwnFields reports whether porta, and no tool's author, has named its fields.
+func (s summary) HasOwnFields() bool { return s.Tool == push.ToolName || library.Owns(s.Tool) }
 
 // IsQuestion reports whether it is answered, not approved.
 func (s summary) IsQuestion() bool { return s.Tool == config.QuestionTool }

@@ -42,7 +42,8 @@ type Options struct {
 
 type server struct {
 	Options
-	log *logindex.Index
+	log      *logindex.Index
+	evidence evidence
 }
 
 // A route is a page, or what a form is sent to. Only someone who has signed in reaches it.
@@ -63,7 +64,9 @@ func (s *server) routes() []route {
 // Mount adds the pages to a guard.
 func Mount(guard *httpguard.Guard, options Options) {
 	s := &server{Options: options, log: logindex.New(options.Door.DB)}
+	s.evidence = evidence{layOut: s.Door.LayOut, kept: map[evidenceKey]recording{}}
 	ui.Mount(guard)
+	guard.ShowProblems(ui.ShowProblem)
 	for _, rt := range s.routes() {
 		ui.Handle(guard, rt.pattern, maxForm, func(w http.ResponseWriter, r *http.Request) error {
 			viewer, err := s.SignIn.Viewer(w, r)

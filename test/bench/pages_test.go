@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"porta/test/browser"
 	"porta/test/database"
 	"porta/test/model"
+	"porta/test/remote"
 	"porta/test/rig"
 	"porta/test/served"
 )
@@ -105,6 +107,16 @@ func (d *busyDesk) night(db *store.DB, codex model.Agent, m *model.Model) string
 	m.Play(model.Script{Commands: commands})
 	d.Porta(append([]string{"run", "--"}, codex.Command("Work.")...)...).OK()
 	return "/runs/" + rig.Decode[[]struct{ ID string }](d.Porta("runs", "--json").OK())[0].ID
+}
+
+// longPush returns the address of a request to push 50,000 lines from another workspace.
+func (d *busyDesk) longPush() string {
+	dir := filepath.Join(d.Home, "pushing")
+	d.Write(filepath.Join(dir, "README"), "")
+	w := d.In(dir)
+	remote.Local(w).AsOrigin()
+	w.Run("seq -f 'total += price(cart, %g) // One line of many.' 50000 > cart.go && git add -A && git commit -qm Many && git push")
+	return "/requests/" + rig.Decode[[]struct{ ID string }](w.Porta("inbox", "--json", "--tool", "git.push").OK())[0].ID
 }
 
 // get times a page, to its last byte.
@@ -213,13 +225,14 @@ func BenchmarkPages(b *testing.B) {
 		codex, m := model.Codex(b), model.New(b, model.Script{})
 		w.Env = append(w.Env, codex.KeyVar+"="+model.Key)
 		d := newBusyDesk(w, pagesConfig+codex.Config(m), longLog.oldestTrace)
-		run := d.night(db, codex, m)
+		run, push := d.night(db, codex, m), d.longPush()
 		d.awaitIndex()
 		d.time(b, append(d.pages(),
 			timedPage{"runs", "/runs", "Work."},
 			timedPage{"run", run, "25 steps"},
 			timedPage{"step", run + "/steps/2", "+10"},
 			timedPage{"step-50000-lines", run + "/steps/1?page=34", "+50000"},
+			timedPage{"push-50000-lines", push + "?page=17", "price(cart, 25000)"},
 			timedPage{"undo", run + "/undo/2", "23 later steps"},
 		))
 	})

@@ -188,7 +188,7 @@ approver = "staff"`+served.NoLimits)
 			t.Errorf("%s gives %d", path, b.Status)
 		}
 	}
-	b.Check("refusal").Go("/inbox")
+	b.Go("/nowhere").Says("There is no page").Check("refusal").Go("/inbox")
 	g.Stop()
 	b.Says("porta does not answer")
 }

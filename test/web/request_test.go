@@ -75,7 +75,7 @@ func TestEachKindOfANightsRequestsIsShownAsWhatItIs(t *testing.T) {
 	planted := queued(w, `printf '#!/bin/sh\nmake lint\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`)
 	askToMail(w, "readers@example.com", "Version 2.4 is out", releaseNote)
 	w.Porta("ask", "Should the old drafts be kept?").Exits(75)
-	b.Go("/inbox").Check("inbox")
+	b.Go("/inbox").Says("is a forced update", "ossible secret", "New destination").Check("inbox")
 	wantTexts(b, ".meta b", "Push", "Push", "API call", "Left by a run", "Mail", "Question")
 
 	b.Go(push).Says("A scan of every post took a second.").Omits("ossible secret", "forced").Check("push")
@@ -100,11 +100,14 @@ func TestEachKindOfANightsRequestsIsShownAsWhatItIs(t *testing.T) {
 		t.Errorf("the saved file holds %q", saved)
 	}
 
-	b.Go(forced+"?lang=pt-BR").Says("Forçar o push", "atualização forçada", "ossível segredo", "Aprovar a exclusão").Check("push-pt")
+	b.Go(forced+"?lang=pt-BR").Says("Forçar o push", "atualização forçada", "ossível segredo", "Aprovar a exclusão", "antes", "proprietário").Check("push-pt")
 	b.Go("/inbox").Says("4 pedidos aguardam", "Executar a ferramenta send_mail", "Restaurar 1 arquivo", "O agente faz uma pergunta").Check("inbox-pt")
 
+	b.Go("/account?lang=en") // The inbox would read the next push at once.
+	unread := queued(w, `git push origin HEAD:other`)
 	w.Must(os.Rename(state.Dir(w.State()).Workspace(w.Workspace), filepath.Join(w.Dir, "lost"))) // And the commits with it.
-	wantTexts(b.Go(forced+"?lang=en").Says("Not all of this request can be shown"), ".decision button", "Deny")
+	b.Go(forced).Says("ossible secret").Follow("#approve").Omits("Done")
+	wantTexts(b.Go(unread).Says("Not all of this request can be shown"), ".decision button", "Deny")
 }
 
 func TestDocumentIsShownAsItsChanges(t *testing.T) {

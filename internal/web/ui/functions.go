@@ -46,6 +46,8 @@ func functions(language string) template.FuncMap {
 		"plain": func(s any) string { return render.Line(fmt.Sprintf("%s", s)) },
 		// own shows a sentence that porta wrote in English, around values that it did not.
 		"own": func(s string) template.HTML { return sentence(retell(language, s)) },
+		// advice is own for a hint, in which backticks stand around a command.
+		"advice": func(s string) template.HTML { return commands(retell(language, s)) },
 		// The script rewrites when as "5 minutes ago", and at in the reader's time zone.
 		"when": func(t time.Time) template.HTML { return instant(t, "relative") },
 		"at":   func(t time.Time) template.HTML { return instant(t, "local") },
@@ -79,10 +81,21 @@ func sentence(s string) template.HTML {
 	for i, word := range words {
 		token := strings.TrimRight(word, ".,")
 		if words[i] = string(visible(word, "")); strings.Contains(token, "/") || len(token) >= shortestID && strings.Trim(token, "0123456789abcdef") == "" {
-			words[i] = `<span class="token">` + string(visible(token, "")) + "</span>" + word[len(token):]
+			words[i] = `<span class="token">` + words[i] + "</span>"
 		}
 	}
 	return template.HTML(strings.Join(words, " "))
+}
+
+func commands(s string) (html template.HTML) {
+	for i, part := range strings.Split(s, "`") {
+		if i%2 == 1 {
+			html += "<code>" + visible(part, "") + "</code>"
+		} else {
+			html += visible(part, "")
+		}
+	}
+	return html
 }
 
 func instant(t time.Time, style string) template.HTML {

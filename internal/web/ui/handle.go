@@ -3,6 +3,7 @@ package ui
 import (
 	"errors"
 	"net/http"
+	"strings"
 
 	"porta/internal/httpguard"
 )
@@ -14,12 +15,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // Handle adds a page's route to a guard. An error from Refuse is shown as a page, and one from SeeOther redirects.
 func Handle(guard *httpguard.Guard, pattern string, maxBody int64, serve func(http.ResponseWriter, *http.Request) error) {
 	guard.Handle(pattern, maxBody, func(w http.ResponseWriter, r *http.Request) error {
-		header := w.Header()
-		header.Set("Content-Security-Policy", contentPolicy)
-		header.Set("X-Frame-Options", "DENY")
-		header.Set("Cross-Origin-Opener-Policy", "same-origin")
-		header.Set("Cross-Origin-Resource-Policy", "same-origin")
-		header.Set("Referrer-Policy", "same-origin") // With none at all, a form's Origin would be null.
+		confine(w.Header())
 		rememberLanguage(w, r)
 
 		err := serve(w, r)
@@ -28,10 +24,31 @@ func Handle(guard *httpguard.Guard, pattern string, maxBody int64, serve func(ht
 			return nil
 		}
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
-			return own.Write(w, r, Page{Name: "refusal", Status: refusal.Status, Frame: refusal.Frame, Data: refusal})
+			return refusal.write(w, r)
 		}
 		return err
 	})
+}
+
+func confine(header http.Header) {
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Frame-Options", "DENY")
+	header.Set("Cross-Origin-Opener-Policy", "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Referrer-Policy", "same-origin") // With none at all, a form's Origin would be null.
+}
+
+// ShowProblem sends as a page what a guard would tell a program.
+func ShowProblem(w http.ResponseWriter, r *http.Request, p *httpguard.Problem) error {
+	confine(w.Header())
+	why := Msg("porta refused it: %s.", strings.TrimSuffix(p.Detail+"; "+p.Hint, "; "))
+	switch p.Status {
+	case http.StatusNotFound, http.StatusMethodNotAllowed:
+		why = Msg("There is no page at this address.")
+	case http.StatusInternalServerError:
+		why = Msg("Whoever runs porta can find the cause by the trace id %s.", p.TraceID)
+	}
+	return Refuse(p.Status, why).write(w, r)
 }
 
 // SeeOther is an error that sends the browser to another address.
@@ -50,3 +67,7 @@ type Refusal struct {
 func Refuse(status int, why Message) *Refusal { return &Refusal{Status: status, Why: why} }
 
 func (r *Refusal) Error() string { return r.Why.Error() }
+
+func (r *Refusal) write(w http.ResponseWriter, to *http.Request) error {
+	return own.Write(w, to, Page{Name: "refusal", Status: r.Status, Frame: r.Frame, Data: r})
+}

@@ -64,6 +64,9 @@ type Message struct {
 	args   []any
 }
 
+// Own marks an argument of a Message as porta's own English, which is retold.
+type Own string
+
 // Msg returns a Message. Its format is a literal, which a file in pt-BR/ translates.
 func Msg(format string, args ...any) Message { return Message{format, args} }
 
@@ -80,6 +83,8 @@ func (m Message) In(language string) string {
 		switch arg := arg.(type) {
 		case Message:
 			args[i] = arg.In(language)
+		case Own:
+			args[i] = render.Line(retell(language, string(arg)))
 		case int, int64, float64:
 		default:
 			args[i] = render.Line(fmt.Sprint(arg))

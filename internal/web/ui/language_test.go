@@ -21,7 +21,7 @@ const literal = `("(?:[^"\\]|\\.)*")`
 func messages(t *testing.T) map[string]string {
 	uses := map[string]*regexp.Regexp{
 		".html": regexp.MustCompile(`(?:\{\{-? ?|\()(?:t ` + literal + `|n (?:\([^"]*\)|\S+) ` + literal + ` ` + literal + `)`),
-		".go":   regexp.MustCompile(`\bui\.Msg\(\s*` + literal),
+		".go":   regexp.MustCompile(`\bMsg\(\s*` + literal),
 	}
 	found, internal := map[string]string{}, os.DirFS("../..")
 	err := fs.WalkDir(internal, ".", func(name string, _ fs.DirEntry, err error) error {
