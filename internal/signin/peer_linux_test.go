@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"strconv"
+	"syscall"
 	"testing"
 )
 
@@ -20,8 +21,15 @@ func TestTheKernelNamesWhoHoldsAConnection(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
+	user := os.Geteuid()
+	raw, _ := conn.(*net.TCPConn).SyscallConn()
+	_ = raw.Control(func(fd uintptr) {
+		if syscall.Fchown(int(fd), 4321, -1) == nil { // Root's zero could come from any field.
+			user = 4321
+		}
+	})
 	from, to := conn.LocalAddr().(*net.TCPAddr).AddrPort(), conn.RemoteAddr().(*net.TCPAddr).AddrPort()
-	for from, want := range map[netip.AddrPort]string{from: strconv.Itoa(os.Geteuid()), netip.MustParseAddrPort("192.0.2.1:1"): ""} {
+	for from, want := range map[netip.AddrPort]string{from: strconv.Itoa(user), netip.MustParseAddrPort("192.0.2.1:1"): ""} {
 		if got, err := userOf(from, to); got != want || err != nil {
 			t.Errorf("%s is held by %q, want %q: %v", from, got, want, err)
 		}
