@@ -10,6 +10,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -45,11 +46,12 @@ type clientFile struct {
 func Read(path string, text []byte, root string) (map[string]Entry, error) {
 	var file clientFile
 	text, format, decode := bytes.TrimPrefix(text, []byte("\ufeff")), "JSON", json.Unmarshal
-	if filepath.Ext(path) == ".toml" {
+	if strings.EqualFold(filepath.Ext(path), ".toml") {
 		format, decode = "TOML", toml.Unmarshal
 	}
 	if err := decode(text, &file); err != nil {
-		return nil, hint.With(fmt.Errorf("%s is not an MCP configuration in %s: %w", path, format, err), "mend it, and take out any comments from JSON")
+		return nil, hint.With(fmt.Errorf("%s is not an MCP configuration in %s: %s%w", path, format, lineOf(text, err), err),
+			"mend it, and save it as UTF-8; JSON takes no comments, and no comma before } or ]")
 	}
 	entries := map[string]Entry{}
 	for _, some := range []map[string]Entry{file.VSCode, file.Servers, file.Projects[root].Servers} {
@@ -60,6 +62,18 @@ func Read(path string, text []byte, root string) (map[string]Entry, error) {
 		return nil, hint.With(errors.New(path+" has no MCP server"), "name a file with mcpServers or [mcp_servers], such as .mcp.json or ~/.codex/config.toml")
 	}
 	return entries, nil
+}
+
+// lineOf returns "line N: " if the error says where in the text it lies.
+func lineOf(text []byte, err error) string {
+	if at, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Sprintf("line %d: ", 1+bytes.Count(text[:max(at.Offset-1, 0)], []byte("\n")))
+	}
+	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := at.Position()
+		return fmt.Sprintf("line %d: ", line)
+	}
+	return ""
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,9 +30,17 @@ func Main(args []string, box *sandbox.Sandbox) int {
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err != nil && !a.parsed {
-		err = usageError(hint.With(err, "see `%s --help`", cmd.CommandPath()))
+		err = misused(cmd, err)
 	}
 	return a.exit(cmd, err)
+}
+
+// misused explains a command line that did not parse. Of a wrong number of arguments, cobra tells only the number.
+func misused(cmd *cobra.Command, err error) error {
+	if strings.Contains(err.Error(), " arg(s), ") {
+		err = fmt.Errorf("write it as: %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+	}
+	return usageError(hint.With(err, "see `%s --help`", cmd.CommandPath()))
 }
 
 // Commands returns the tree of commands, for writing about them.

@@ -47,15 +47,19 @@ func readHeads(path string) (heads []audit.Head, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for exports := json.NewDecoder(strings.NewReader(strings.TrimPrefix(string(text), "\ufeff"))); err == nil; {
+	exports := json.NewDecoder(strings.NewReader(strings.TrimPrefix(string(text), "\ufeff")))
+	for n := 1; ; n++ {
 		var export exportedHeads
-		err = exports.Decode(&export)
+		switch err := exports.Decode(&export); {
+		case errors.Is(err, io.EOF) && len(heads) > 0:
+			return heads, nil
+		case errors.Is(err, io.EOF):
+			return nil, errors.New("it holds no head: `porta log heads` prints them")
+		case err != nil:
+			return nil, fmt.Errorf("export %d is not as `porta log heads` printed it: %w", n, err)
+		}
 		heads = append(heads, export.Heads...)
 	}
-	if !errors.Is(err, io.EOF) || len(heads) == 0 {
-		return nil, hint.With(fmt.Errorf("%s is not a list of the log's heads", path), "`porta log heads` prints one")
-	}
-	return heads, nil
 }
 
 func (a *app) logVerifyCommand() *cobra.Command {

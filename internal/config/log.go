@@ -1,14 +1,11 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"maps"
 	"reflect"
 	"slices"
 	"time"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"porta/internal/audit"
 )
@@ -34,9 +31,8 @@ func defaultAlerts() Alerts {
 // LogSettings reads what a porta.toml that was checked before asks of the log. It compiles no rule.
 func LogSettings(data []byte) (audit.Settings, error) {
 	c := Default(Place{})
-	c.lines = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if err := toml.Unmarshal(c.lines, &c.document); err != nil {
-		return audit.Settings{}, syntaxFault(err)
+	if err := c.decode(data); err != nil {
+		return audit.Settings{}, err
 	}
 	maps.DeleteFunc(c.document, func(key string, _ any) bool { return key != "log" && key != "alerts" && key != "notify" })
 	if err := c.bind(reflect.ValueOf(c).Elem(), c.document, nil); err != nil {

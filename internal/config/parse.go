@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -20,12 +21,8 @@ const MaxSize = 1 << 20
 // Parse reads and checks a porta.toml. Its error is an *Error, with a hint.
 func Parse(data []byte, place Place) (*Config, error) {
 	c := Default(place)
-	c.lines = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if err := checkBounds(c.lines); err != nil {
+	if err := c.decode(data); err != nil {
 		return nil, err
-	}
-	if err := toml.Unmarshal(c.lines, &c.document); err != nil {
-		return nil, syntaxFault(err)
 	}
 	if err := c.bind(reflect.ValueOf(c).Elem(), c.document, nil); err != nil {
 		return nil, err
@@ -53,13 +50,35 @@ func Parse(data []byte, place Place) (*Config, error) {
 	return c, nil
 }
 
-func syntaxFault(err error) error {
-	line := 1
-	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ = at.Position()
+// decode reads the file's TOML. A CRLF in a string of several lines is a plain line break, as an editor shows it.
+func (c *Config) decode(data []byte) error {
+	c.lines = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	if err := checkBounds(c.lines); err != nil {
+		return err
 	}
-	return &Error{Line: line, Err: hint.With(errors.New(strings.TrimPrefix(err.Error(), "toml: ")),
-		`the file must be TOML, saved as UTF-8: [table] headings and key = "value" lines, each key once`)}
+	if err := toml.Unmarshal(c.lines, &c.document); err != nil {
+		return syntaxFault(c.lines, err)
+	}
+	return nil
+}
+
+func syntaxFault(text []byte, err error) error {
+	line, column := 1, 1
+	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column = at.Position()
+	}
+	for range line - 1 {
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
+	what, mend := strings.TrimPrefix(err.Error(), "toml: "), `the file must be TOML: [table] headings and key = "value" lines, each key once`
+	// The parser would name only the first byte of a character that is not ASCII.
+	switch r, size := utf8.DecodeRune(text[min(column-1, len(text)):]); {
+	case size > 1:
+		what, mend = fmt.Sprintf("unexpected character %#U", r), "type plain quotes and spaces in place of those that a web page or a word processor gave"
+	case r == utf8.RuneError && size == 1:
+		what, mend = "the file is not UTF-8 text", "save it as UTF-8"
+	}
+	return &Error{Line: line, Err: hint.With(errors.New(what), "%s", mend)}
 }
 
 // checkEach checks and completes the tables of a map, in the order of their names.

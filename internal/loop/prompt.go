@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+	"unicode/utf8"
 
 	"porta/internal/durable"
 	"porta/internal/gitrepo"
@@ -78,6 +79,9 @@ func (b *Briefing) readPrompt(path string) (string, error) {
 	data, err := gitrepo.ReadFile(path, maxPrompt)
 	if err != nil {
 		return "", hint.With(fmt.Errorf("cannot read the prompt: %w", err), "name a text file of at most %d MiB with --prompt", maxPrompt>>20)
+	}
+	if !utf8.Valid(data) {
+		return "", hint.With(fmt.Errorf("the prompt %s is not UTF-8 text", path), "save it as UTF-8")
 	}
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
 	if len(bytes.TrimSpace(data)) == 0 {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"porta/internal/config"
 	"porta/internal/hint"
@@ -41,8 +42,10 @@ func Secret(ctx context.Context, cfg *config.Config, s config.Secret) (string, e
 		err = fmt.Errorf("it is over %d KiB", maxSecret>>10)
 	case secret == "":
 		err = errors.New("it is missing or empty")
+	case !utf8.ValidString(secret):
+		err = errors.New("it is not UTF-8 text")
 	case strings.ContainsFunc(secret, unicode.IsControl):
-		err = errors.New("it holds more than one line")
+		err = errors.New("it holds more than one line, or a control character")
 	default:
 		return secret, nil
 	}

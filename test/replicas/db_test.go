@@ -158,7 +158,7 @@ func TestExportedHeadsCatchWhatTheChainsCannot(t *testing.T) {
 	look(2)
 	export()
 	verify().OK()
-	w.Porta("log", "verify", "--heads", "porta.toml").Exits(2).Says("not a list of the log's heads")
+	w.Porta("log", "verify", "--heads", "porta.toml").Exits(2).Says("export 1 is not as")
 
 	db, err := sql.Open("sqlite", w.State()+"/porta.db")
 	w.Must(err)
