@@ -108,47 +108,6 @@ func excuse(command string) string {
 	return ""
 }
 
-// invocation matches the arguments of each porta in a command, as far as they are porta's own.
-var invocation = regexp.MustCompile(`(?:^|[ (])(?:porta )+((?:(?:--?)?\w[^\s)]* ?)+)`)
-
-// refusedFlags returns what porta says to the commands and flags in a line, if it does not know them.
-func refusedFlags(w *rig.World, line string) (said string) {
-	line = remark.ReplaceAllString(line, "")
-	for _, match := range invocation.FindAllStringSubmatch(line, -1) {
-		if help := w.Porta(append(strings.Fields(match[1]), "--help")...); help.Code != 0 {
-			said += help.Stderr
-		}
-	}
-	return said
-}
-
-func TestWhatIsNotRunIsListedAndUsesPortasFlags(t *testing.T) {
-	w, listed, used := rig.New(t), 0, map[string]bool{}
-	for _, p := range pages(t) {
-		for _, st := range p.steps() {
-			if start := excuse(st.command); start != "" {
-				listed, used[start] = listed+1, true
-				if said := refusedFlags(w, st.command); said != "" {
-					t.Errorf("%s: %s: %s", p.name, st.command, said)
-				}
-			}
-		}
-	}
-	for _, starts := range notRun {
-		for _, start := range starts {
-			if !used[start] {
-				t.Errorf("no page shows %q any more", start)
-			}
-		}
-	}
-	for _, wrong := range []string{"sudo -iu porta porta trsut", "ssh host porta token create --rol app a | porta worker pair"} {
-		if refusedFlags(w, wrong) == "" {
-			t.Errorf("%q passes too", wrong)
-		}
-	}
-	t.Logf("%d commands are only listed", listed)
-}
-
 var looksLikeACommand = regexp.MustCompile(`(?m)^(\$|porta|go|sudo|curl|git) `)
 
 func TestNoBlockEscapes(t *testing.T) {

@@ -47,7 +47,7 @@ var scenes = map[string]func(*scene){
 	"README.md":               (*scene).withBranch,
 	"README.pt-BR.md":         func(s *scene) { s.must("porta run -- touch notes.txt") },
 	"docs/guide-overnight.md": func(s *scene) { s.withAgents("echo done > TODO.md && touch .porta-stop") },
-	"docs/guide-assistant.md": func(s *scene) { rig.Need(s, "jq") },
+	"docs/guide-assistant.md": func(s *scene) { s.onPath(rig.Need(s, "jq"), rig.Need(s, "curl")) },
 	"docs/guide-relay.md": func(s *scene) {
 		s.withAgents()
 		s.In(s.Home + "/blog").Repo()
@@ -162,5 +162,6 @@ func (s *scene) withBranch() {
 }
 
 func (s *scene) withExamples() {
+	rig.Need(s, "curl")
 	s.Must(os.CopyFS(s.Path("examples"), os.DirFS(rig.Repository()+"/examples")))
 }
