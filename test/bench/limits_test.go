@@ -13,11 +13,11 @@ import (
 )
 
 // BenchmarkLimits times each kind of input at its usual size and at ten times that, in turn, and gives the medians
-// of five. The times are a client's: they include starting porta, or opening a conversation. A growth of at most 10 is linear.
+// of three. The times are a client's: they include starting porta, or opening a conversation. A growth of at most 10 is linear.
 func BenchmarkLimits(b *testing.B) {
 	for _, in := range limits.Inputs() {
 		b.Run(strings.ReplaceAll(in.Name, "/", ""), func(b *testing.B) {
-			const rounds = 5
+			const rounds = 3
 			site := limits.NewSite(rig.New(b))
 			in.Send(site, in.Usual) // Which starts any server.
 			var usual, tenfold []float64

@@ -178,7 +178,7 @@ approver = "staff"`+served.NoLimits)
 		made = append(made, "cents: 100 · note: "+note)
 	}
 	b.Says("60 requests wait")
-	wantTexts(b, ".group h2", "Account A-1", "Account A-2")
+	wantTexts(b, ".group:not(#piles) h2", "Account A-1", "Account A-2")
 	wantTexts(b, ".gist", made[:50]...)
 	wantTexts(b.Follow("[rel=next]"), ".gist", made[50:]...)
 	wantTexts(b.Follow(".group h2 a").Says("15 requests wait"), ".gist", made[45:]...)
