@@ -3,7 +3,7 @@ package request
 import "strings"
 
 // Abridge drops all of a request that a line in a list does not show, so that a list of large requests
-// takes little memory. What is left can be neither shown for approval nor executed: it has lost its hash's content.
+// takes little memory. What is left no longer has its hash, and must not be shown for approval.
 func (r *Request) Abridge() *Request {
 	const mostFields, longestValue = 32, 512
 	if !r.Erased() {

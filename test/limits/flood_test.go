@@ -209,13 +209,14 @@ func TestAFloodOfNoticesBuriesNoRequest(t *testing.T) {
 	const times, hourly = 60, 30
 	w := rig.New(t)
 	var phone, webhook receiver
-	config := "[tools.refund]\nargs = { cents = 'int' }\ncommand = ['/bin/true']\napprover = 'staff'\n[profiles.customer]\ntools = ['refund']\n" + served.NoLimits
+	var config strings.Builder
+	config.WriteString("[tools.refund]\nargs = { cents = 'int' }\ncommand = ['/bin/true']\napprover = 'staff'\n[profiles.customer]\ntools = ['refund']\n" + served.NoLimits)
 	for key, to := range map[string]*receiver{"ntfy": &phone, "webhook": &webhook} {
 		server := httptest.NewServer(to)
 		t.Cleanup(server.Close)
-		config += fmt.Sprintf("[[notify]]\non = ['alert', 'request.waiting']\n%s = '%s/topic'\n", key, server.URL)
+		fmt.Fprintf(&config, "[[notify]]\non = ['alert', 'request.waiting']\n%s = '%s/topic'\n", key, server.URL)
 	}
-	g := served.Start(w, config)
+	g := served.Start(w, config.String())
 	flooder := g.Open("A-1", "customer")
 	for cents := range times {
 		flooder.Call("refund", served.Object{"cents": cents}).Is("waiting")
