@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -22,14 +23,21 @@ type mcpbench struct {
 	bin string
 }
 
+// mcpbenchBin is built once for all the benchmarks.
+var mcpbenchBin string
+
 func buildMCPBench(b *testing.B) mcpbench {
-	m := mcpbench{rig.New(b), b.TempDir()}
-	build := exec.Command("go", "build", "-o", m.bin+"/", "./...")
-	build.Dir = rig.Shared(b, "mcpbench")
-	if output, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, output)
+	if mcpbenchBin == "" {
+		dir := rig.New(lasting{b}).Dir
+		build := exec.Command("go", "build", "-o", dir+"/bin/", "./...")
+		build.Dir = rig.Shared(b, "mcpbench")
+		build.Env = append(os.Environ(), "GOCACHE="+dir+"/cache") // The machine's is read-only here.
+		if output, err := build.CombinedOutput(); err != nil {
+			b.Fatalf("%v: %s", err, output)
+		}
+		mcpbenchBin = dir + "/bin"
 	}
-	return m
+	return mcpbench{rig.New(b), mcpbenchBin}
 }
 
 // target is a process that serves the tool.
