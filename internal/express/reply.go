@@ -56,7 +56,8 @@ func (w *reply) WriteHeader(status int) {
 	} else if status != http.StatusNoContent && status != http.StatusNotModified {
 		w.chunked, head = true, append(head, "\r\nTransfer-Encoding: chunked"...)
 	}
-	w.pending = append(head, "\r\n\r\n"...)
+	head = append(head, "\r\n\r\n"...)
+	w.pending = head
 }
 
 func (w *reply) Write(p []byte) (int, error) {

@@ -5,7 +5,7 @@ import _ "embed"
 const (
 	// SchemaFile lies beside a porta.toml, so that every clone of the project has it. Only editors read it.
 	SchemaFile = ".porta.schema.json"
-	// SchemaLine, at the top of a porta.toml, points an editor at SchemaFile.
+	// SchemaLine stands at the top of a porta.toml, and points an editor at SchemaFile.
 	SchemaLine = "#:schema ./" + SchemaFile
 )
 

@@ -42,7 +42,7 @@ func (c contest[M]) time(b *testing.B, jobs ...job[M]) {
 	for _, j := range jobs {
 		b.Run(strings.ReplaceAll(j.name, " ", "+"), func(b *testing.B) {
 			for _, w := range []*rig.World{c.fresh.world(), c.aged.world()} {
-				defer func(parent testing.TB) { w.TB = parent }(w.TB)
+				defer func(tb testing.TB) { w.TB = tb }(w.TB)
 				w.TB = b
 			}
 			c.takeTurns(b, j)

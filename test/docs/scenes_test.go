@@ -125,10 +125,10 @@ func (s *scene) must(command string) {
 
 // fill puts the real values in a step.
 func (s *scene) fill(st step) step {
-	real := strings.NewReplacer(s.blank...)
-	filled := step{command: real.Replace(st.command)}
+	filled := strings.NewReplacer(s.blank...)
+	filled := step{command: filled.Replace(st.command)}
 	for _, line := range st.shown {
-		filled.shown = append(filled.shown, real.Replace(line))
+		filled.shown = append(filled.shown, filled.Replace(line))
 	}
 	return filled
 }
