@@ -63,7 +63,7 @@ func (a *app) reportCommand() *cobra.Command {
 
 // closingWords is the short report that ends every run.
 func (a *app) closingWords(ctx context.Context, options run.Options, record *store.Run) error {
-	r, err := report.Sources{Door: options.Door, State: options.Workspace.State}.Short(ctx, record)
+	r, err := report.Sources{Door: a.opened, State: options.Workspace.State}.Short(ctx, record)
 	if err != nil {
 		return err
 	}

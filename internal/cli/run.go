@@ -30,11 +30,13 @@ could not start it, 126 if it cannot be run, and 127 if it was not found.`,
 	cmd.Flags().SetInterspersed(false)
 	applyFlags := ceilingFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		options, err := a.runOptions(cmd.Context(), args, applyFlags)
-		if err != nil {
-			return err
+		options, err := a.describeRun(args, applyFlags)
+		if err != nil { // A run that was cut short must be finished all the same, and that may mend it.
+			if options, err = a.runOptions(cmd.Context(), args, applyFlags); err != nil {
+				return err
+			}
 		}
-		options.Box = a.box
+		options.Box, options.Open = a.box, a.door
 		record, err := a.runOnce(cmd.Context(), options)
 		if record == nil {
 			return err
@@ -50,6 +52,13 @@ func (a *app) runOptions(ctx context.Context, command []string, applyFlags func(
 	if err != nil {
 		return run.Options{}, err
 	}
+	options, err := a.describeRun(command, applyFlags)
+	options.Door = d
+	return options, err
+}
+
+// describeRun is runOptions, less the door.
+func (a *app) describeRun(command []string, applyFlags func(*config.Ceilings)) (run.Options, error) {
 	w, cfg, err := a.config()
 	if err != nil {
 		return run.Options{}, err
@@ -60,7 +69,7 @@ func (a *app) runOptions(ctx context.Context, command []string, applyFlags func(
 		dir, err = filepath.EvalSymlinks(dir)
 	}
 	return run.Options{
-		Door: d, Workspace: w, Config: cfg, Command: command, Dir: dir,
+		Workspace: w, Config: cfg, Command: command, Dir: dir,
 		Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr,
 	}, err
 }

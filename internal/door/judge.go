@@ -75,7 +75,7 @@ func (j *judgement) describedChecks(describe func(in *policy.Input, path string)
 	checks := slices.Clone(j.Checks)
 	for i := range checks {
 		check := &checks[i]
-		check.Values = slices.Grow(slices.Clip(check.Values), len(check.Paths))
+		check.Values = append(make([]string, 0, len(check.Values)+len(check.Paths)), check.Values...)
 		for _, path := range check.Paths {
 			check.Values = append(check.Values, describe(&in, path))
 		}

@@ -18,9 +18,9 @@ const (
 	maxLeaves = 256
 )
 
-// An authority signs the certificates that a run sees. Its key never leaves
+// An Authority signs the certificates that a run sees. Its key never leaves
 // this process's memory, and only the run is told to trust it.
-type authority struct {
+type Authority struct {
 	key  *ecdsa.PrivateKey
 	root *x509.Certificate
 	pem  []byte
@@ -29,7 +29,8 @@ type authority struct {
 	leaves map[string]*tls.Certificate
 }
 
-func newAuthority() (*authority, error) {
+// NewAuthority makes an authority, for one run.
+func NewAuthority() (*Authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -42,7 +43,7 @@ func newAuthority() (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &authority{
+	return &Authority{
 		key: key, root: root, leaves: map[string]*tls.Certificate{},
 		pem: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
 	}, nil
@@ -59,7 +60,7 @@ func newCertificate(commonName string) *x509.Certificate {
 }
 
 // leaf returns a certificate for a name or an IP address.
-func (a *authority) leaf(name string) (*tls.Certificate, error) {
+func (a *Authority) leaf(name string) (*tls.Certificate, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if leaf := a.leaves[name]; leaf != nil {

@@ -28,6 +28,8 @@ const (
 
 // Run is what a Proxy needs from the run that it serves.
 type Run struct {
+	// Authority, if set, returns one that was made ahead of need.
+	Authority func() (*Authority, error)
 	// Meter counts the tokens of every metered API.
 	Meter *meter.Meter
 	// Hold puts a write at the door, and returns the id of its request.
@@ -42,7 +44,7 @@ type Run struct {
 type Proxy struct {
 	*Network
 	run       Run
-	authority *authority
+	authority *Authority
 
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
@@ -71,7 +73,10 @@ func NewProxy(n *Network, run Run) (*Proxy, error) {
 		}
 	}
 	var err error
-	if p.authority, err = newAuthority(); err != nil {
+	if run.Authority == nil {
+		run.Authority = NewAuthority
+	}
+	if p.authority, err = run.Authority(); err != nil {
 		return nil, fmt.Errorf("cannot make the run's certificate authority: %w", err)
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())

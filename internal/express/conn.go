@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -29,6 +30,7 @@ type conn struct {
 	*net.TCPConn
 	lane   *Lane
 	peer   string
+	socket *Socket
 	reader *bufio.Reader
 
 	last  *http.Request
@@ -46,7 +48,8 @@ type conn struct {
 
 func (l *Lane) serve(socket net.Conn) {
 	c := &conn{TCPConn: socket.(*net.TCPConn), lane: l, peer: socket.RemoteAddr().String(), watched: make(chan struct{}, 2)}
-	c.reader = bufio.NewReader(c.TCPConn)
+	c.socket = NewSocket(c.TCPConn)
+	c.reader = bufio.NewReader(c.socket)
 	ctx := context.WithValue(l.server.BaseContext(l), http.LocalAddrContextKey, c.LocalAddr())
 	ctx, c.leave = context.WithCancel(context.WithValue(ctx, http.ServerContextKey, l.server))
 	defer c.leave()
@@ -59,7 +62,8 @@ func (l *Lane) serve(socket net.Conn) {
 		r := c.take()
 		if r == nil {
 			keep()
-			l.handOver(unread{c.TCPConn, c.reader}, nil)
+			buffered, _ := c.reader.Peek(c.reader.Buffered())
+			l.handOver(unread{c.TCPConn, io.MultiReader(bytes.NewReader(buffered), c.TCPConn)}, nil)
 			return
 		}
 		if !c.answer(ctx, r) {

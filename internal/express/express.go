@@ -8,8 +8,8 @@
 package express
 
 import (
-	"bufio"
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -98,7 +98,7 @@ func (l *Lane) Wait() {
 // unread is a connection with what the lane had buffered of it.
 type unread struct {
 	*net.TCPConn
-	reader *bufio.Reader
+	reader io.Reader
 }
 
 func (c unread) Read(p []byte) (int, error) { return c.reader.Read(p) }

@@ -6,6 +6,9 @@ import (
 	"io"
 )
 
+// Room is enough for the head and the body of most messages.
+const Room = 4 << 10
+
 // PeekHead returns the head of the next HTTP message, if all of it is buffered.
 func PeekHead(reader *bufio.Reader) []byte {
 	buffered, _ := reader.Peek(reader.Buffered())

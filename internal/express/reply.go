@@ -3,7 +3,6 @@ package express
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -25,7 +24,7 @@ type reply struct {
 
 func (w *reply) reset(conn *conn) {
 	if w.header == nil {
-		w.header = http.Header{}
+		w.header, w.pending = http.Header{}, make([]byte, 0, Room)
 	}
 	clear(w.header)
 	*w = reply{conn: conn, header: w.header, pending: w.pending[:0]}
@@ -66,12 +65,13 @@ func (w *reply) Write(p []byte) (int, error) {
 	case len(p) == 0:
 	case w.chunked:
 		w.pending = fmt.Appendf(w.pending, "%x\r\n", len(p))
-		w.send(p, []byte("\r\n"))
+		w.send(p)
+		w.pending = append(w.pending, "\r\n"...)
 	case len(p) > w.owed:
 		return 0, http.ErrContentLength
 	default:
 		w.owed -= len(p)
-		w.send(p, nil)
+		w.send(p)
 	}
 	if w.err != nil {
 		return 0, w.err
@@ -79,9 +79,9 @@ func (w *reply) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *reply) send(body, end []byte) {
+func (w *reply) send(body []byte) {
 	if w.err == nil && len(w.pending)+len(body) > 0 {
-		if _, w.err = (&net.Buffers{w.pending, body, end}).WriteTo(w.conn.TCPConn); w.err != nil {
+		if w.err = w.conn.socket.Send(w.pending, body); w.err != nil {
 			w.conn.leave()
 		}
 	}
@@ -91,7 +91,7 @@ func (w *reply) send(body, end []byte) {
 // FlushError and the deadlines are what http.ResponseController calls.
 func (w *reply) FlushError() error {
 	w.WriteHeader(http.StatusOK)
-	w.send(nil, nil)
+	w.send(nil)
 	return w.err
 }
 
@@ -103,7 +103,7 @@ func (w *reply) finish() error {
 	if w.WriteHeader(http.StatusOK); w.chunked {
 		w.pending = append(w.pending, "0\r\n\r\n"...)
 	}
-	if w.send(nil, nil); w.owed > 0 {
+	if w.send(nil); w.owed > 0 {
 		return errors.New("the reply is shorter than it said")
 	}
 	return w.err

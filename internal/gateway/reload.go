@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"sync"
 	"time"
@@ -27,8 +26,9 @@ var errPaused = hint.With(errors.New("the gateway's configuration has changed, a
 
 // An examination is what was last found of porta.toml.
 type examination struct {
-	path            string
-	stamp           fs.FileInfo // Nil if there was no file.
+	// stands reports whether the file is still the same. It costs one system call, so that every call can ask.
+	stands          func() bool
+	inPlace         func() bool // It also finds a folder above the file exchanged.
 	onDisk, trusted workspace.Source
 	// untrustedSince is set while the file awaits trust, and nothing may start or execute.
 	untrustedSince time.Time
@@ -36,13 +36,15 @@ type examination struct {
 
 func (e *examination) paused() bool { return !e.untrustedSince.IsZero() }
 
-// stands costs one system call, so that every call can ask.
-func (e *examination) stands() bool {
-	now, err := os.Stat(e.path)
-	if err != nil || e.stamp == nil {
-		return err != nil && e.stamp == nil
+func stampByPath(path string) (stands func() bool) {
+	then, absent := os.Stat(path)
+	return func() bool {
+		now, err := os.Stat(path)
+		if err != nil || absent != nil {
+			return err != nil && absent != nil
+		}
+		return os.SameFile(now, then) && now.Size() == then.Size() && now.ModTime().Equal(then.ModTime())
 	}
-	return os.SameFile(now, e.stamp) && now.Size() == e.stamp.Size() && now.ModTime().Equal(e.stamp.ModTime())
 }
 
 // holdInForce is hold for whatever starts or executes something. It fails with errPaused while porta.toml awaits trust.
@@ -82,8 +84,12 @@ func (g *gateway) loadFirst(ctx context.Context) error {
 
 // look leaves a file that cannot be read for InForce to report.
 func (g *gateway) look() *examination {
-	e := &examination{path: g.Workspace.File()}
-	e.stamp, _ = os.Stat(e.path)
+	e := new(examination)
+	if last := g.configs.examined.Load(); last != nil && last.stands() && last.inPlace() {
+		e.stands, e.inPlace = last.stands, last.inPlace
+	} else {
+		e.inPlace, e.stands = stampByPath(g.Workspace.File()), stamp(g.Workspace.File())
+	}
 	e.onDisk, _ = g.Workspace.OnDisk()
 	e.trusted, _ = g.Workspace.TrustedSource()
 	return e

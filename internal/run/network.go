@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
 	"porta/internal/apiwrite"
@@ -17,7 +18,15 @@ import (
 )
 
 type networkPart struct {
-	hooks meter.Hooks // Earlier parts may set Thinking and Asked.
+	hooks     meter.Hooks // Earlier parts may set Thinking and Asked.
+	authority func() (*egress.Authority, error)
+}
+
+// beginAuthority has the run's certificate authority made while the next parts read the disk.
+func (r *run) beginAuthority(context.Context) error {
+	r.network.authority = sync.OnceValues(egress.NewAuthority)
+	go func() { _, _ = r.network.authority() }() // addNetwork meets any error.
+	return nil
 }
 
 // addAPIs adds the configured APIs, whose credentials must all be there, and the forges' presets.
@@ -48,8 +57,9 @@ func (r *run) addNetwork(context.Context) error {
 		r.update(func(record *store.Run) { record.LimitedUntil = reset })
 	}
 	proxy, err := egress.NewProxy(network, egress.Run{
-		Meter:   meter.New(budget, r.network.hooks),
-		Refused: r.noteRefusal,
+		Authority: r.network.authority,
+		Meter:     meter.New(budget, r.network.hooks),
+		Refused:   r.noteRefusal,
 		Hold: func(ctx context.Context, w egress.Write) (string, error) {
 			return r.hold(ctx, apiwrite.Tool{Network: network}, w)
 		},

@@ -29,7 +29,10 @@ const (
 
 // Options describe a run.
 type Options struct {
-	Door      *door.Door
+	// Door may be nil if Open is set. Run then calls that while it looks over the workspace.
+	Door *door.Door
+	Open func(context.Context) (*door.Door, error)
+
 	Workspace workspace.Workspace
 	// Config is the workspace's trusted configuration, with any flags applied.
 	Config  *config.Config
@@ -72,6 +75,7 @@ func (r *run) parts() []func(context.Context) error {
 		r.addView,
 		r.pinRepository,
 		r.addGit,
+		r.beginAuthority,
 		r.addPush,
 		r.addAPIs,
 		r.addToolchains,
@@ -102,9 +106,6 @@ func Run(ctx context.Context, o Options) (*store.Run, error) {
 		return nil, err
 	}
 	defer lock.Close()
-	if err := recoverLocked(ctx, o.Door, o.Workspace); err != nil {
-		return nil, err
-	}
 
 	ctx, done, err := stop.Listen(ctx, o.Workspace.Dir())
 	if err != nil {

@@ -2,15 +2,50 @@ package run
 
 import (
 	"context"
+	"errors"
 
 	"porta/internal/audit"
+	"porta/internal/store"
 	"porta/internal/view"
 )
 
 type viewPart struct{ *view.View }
 
-func (r *run) addView(context.Context) (err error) {
-	if r.view.View, err = view.Build(r.Workspace.State, r.Config, r.Command[0]); err != nil {
+// survey returns the view of the workspace as it is once every run that was cut short there has been finished.
+func (r *run) survey(ctx context.Context) (*view.View, error) {
+	var unended []*store.Run
+	opened := make(chan error)
+	go func() {
+		var err error
+		if r.Door == nil {
+			r.Door, err = r.Open(ctx)
+		}
+		if err == nil {
+			unended, err = store.Collect(r.Door.DB.Runs(ctx, store.RunFilter{Workspace: r.Workspace.Root, Unended: true}))
+		}
+		opened <- err
+	}()
+	build := func() (*view.View, error) { return view.Build(r.Workspace.State, r.Config, r.Command[0]) }
+	early, unbuilt := build()
+	err := <-opened
+	if err == nil && len(unended) == 0 {
+		return early, unbuilt
+	}
+	if unbuilt == nil {
+		_, unsettled := early.Settle()
+		err = errors.Join(err, unsettled)
+	}
+	if err == nil {
+		err = recoverLocked(context.WithoutCancel(ctx), r.Door, r.Workspace)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return build()
+}
+
+func (r *run) addView(ctx context.Context) (err error) {
+	if r.view.View, err = r.survey(ctx); err != nil {
 		return err
 	}
 	r.add(r.view.Layer)

@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"sync/atomic"
 	"time"
+
+	"porta/internal/express"
 )
 
 // carrier takes requests to one URL. It sends none twice, and follows no redirect, so a credential goes nowhere else.
@@ -26,7 +28,7 @@ const (
 )
 
 func newCarrier(u *url.URL) carrier {
-	if proxy, err := http.ProxyFromEnvironment(&http.Request{URL: u}); canPeek && u.Scheme == "http" && proxy == nil && err == nil {
+	if proxy, err := http.ProxyFromEnvironment(&http.Request{URL: u}); express.CanLook && u.Scheme == "http" && proxy == nil && err == nil {
 		return newDirect(u)
 	}
 	return standard{u, &http.Transport{

@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -33,7 +32,7 @@ type direct struct {
 
 type directConn struct {
 	net.Conn
-	raw    syscall.RawConn
+	socket *express.Socket
 	room   io.LimitedReader // Bounds a reply's headers.
 	reader *bufio.Reader
 	head   []byte
@@ -48,7 +47,7 @@ func newDirect(u *url.URL) *direct {
 
 func (d *direct) take(ctx context.Context) (*directConn, error) {
 	for c := d.pop(); c != nil; c = d.pop() {
-		if time.Since(c.since) < idleTimeout && quiet(c.raw) {
+		if time.Since(c.since) < idleTimeout && c.socket.Quiet() {
 			return c, nil
 		}
 		c.Close()
@@ -57,12 +56,10 @@ func (d *direct) take(ctx context.Context) (*directConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &directConn{Conn: conn, room: io.LimitedReader{R: conn}}
+	c := &directConn{Conn: conn, socket: express.NewSocket(conn.(*net.TCPConn)), head: make([]byte, 0, express.Room)}
+	c.room.R = c.socket
 	c.reader = bufio.NewReader(&c.room)
-	if c.raw, err = conn.(syscall.Conn).SyscallConn(); err != nil {
-		conn.Close()
-	}
-	return c, err
+	return c, nil
 }
 
 func (d *direct) pop() (c *directConn) {
@@ -127,20 +124,8 @@ func (d *direct) appendHead(head []byte, method string, header http.Header, leng
 	return append(head, "\r\n\r\n"...), nil
 }
 
-// send returns once there is something to read, which spares a read that would find nothing.
-func (c *directConn) send(body []byte) (err error) {
-	sent := false
-	waitErr := c.raw.Read(func(uintptr) (done bool) {
-		if done, sent = sent, true; !done {
-			_, err = (&net.Buffers{c.head, body}).WriteTo(c.Conn)
-		}
-		return done || err != nil
-	})
-	return cmp.Or(err, waitErr)
-}
-
 func (c *directConn) exchange(body []byte) (*http.Response, error) {
-	if err := c.send(body); err != nil {
+	if err := c.socket.Ask(c.head, body); err != nil {
 		return nil, err
 	}
 	c.room.N = maxHeaderBytes

@@ -125,10 +125,10 @@ func (s *scene) must(command string) {
 
 // fill puts the real values in a step.
 func (s *scene) fill(st step) step {
-	filled := strings.NewReplacer(s.blank...)
-	filled := step{command: filled.Replace(st.command)}
+	blanks := strings.NewReplacer(s.blank...)
+	filled := step{command: blanks.Replace(st.command)}
 	for _, line := range st.shown {
-		filled.shown = append(filled.shown, filled.Replace(line))
+		filled.shown = append(filled.shown, blanks.Replace(line))
 	}
 	return filled
 }
