@@ -71,12 +71,12 @@ func (s *Socket) Send(head, body []byte) error {
 		_, err := (&net.Buffers{head, body}).WriteTo(s.conn)
 		return err
 	}
-	for rest := append(head, body...); len(rest) > 0; {
-		n, err := s.out.move(rest, s.raw.Write)
+	for head = append(head, body...); len(head) > 0; {
+		n, err := s.out.move(head, s.raw.Write)
 		if err != nil {
 			return err
 		}
-		rest = rest[n:]
+		head = head[n:]
 	}
 	return nil
 }

@@ -24,9 +24,10 @@ type checkpointsPart struct {
 	// tidied is set by a part that writes to the run's folders after stop.
 	tidied bool
 
-	work     *work
-	endSteps context.CancelFunc
-	thought  atomic.Pointer[time.Time] // when a request last left for the model
+	work       *work
+	endSteps   context.CancelFunc
+	startTimer func()
+	thought    atomic.Pointer[time.Time] // when a request last left for the model
 }
 
 // addCheckpoints records the run's folders now, at each step, and at the end.
@@ -47,10 +48,6 @@ func (r *run) addCheckpoints(ctx context.Context) error {
 	r.protect(c.Gaps)
 	r.noteDetached(c.Detached)
 
-	steps, endSteps := context.WithCancel(context.WithoutCancel(ctx))
-	c.endSteps = endSteps
-	r.followModel(steps)
-	go r.stepOnTimer(steps)
 	r.atEnd(func(ctx context.Context) error {
 		defer c.Close()
 		if _, err := c.stop(ctx); err != nil {
@@ -117,8 +114,10 @@ func (r *run) protect(gaps []snapshot.Gap) {
 }
 
 // followModel takes a checkpoint while the model thinks, and holds back its reply until that is done.
-func (r *run) followModel(steps context.Context) {
+func (r *run) followModel(ctx context.Context) error {
 	c := &r.checkpoints
+	steps, endSteps := context.WithCancel(context.WithoutCancel(ctx))
+	c.endSteps, c.startTimer = endSteps, func() { go r.stepOnTimer(steps) }
 	r.network.hooks.Thinking = func() func() error {
 		now, taken := time.Now(), make(chan error, 1)
 		c.thought.Store(&now)
@@ -126,6 +125,7 @@ func (r *run) followModel(steps context.Context) {
 		return func() error { return <-taken }
 	}
 	r.network.hooks.Asked = func(commands []string) { _ = r.stopUnless(steps, c.Asked(commands)) }
+	return nil
 }
 
 // stepOnTimer stands in for a model that is absent or has long been silent. Its

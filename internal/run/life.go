@@ -46,6 +46,7 @@ func (r *run) supervise(ctx context.Context) error {
 	if err := r.Box.Start(); err != nil {
 		return err
 	}
+	r.checkpoints.startTimer()
 	defer context.AfterFunc(ctx, func() { r.Box.Stop(ErrStopped) })()
 	result, err := r.Box.Wait()
 	if err != nil {

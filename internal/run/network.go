@@ -67,7 +67,7 @@ func (r *run) addNetwork(context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.atEnd(func(context.Context) error {
+	r.afterServing(func(context.Context) error {
 		proxy.Close()
 		budget.saving.Wait()
 		return nil

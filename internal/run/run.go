@@ -14,7 +14,6 @@ import (
 	"porta/internal/door"
 	"porta/internal/egress"
 	"porta/internal/sandbox"
-	"porta/internal/sandbox/hostside"
 	"porta/internal/state"
 	"porta/internal/stop"
 	"porta/internal/store"
@@ -51,19 +50,20 @@ type run struct {
 	Options
 	record *store.Run
 
-	spec      sandbox.Spec
-	servers   []server
-	listeners hostside.Listeners
-	apis      []egress.API // The configured ones, then those of presets.
+	spec    sandbox.Spec
+	servers []server
+	walls   wallsPart
+	apis    []egress.API // The configured ones, then those of presets.
 
 	git         gitPart
 	view        viewPart
 	network     networkPart
 	checkpoints checkpointsPart
 
-	endings []func(context.Context) error
-	notes   notebook
-	serving sync.WaitGroup
+	endings       []func(context.Context) error
+	serverEndings []func(context.Context) error // They come first.
+	notes         notebook
+	serving       sync.WaitGroup
 
 	mu sync.Mutex // Guards record while the command runs.
 }
@@ -81,12 +81,14 @@ func (r *run) parts() []func(context.Context) error {
 		r.addToolchains,
 		r.addAgent,
 		r.addGuard,
-		r.addCheckpoints,
-		r.addSweep,
+		r.followModel,
 		r.addNetwork,
 		r.addTrustStore,
 		r.addDoor,
 		r.addOwnersVariables,
+		r.beginWalls,
+		r.addCheckpoints,
+		r.addSweep,
 	}
 }
 
@@ -158,13 +160,14 @@ func (r *run) add(layers ...sandbox.Layer) { r.spec.Layers = append(r.spec.Layer
 func (r *run) atEnd(ending func(context.Context) error) { r.endings = append(r.endings, ending) }
 
 func (r *run) end(ctx context.Context) error {
+	r.walls.building.Wait()
 	// Nothing runs by now, so the walls can come down meanwhile.
 	cleared := make(chan error)
 	go func() { cleared <- errors.Join(r.Box.Close(), r.emptyTmp()) }()
 	var errs []error
-	r.listeners.Close()
+	r.walls.listeners.Close()
 	r.serving.Wait()
-	for _, ending := range slices.Backward(r.endings) {
+	for _, ending := range slices.Backward(slices.Concat(r.endings, r.serverEndings)) {
 		errs = append(errs, ending(ctx))
 	}
 	return errors.Join(append(errs, <-cleared)...)

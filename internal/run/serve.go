@@ -9,7 +9,6 @@ import (
 	"porta/internal/front"
 	"porta/internal/planted"
 	"porta/internal/request"
-	"porta/internal/sandbox/hostside"
 )
 
 // server answers, from outside the walls, on a listener inside them. It returns
@@ -31,9 +30,13 @@ func (r *run) serveUnix(path string, serve func(context.Context, net.Listener)) 
 	r.servers = append(r.servers, server{unix: true, serve: serve})
 }
 
+// afterServing is atEnd for what a server uses, which must stop before the last checkpoint.
+func (r *run) afterServing(ending func(context.Context) error) {
+	r.serverEndings = append(r.serverEndings, ending)
+}
+
 func (r *run) buildAndServe(ctx context.Context) error {
-	listeners, err := hostside.Build(r.Box, r.spec)
-	r.listeners = listeners
+	listeners, err := r.finishWalls()
 	if err != nil {
 		return err
 	}
@@ -51,7 +54,7 @@ func (r *run) buildAndServe(ctx context.Context) error {
 
 func (r *run) addDoor(context.Context) error {
 	tools, done := catalog.Toolbox(r.Door.DB, r.Workspace, r.Config)
-	r.atEnd(func(context.Context) error { done(); return r.Door.Unfold() })
+	r.afterServing(func(context.Context) error { done(); return r.Door.Unfold() })
 	r.Door.StoredPerDay = r.storedPerDay
 	desk := control.Local{Door: r.Door, Tools: tools, Run: r.record.ID, Front: front.NewLocal(r.Door)}
 	r.serveUnix(control.Socket, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
