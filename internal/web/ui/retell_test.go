@@ -43,7 +43,7 @@ func TestShapesAreThoseOfPortasSentences(t *testing.T) {
 			t.Errorf("%q does not have the holes of %q", translation, english)
 		}
 		// The shorter phrases, and a plural, may be put together as porta speaks.
-		phrases := strings.FieldsFunc(hole().ReplaceAllString(english, "."), func(r rune) bool { return strings.ContainsRune(".,:", r) })
+		phrases := strings.FieldsFunc(hole().ReplaceAllString(english, "."), func(r rune) bool { return strings.ContainsRune(".,:;", r) })
 		longest := slices.MaxFunc(phrases, func(a, b string) int { return len(a) - len(b) })
 		if !strings.Contains(source.String(), strings.TrimSuffix(strings.TrimSpace(longest), "s")) {
 			t.Errorf("porta no longer says %q, of %q", longest, english)
