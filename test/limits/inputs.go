@@ -92,7 +92,7 @@ func ownersInputs() []Input {
 			s.file("../article.md", "# "+state.NewID()+"\n", prose+"\n\n", n)
 			return s.shell("porta docs add public ../article.md", nil)
 		}},
-		{"a document's depth", 20, 512, false, "queued", "512", func(s *Site, n int) string {
+		{"a document's depth", 20, 512, false, "queued", "exceeds 512", func(s *Site, n int) string {
 			return s.shell("cat > ../page.html && porta docs add public ../page.html", nested("", "<div>", n, state.NewID(), "</div>", ""))
 		}},
 		{"the guard's event", 64 * kib, 16 * mib, true, "exit 0", "over 16 MiB", func(s *Site, n int) string {
@@ -130,7 +130,7 @@ func runsInputs() []Input {
 		{"a path through the proxy", 200, 8 * kib, false, "answered", "path", func(s *Site, n int) string {
 			return s.inRun(`curl -sS -H "Authorization: Bearer $KEY" "$1/$(cat)"`, padded("", "x", n, ""))
 		}},
-		{"the refs of a push", 2, 200, false, "queued", "200", func(s *Site, n int) string {
+		{"the refs of a push", 2, 200, false, "queued", "from 1 to 200 refs", func(s *Site, n int) string {
 			repo := s.In("../repo-" + state.NewID()).Repo()
 			repo.Shell("git init -q --bare $PWD.git && git remote add origin $PWD.git").OK()
 			return s.shell("cd "+repo.Workspace+" && porta run -- git push origin"+numbered(" HEAD:refs/heads/b%d", n), nil)

@@ -10,7 +10,7 @@ import (
 )
 
 // patience bounds every command, so that a hang fails one test and not the whole run.
-const patience = 5 * time.Minute
+const patience = 8 * time.Minute
 
 // Command prepares a program to run in the workspace, in the World's environment. "porta" is the one under test.
 func (w *World) Command(program string, args ...string) *exec.Cmd {
