@@ -43,9 +43,17 @@ func (a *app) logHeadsCommand() *cobra.Command {
 
 // readHeads reads any number of exports, one after another.
 func readHeads(path string) (heads []audit.Head, err error) {
-	text, err := os.ReadFile(path)
+	const most = 64 << 20
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, most+1))
+	if err != nil {
+		return nil, err
+	} else if len(text) > most {
+		return nil, fmt.Errorf("it is over %d MiB: give only the latest exports", most>>20)
 	}
 	exports := json.NewDecoder(strings.NewReader(strings.TrimPrefix(string(text), "\ufeff")))
 	for n := 1; ; n++ {

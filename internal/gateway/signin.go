@@ -44,9 +44,21 @@ func (g *gateway) signIn(x *exchange, rt *route) error {
 		x.staff = signin.TokenHolder(g.db, x.gen.Config, x.token)
 	}
 	if x.conversation == nil {
-		return nil
+		return x.gen.takeOwn(x.hash)
 	}
 	return x.gen.takeChatter(x.hash)
+}
+
+// takeOwn counts a request of an app or staff token. Its rate is for a client that has run away.
+func (gen *generation) takeOwn(hash token.Hash) error {
+	const perSecond, burst = 5000, 50_000
+	if gen.Config.Limits.Rate.Count == 0 {
+		return nil
+	}
+	if wait := gen.tokens.Take(string(hash[:]), config.Rate{Count: perSecond, Per: config.Span(time.Second)}, burst); wait > 0 {
+		return httpguard.TooSoon(wait, "this token is over the rate limit of %d requests a second", perSecond)
+	}
+	return nil
 }
 
 // takeChatter counts one request of any kind against a conversation's token.

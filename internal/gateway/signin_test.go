@@ -33,3 +33,19 @@ func TestATokenThatPollsWithoutPauseIsSlowedAlone(t *testing.T) {
 		}
 	})
 }
+
+func TestAnApplicationThatRunsAwayIsSlowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gen := &generation{Box: &toolbox.Box{Config: config.Default(config.Place{})}}
+		served := 0
+		for served < 60_000 && gen.takeOwn(token.Hash{1}) == nil {
+			served++
+		}
+		if served != 50_000 || gen.takeOwn(token.Hash{2}) != nil {
+			t.Errorf("%d were served at once, or another token was refused", served)
+		}
+		if gen.Config.Limits.Rate = (config.Rate{}); gen.takeOwn(token.Hash{1}) != nil {
+			t.Error("with no rate, it is still refused")
+		}
+	})
+}

@@ -64,5 +64,20 @@ func readSecret(path string) ([]byte, error) {
 func output(ctx context.Context, cfg *config.Config, command []string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return Command(ctx, cfg, command[0], command[1:]...).Output()
+	cmd, printed := Command(ctx, cfg, command[0], command[1:]...), new(secretBuffer)
+	cmd.Stdout = printed
+	if err := cmd.Run(); len(*printed) <= maxSecret {
+		return *printed, err
+	}
+	return *printed, nil // Its length is the fault to tell.
+}
+
+// secretBuffer stops a program that has printed more than any credential.
+type secretBuffer []byte
+
+func (b *secretBuffer) Write(p []byte) (int, error) {
+	if *b = append(*b, p...); len(*b) > maxSecret {
+		return 0, io.ErrShortBuffer
+	}
+	return len(p), nil
 }

@@ -79,6 +79,11 @@ func ownersInputs() []Input {
 			s.Write("../keyed/porta.toml", "[apis.a]\nurl = 'https://api.example.com'\nsecret = { file = '~/key' }\nallow = ['GET /**']\n")
 			return s.shell("cd ../keyed && porta trust --yes >/dev/null 2>&1 && porta run -- true", nil)
 		}},
+		{"a credential's command", kib, 64 * kib, true, "exit 0", "over 64 KiB", func(s *Site, n int) string {
+			s.file("../key", "", "k", n)
+			s.Write("../keyed/porta.toml", fmt.Sprintf("[apis.a]\nurl = 'https://api.example.com'\nsecret = { command = ['cat', %q] }\nallow = ['GET /**']\n", s.Path("../key")))
+			return s.shell("cd ../keyed && porta trust --yes >/dev/null 2>&1 && porta run -- true", nil)
+		}},
 		{"a call's files", mib, 32 * mib, true, "queued", "more than 32 MiB", func(s *Site, n int) string {
 			return s.shell("porta call keep file=@-", padded(state.NewID(), "x", n, ""))
 		}},
