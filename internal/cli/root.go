@@ -23,7 +23,7 @@ import (
 func Main(args []string, box *sandbox.Sandbox) int {
 	a := &app{box: box, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, inside: control.InsideRun()}
 	defer a.close()
-	root := a.root()
+	root := a.rootFor(args)
 	if len(args) > 0 && args[0] == "--version" { // Cobra's own would have every command read the build's record.
 		args = append([]string{"version"}, args[1:]...)
 	}
@@ -46,15 +46,31 @@ func misused(cmd *cobra.Command, err error) error {
 // Commands returns the tree of commands, for writing about them.
 func Commands() *cobra.Command { return new(app).root() }
 
-func (a *app) root() *cobra.Command {
-	cobra.EnableCommandSorting = false
-	root := &cobra.Command{
+// rootFor spares the commands that start with every run and every step the building of all the others.
+func (a *app) rootFor(args []string) *cobra.Command {
+	for name, command := range map[string]func() *cobra.Command{"run": a.runCommand, "guard": a.guardCommand, "call": a.callCommand} {
+		if len(args) > 0 && args[0] == name {
+			root := a.bareRoot()
+			root.AddCommand(command())
+			return root
+		}
+	}
+	return a.root()
+}
+
+func (a *app) bareRoot() *cobra.Command {
+	return &cobra.Command{
 		Use:               "porta",
 		Long:              "porta stands between an AI agent and everything it can affect.\nThe agent proposes; porta decides. Try `porta demo`.",
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.beforeCommand,
 	}
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := a.bareRoot()
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command

@@ -113,6 +113,9 @@ func (s *site) answersTo(host string, r *http.Request) bool {
 		return true
 	}
 	ip, err := netip.ParseAddr(name)
+	if err != nil || ip.IsLoopback() {
+		return err == nil
+	}
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return err == nil && (ip.IsLoopback() || ip == local.AddrPort().Addr().Unmap())
+	return ip == local.AddrPort().Addr().Unmap()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"sync"
 	"time"
 
 	"porta/internal/apiwrite"
@@ -20,13 +19,6 @@ import (
 type networkPart struct {
 	hooks     meter.Hooks // Earlier parts may set Thinking and Asked.
 	authority func() (*egress.Authority, error)
-}
-
-// beginAuthority has the run's certificate authority made while the next parts read the disk.
-func (r *run) beginAuthority(context.Context) error {
-	r.network.authority = sync.OnceValues(egress.NewAuthority)
-	go func() { _, _ = r.network.authority() }() // addNetwork meets any error.
-	return nil
 }
 
 // addAPIs adds the configured APIs, whose credentials must all be there, and the forges' presets.

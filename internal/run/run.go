@@ -73,9 +73,9 @@ func (r *run) parts() []func(context.Context) error {
 	return []func(context.Context) error{
 		r.addPrivateFolders,
 		r.addView,
+		r.getAhead,
 		r.pinRepository,
 		r.addGit,
-		r.beginAuthority,
 		r.addPush,
 		r.addAPIs,
 		r.addToolchains,

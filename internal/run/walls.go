@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"porta/internal/egress"
 	"porta/internal/sandbox"
 	"porta/internal/sandbox/hostside"
 )
@@ -14,6 +15,14 @@ type wallsPart struct {
 	layers    int // How many they were built from.
 	listeners hostside.Listeners
 	err       error
+}
+
+// getAhead has what later parts need made meanwhile, now that PID 1 and the database leave a processor free.
+func (r *run) getAhead(context.Context) error {
+	r.Box.Prepare()
+	r.network.authority = sync.OnceValues(egress.NewAuthority)
+	go func() { _, _ = r.network.authority() }() // addNetwork meets any error.
+	return nil
 }
 
 // beginWalls has them go up while the first checkpoint is taken. Nothing runs behind them yet.

@@ -22,11 +22,6 @@ type lender struct {
 	mappings  map[owner]*os.File
 }
 
-// prepare makes root's mapping ahead of need. If that fails, lend meets the error again.
-func (l *lender) prepare() {
-	l.preparing.Go(func() { _, _ = l.mapping(owner{}) })
-}
-
 // lend takes mounts that are not attached yet.
 func (l *lender) lend(trees []*os.File) error {
 	for _, tree := range trees {

@@ -23,6 +23,7 @@ type Sandbox struct {
 	launched chan struct{}
 	init     *initProcess // nil if it could not be launched
 	lender   lender
+	lends    bool // PID 1 was launched with a stand-in
 
 	spec         Spec
 	plan         *plan
@@ -52,13 +53,20 @@ func Adopt(pending birth.Pending) *Sandbox {
 		defer close(s.launched)
 		id := bestIdentity()
 		s.init, s.err = adopt(pending, id)
-		if id == asStandIn && s.err == nil {
-			s.lender.prepare()
-		} else if id == asStandIn { // root in a container may lack the right to map a second id
+		if s.lends = id == asStandIn && s.err == nil; id == asStandIn && !s.lends { // root in a container may lack the right to map a second id
 			s.init, s.err = adopt(birth.Begin(), asOwner)
 		}
 	}()
 	return s
+}
+
+// Prepare begins a part of Build's work, and returns at once. It need not be called.
+func (s *Sandbox) Prepare() {
+	s.lender.preparing.Go(func() {
+		if <-s.launched; s.lends {
+			_, _ = s.lender.mapping(owner{}) // lend meets any error again
+		}
+	})
 }
 
 var errCannotLend = errors.New("a mount cannot be id-mapped")

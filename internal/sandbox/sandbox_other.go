@@ -23,6 +23,9 @@ func Launch() (*Sandbox, error) { return nil, errNotLinux }
 // Adopt has nothing to take over on this system.
 func Adopt(birth.Pending) *Sandbox { return nil }
 
+// Prepare does nothing on this system.
+func (*Sandbox) Prepare() {}
+
 // Modes reports that no ceiling is kept on this system.
 func (Ceilings) Modes() Modes { return Modes{Lifted, Lifted, Lifted, Lifted} }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -22,6 +23,8 @@ import (
 type checker struct {
 	resolved *jsonschema.Resolved
 	root     *shape
+	outliner outliner
+	fitted   atomic.Uint64 // The outline of the last arguments that fitted.
 }
 
 // shape is a schema with its references followed. It has every part that may apply to a value, whichever do.
@@ -44,7 +47,7 @@ func newChecker(schema *jsonschema.Schema, named []string) (c *checker, err erro
 		schema.Schema = ""
 	}
 	shapes := &shapes{byAddress: map[string]*shape{}}
-	c = &checker{root: shapes.add(schema, "", "")}
+	c = &checker{root: shapes.add(schema, "", ""), outliner: newOutliner(schema)}
 	if c.resolved, err = schema.Resolve(nil); err != nil { // With no loader, it fetches nothing.
 		return nil, err
 	}
@@ -144,6 +147,10 @@ var errIntricate = errors.New("the tool's schema is circular, or too intricate t
 
 // check takes the arguments, and their size as JSON.
 func (c *checker) check(args map[string]any, size int) error {
+	outline := c.outliner.of(args)
+	if outline != 0 && uint64(outline) == c.fitted.Load() {
+		return nil
+	}
 	steps := spareSteps + stepsPerByte*size
 	if err := c.root.survey(args, &steps, maxDescent); err != nil {
 		return err
@@ -151,6 +158,7 @@ func (c *checker) check(args map[string]any, size int) error {
 	if err := c.resolved.Validate(args); err != nil {
 		return fmt.Errorf("the arguments do not fit the tool's schema: %s", render.Excerpt(err.Error(), 300))
 	}
+	c.fitted.Store(uint64(outline))
 	return nil
 }
 

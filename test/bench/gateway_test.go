@@ -87,10 +87,10 @@ func (m mcpbench) porta(name, server string, tools, conversations int) target {
 	return target{name, g.URL + "/mcp", g.Process().Pid, []string{"-header", "Authorization: Bearer " + token}}
 }
 
-// compare loads each target in turn, three times over, and reports the medians.
-func (m mcpbench) compare(b *testing.B, size, calls int, targets ...target) (cpu, rate map[string]float64) {
+// compare loads each target in turn, so many times over, and reports the medians.
+func (m mcpbench) compare(b *testing.B, rounds, size, calls int, targets ...target) (cpu, rate map[string]float64) {
 	cpus, rates := map[string][]float64{}, map[string][]float64{}
-	for range 3 {
+	for range rounds {
 		for _, t := range targets {
 			figures := rig.Decode[map[string]float64](m.Exec(m.bin+"/load", append([]string{
 				"-url", t.url, "-pid", strconv.Itoa(t.pid), "-conns", "32", "-size", strconv.Itoa(size), "-calls", strconv.Itoa(calls),
@@ -100,7 +100,7 @@ func (m mcpbench) compare(b *testing.B, size, calls int, targets ...target) (cpu
 	}
 	cpu, rate = map[string]float64{}, map[string]float64{}
 	for _, t := range targets {
-		cpu[t.name], rate[t.name] = slices.Sorted(slices.Values(cpus[t.name]))[1], slices.Sorted(slices.Values(rates[t.name]))[1]
+		cpu[t.name], rate[t.name] = slices.Sorted(slices.Values(cpus[t.name]))[rounds/2], slices.Sorted(slices.Values(rates[t.name]))[rounds/2]
 		b.ReportMetric(cpu[t.name], t.name+"-cpu-µs")
 		b.ReportMetric(rate[t.name], t.name+"-calls/s")
 	}
@@ -117,14 +117,14 @@ func BenchmarkGateway(b *testing.B) {
 		return m, m.start("floor", m.bin+"/floor", "-listen", "ADDRESS", "-upstream", echo.url), "url = '" + echo.url + "'"
 	}
 	for _, load := range []struct {
-		name, tool  string
-		size, calls int
-	}{{"read", "echo", 100, 20_000}, {"read-100KB", "echo", 96_000, 3000}, {"write", "change", 100, 5000}, {"write-100KB", "change", 96_000, 1000}} {
+		name, tool          string
+		rounds, size, calls int
+	}{{"read", "echo", 9, 100, 20_000}, {"read-100KB", "echo", 3, 96_000, 3000}, {"write", "change", 3, 100, 5000}, {"write-100KB", "change", 3, 96_000, 1000}} {
 		b.Run(load.name, func(b *testing.B) {
 			m, floor, server := overHTTP(b)
 			porta := m.porta("porta", server, 1, 1)
 			porta.flags = append(porta.flags, "-tool", load.tool)
-			cpu, _ := m.compare(b, load.size, load.calls, floor, porta)
+			cpu, _ := m.compare(b, load.rounds, load.size, load.calls, floor, porta)
 			b.ReportMetric(cpu["porta"]/cpu["floor"], "cpu/floor")
 		})
 	}
@@ -133,13 +133,13 @@ func BenchmarkGateway(b *testing.B) {
 		script := rig.Need(b, filepath.Join(rig.Repository(), "test/tools/node_modules/.bin/mcp-proxy"))
 		peer := m.start("mcp-proxy", rig.Need(b, filepath.Join(rig.Repository(), ".cache/node24/bin/node")), script,
 			"--host", "127.0.0.1", "--port", "PORT", "--server", "stream", "--", m.bin+"/echo")
-		_, rate := m.compare(b, 100, 4000, peer, m.porta("porta", "command = ['"+m.bin+"/echo']", 1, 1))
+		_, rate := m.compare(b, 3, 100, 4000, peer, m.porta("porta", "command = ['"+m.bin+"/echo']", 1, 1))
 		b.ReportMetric(rate["porta"]/rate["mcp-proxy"], "rate/mcp-proxy")
 	})
 	b.Run("crowded", func(b *testing.B) {
 		m, _, server := overHTTP(b)
 		crowded := m.porta("crowded", server, 1000, 10_000)
-		cpu, _ := m.compare(b, 100, 20_000, m.porta("alone", server, 1, 1), crowded)
+		cpu, _ := m.compare(b, 3, 100, 20_000, m.porta("alone", server, 1, 1), crowded)
 		b.ReportMetric(cpu["crowded"]/cpu["alone"], "cpu/alone")
 		var kB float64
 		_, status, _ := strings.Cut(m.Read(fmt.Sprintf("/proc/%d/status", crowded.pid)), "VmHWM:")
