@@ -19,7 +19,7 @@ type section struct {
 func sections() []section {
 	return []section{
 		{"runs", []run{
-			{pattern: "^BenchmarkStart$", count: "40x"},
+			{pattern: "^BenchmarkStart$", count: "120x"},
 			{pattern: "^BenchmarkTask$/=0s", count: "5x"},
 			{pattern: "^BenchmarkTask$/=500ms", slow: true},
 			{pattern: "^BenchmarkGoBuild$", count: "3x", slow: true},
