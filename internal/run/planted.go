@@ -33,6 +33,9 @@ func (r *run) addSweep(context.Context) error {
 	r.atEnd(func(ctx context.Context) (err error) {
 		differs, _ := r.checkpoints.stop(ctx) // If it failed, the sweep is all the more needed; its own ending says why.
 		r.checkpoints.tidied, err = sweeper{r.Door, r.Workspace, job, r.git.pins}.sweep(ctx, differs)
+		if err == nil { // If this fails, the next run meets the error.
+			r.tidying.Go(func() { _ = removeTree(gitview.Dir(r.Workspace.Dir())) })
+		}
 		return err
 	})
 	return job.Save()
@@ -46,6 +49,9 @@ func recoverGit(ctx context.Context, d *door.Door, w workspace.Workspace, record
 	pins, err := gitrepo.Pinned(w.Dir())
 	if err == nil {
 		_, err = sweeper{d, w, job, pins}.sweep(ctx, true)
+	}
+	if err == nil {
+		err = removeTree(gitview.Dir(w.Dir()))
 	}
 	return err
 }
@@ -102,7 +108,7 @@ func (s sweeper) sweep(ctx context.Context, differs bool) (tidied bool, err erro
 		err = errors.Join(err, s.door.DB.Record(ctx, events...))
 	}
 	if err == nil {
-		err = errors.Join(s.job.Done(), removeTree(dir))
+		err = s.job.Done()
 	}
 	return swept.Wrote || reopened || !changes.Empty(), err
 }

@@ -64,6 +64,7 @@ type run struct {
 	serverEndings []func(context.Context) error // They come first.
 	notes         notebook
 	serving       sync.WaitGroup
+	tidying       sync.WaitGroup // Goes on while the end is stored.
 
 	mu sync.Mutex // Guards record while the command runs.
 }
@@ -116,6 +117,7 @@ func Run(ctx context.Context, o Options) (*store.Run, error) {
 	defer done()
 
 	r := newRun(o)
+	defer r.tidying.Wait()
 	afterwards := context.WithoutCancel(ctx)
 	if err := r.prepare(ctx); err != nil {
 		return nil, errors.Join(err, r.end(afterwards))

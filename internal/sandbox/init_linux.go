@@ -51,6 +51,7 @@ func serve(w *wire) error {
 	if err != nil {
 		return fmt.Errorf("cannot build the run's view of the system: %w", err)
 	}
+	_, _ = v.reach(Porta, false) // a plan that needs it meets any error again
 	thread := confineThread(v.account, begin.OwnerIsRoot)
 	order, err := w.receive()
 	if err != nil {

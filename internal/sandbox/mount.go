@@ -7,6 +7,9 @@ const (
 	Tmp  = "/tmp"
 )
 
+// Porta is where a layer may mount porta's own binary. PID 1 makes room for it while it waits for the plan.
+const Porta = "/usr/local/bin/porta"
+
 // DefaultPath is PATH inside a run unless a layer sets it.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -63,15 +64,10 @@ func plantedLink(path string) error {
 // pin returns a handle on a resolved path, or on the link that ends it. It follows
 // no symlink, so one swapped in since resolve leads nowhere.
 func pin(tree, path string) (*os.File, error) {
-	const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC
-	fd, err := unix.Open(tree+"/", flags, 0)
-	for _, name := range components(path) {
-		if err != nil {
-			break
-		}
-		dir := fd
-		fd, err = unix.Openat(dir, name, flags, 0)
-		unix.Close(dir)
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, tree+"/"+strings.TrimPrefix(path, "/"), &how)
+	if errors.Is(err, unix.ELOOP) { // a link stands where a folder did
+		err = unix.ENOTDIR
 	}
 	if err != nil {
 		return nil, err

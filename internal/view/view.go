@@ -21,7 +21,7 @@ import (
 )
 
 // Porta is where porta's own binary is found inside a run.
-const Porta = "/usr/local/bin/porta"
+const Porta = sandbox.Porta
 
 // A View is what one run sees. Its paths are absolute and free of symlinks.
 type View struct {
