@@ -1,4 +1,4 @@
-// Package resident keeps a server small while it has nothing to do.
+// Package resident keeps a process small once it has started, and while it has nothing to do.
 package resident
 
 import (
@@ -20,6 +20,9 @@ func NewRest() Rest {
 		unmapBinary()
 	})}
 }
+
+// AfterStart lets go of what served only to start a command, unless that ends at once and calls stop.
+func AfterStart() (stop func() bool) { return time.AfterFunc(20*time.Millisecond, unmapBinary).Stop }
 
 // Worked says that a piece of work has just ended.
 func (r Rest) Worked() { r.timer.Reset(quiet) }

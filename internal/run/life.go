@@ -9,6 +9,7 @@ import (
 
 	"porta/internal/audit"
 	"porta/internal/hint"
+	"porta/internal/resident"
 	"porta/internal/sandbox"
 	"porta/internal/store"
 )
@@ -47,6 +48,7 @@ func (r *run) supervise(ctx context.Context) error {
 		return err
 	}
 	r.checkpoints.startTimer()
+	defer resident.AfterStart()()
 	defer context.AfterFunc(ctx, func() { r.Box.Stop(ErrStopped) })()
 	result, err := r.Box.Wait()
 	if err != nil {
