@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"time"
 
 	"porta/internal/audit"
 	"porta/internal/store"
@@ -49,7 +50,7 @@ func (r *run) addView(ctx context.Context) (err error) {
 		return err
 	}
 	r.add(r.view.Layer)
-	r.atEnd(r.settleView)
+	r.atEnd(r.rescueHidden())
 
 	for _, hidden := range r.view.Hidden {
 		r.note(audit.Event{Kind: audit.FileHidden, Subject: hidden.Path, Detail: string(hidden.Why)})
@@ -66,12 +67,29 @@ func (r *run) addView(ctx context.Context) (err error) {
 	return nil
 }
 
-func (r *run) settleView(context.Context) error {
-	rescued, err := r.view.Settle()
-	for _, file := range rescued {
-		r.notice("the hidden file "+file.Path+" was deleted or replaced during the run", "its old content is in "+file.Copy)
+// rescueHidden copies a deleted hidden file within a second, since it would die with porta. It returns the view's ending.
+func (r *run) rescueHidden() (settle func(context.Context) error) {
+	tell := func(rescued []view.Rescued, err error) error {
+		for _, file := range rescued {
+			r.notice("the hidden file "+file.Path+" was deleted or replaced during the run", "its old content is in "+file.Copy)
+		}
+		return err
 	}
-	return err
+	ending := make(chan struct{})
+	go func() {
+		for tick := time.Tick(time.Second); ; {
+			select {
+			case <-tick:
+				_ = tell(r.view.Rescue()) // What fails is tried again, and told at the end.
+			case <-ending:
+				return
+			}
+		}
+	}()
+	return func(context.Context) error {
+		ending <- struct{}{}
+		return tell(r.view.Settle())
+	}
 }
 
 // notice tells the owner something in the run's report.

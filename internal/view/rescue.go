@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -36,16 +37,27 @@ func keep(secrets []secret) keeper {
 	return k
 }
 
-// release closes the files, and first copies into dir each that has lost its last name.
-func (k keeper) release(dir string) (rescued []Rescued, err error) {
-	for path, f := range k {
+// Rescue copies into porta's state each hidden file that has lost its last name since it was last called.
+func (v *View) Rescue() (rescued []Rescued, err error) {
+	dir := filepath.Join(v.search.state.Workspace(v.search.workspace), "rescued")
+	for path, f := range v.kept {
 		if held, failure := identifyOpen(f); failure == nil && held.links == 0 && held.kind.IsRegular() {
 			r := Rescued{path, filepath.Join(dir, fmt.Sprintf("%d-%d", held.id.Born, held.id.Inode))}
-			rescued, err = append(rescued, r), errors.Join(err, saveCopy(f, r.Copy))
+			if failure = saveCopy(io.NewSectionReader(f, 0, math.MaxInt64), r.Copy); failure == nil {
+				rescued = append(rescued, r)
+				delete(v.kept, path)
+				f.Close()
+			}
+			err = errors.Join(err, failure)
 		}
-		f.Close()
 	}
 	return rescued, err
+}
+
+func (k keeper) release() {
+	for _, f := range k {
+		f.Close()
+	}
 }
 
 func saveCopy(content io.Reader, path string) error {

@@ -120,7 +120,8 @@ func Build(dir state.Dir, c *config.Config, command string) (*View, error) {
 // Settle follows the hidden files that were moved while the run lasted, and keeps
 // a copy of those that were lost. Call it once, when the run has ended.
 func (v *View) Settle() ([]Rescued, error) {
-	rescued, err := v.kept.release(filepath.Join(v.search.state.Workspace(v.search.workspace), "rescued"))
+	defer v.kept.release()
+	rescued, err := v.Rescue()
 	return rescued, errors.Join(err, v.search.settle())
 }
 

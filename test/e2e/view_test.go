@@ -182,3 +182,19 @@ func TestHomeIsNoWorkspace(t *testing.T) {
 	w.Porta("trust", "--yes").OK()
 	w.Run("touch made").OK()
 }
+
+func TestADeletedHiddenFileOutlivesPorta(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write(".env", "TOKEN=kept\n")
+	cmd := w.Command("porta", "run", "--", "sh", "-c", "touch started; sleep 600")
+	wait := w.Start(cmd)
+	w.Eventually("the run has started", func() bool { return w.Exists("started") })
+	copies := "cat " + w.State() + "/workspaces/*/rescued/*"
+	w.Shell(copies).Fails()
+	w.Shell("rm .env").OK()
+	w.Eventually("the copy is made", func() bool { return w.Shell(copies).Stdout == "TOKEN=kept\n" })
+	w.Must(cmd.Process.Kill())
+	wait()
+	w.Shell(copies).Says("TOKEN=kept")
+}
