@@ -13,8 +13,12 @@ func TestArgumentsThatFittedExcuseNoOthers(t *testing.T) {
 	const properties = `"properties": {"a": {"type": "string"}, "n": {"type": "integer"}, "short": {"maxLength": 1}}`
 	for schema, calls := range map[string][][2]string{
 		`{"required": ["a"], ` + properties + `}`: {
-			{`{"a": "x"}`, `{"a": 1}`}, {`{"a": "x", "n": 1}`, `{"n": 1}`}, {`{"a": "x", "n": 1.0}`, `{"a": "x", "n": 1.5}`},
-			{`{"a": "x", "short": "y"}`, `{"a": "x", "short": "yy"}`}, {`{"a": "x"}`, `{"a": "x", "N": 1}`}, {`{"a": "x"}`, `{}`},
+			{`{"a": "x"}`, `{"a": 1}`},
+			{`{"a": "x", "n": 1}`, `{"n": 1}`},
+			{`{"a": "x", "n": 1.0}`, `{"a": "x", "n": 1.5}`},
+			{`{"a": "x", "short": "y"}`, `{"a": "x", "short": "yy"}`},
+			{`{"a": "x"}`, `{"a": "x", "N": 1}`},
+			{`{"a": "x"}`, `{}`},
 		},
 		`{"not": {"properties": {"a": {"const": "y"}}}, ` + properties + `}`: {{`{"a": "x"}`, `{"a": "y"}`}},
 	} {
