@@ -22,7 +22,7 @@ func (r *run) survey(ctx context.Context) (*view.View, error) {
 			r.Door, err = r.Open(ctx)
 		}
 		if err == nil {
-			unended, err = store.Collect(r.Door.DB.Runs(ctx, store.RunFilter{Workspace: r.Workspace.Root, Unended: true}))
+			unended, err = unendedIn(ctx, r.Door, r.Workspace)
 		}
 		opened <- err
 	}()
@@ -37,7 +37,7 @@ func (r *run) survey(ctx context.Context) (*view.View, error) {
 		err = errors.Join(err, unsettled)
 	}
 	if err == nil {
-		err = recoverLocked(context.WithoutCancel(ctx), r.Door, r.Workspace)
+		err = finishUnended(context.WithoutCancel(ctx), r.Door, r.Workspace, unended)
 	}
 	if err != nil {
 		return nil, err
