@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/go-oauth2/oauth2/v4"
 	oauthErrors "github.com/go-oauth2/oauth2/v4/errors"
 
+	"porta/internal/clock"
 	"porta/internal/httpguard"
 	"porta/internal/store"
 	"porta/internal/token"
@@ -27,7 +29,7 @@ func (s *Server) readForm(r *http.Request) (clientID string, err error) {
 
 // exchange is the token endpoint. Spending a code or refresh token and storing what replaces it are one transaction.
 func (s *Server) exchange(w http.ResponseWriter, r *http.Request) error {
-	ctx, book := r.Context(), new(ledger)
+	ctx, book := r.Context(), &ledger{window: s.refreshWindow}
 	clientID, err := s.readForm(r)
 	if err != nil {
 		return err
@@ -62,6 +64,9 @@ func (s *Server) exchange(w http.ResponseWriter, r *http.Request) error {
 		return err
 	})
 	if err := cmp.Or(err, refused); err != nil {
+		return err
+	}
+	if err := clock.Sleep(ctx, time.Until(book.replyAt)); err != nil {
 		return err
 	}
 	issued.SetScope(s.Scope) // Whatever was asked for.

@@ -24,6 +24,10 @@ const (
 	refreshLasts = 90 * 24 * time.Hour
 )
 
+// refreshWindow is how long the reply to a refresh is held back. A client with several connections may refresh on two at once.
+// A second use within the window cannot be a replay of an exchange that has ended, so it is refused and the sign-in goes on.
+const refreshWindow = 250 * time.Millisecond
+
 // newLibrary returns the library's server for one request: codes with PKCE S256 and rotating refresh tokens, and nothing else.
 func newLibrary(l *ledger) *server.Server {
 	manager := manage.NewManager()
@@ -64,6 +68,9 @@ type ledger struct {
 	oauth2.TokenStore // Nil. Of a store that can consume, the library asks only Create.
 	tx                *store.Tx
 	grant             store.Grant
+	// A refresh sets replyAt, to a window after it.
+	window  time.Duration
+	replyAt time.Time
 }
 
 var _ oauth2.AtomicTokenStore = (*ledger)(nil)
@@ -113,10 +120,18 @@ func (l *ledger) ConsumeByRefresh(ctx context.Context, refresh string) (oauth2.T
 }
 
 // spend revokes the grant at a second use: one of the two users is a thief, and nothing says which.
+// A refresh token has a ticket until its reply is sent, by which every replica knows that use to be still under way.
 func (l *ledger) spend(ctx context.Context, text string) error {
 	role, hash := token.Parse(text)
-	if first, err := l.tx.SpendGrantToken(ctx, l.grant.ID, hash); first || err != nil {
+	switch first, err := l.tx.SpendGrantToken(ctx, l.grant.ID, hash); {
+	case err != nil || first && role == token.Code:
 		return err
+	case first:
+		l.replyAt = time.Now().Add(l.window)
+		return l.tx.AddTicket(ctx, hash, "", l.replyAt)
+	}
+	if _, err := l.tx.Ticket(ctx, hash); !errors.Is(err, store.ErrNotFound) {
+		return cmp.Or[error](err, refuse("temporarily_unavailable", "another request is exchanging this refresh token; use the tokens that it gets"))
 	}
 	return cmp.Or(l.revoke(ctx, "a "+string(role)+" token was used twice"), oauthErrors.ErrInvalidGrant)
 }

@@ -47,12 +47,14 @@ type Server struct {
 	outside   *discovery.Issuer // Nil for the built-in authorization server.
 	documents *http.Client
 	strangers httpguard.Buckets
+
+	refreshWindow time.Duration
 }
 
 // New returns a Server. It opens no connection.
 func New(options Options) *Server {
 	options.URL = strings.TrimSuffix(options.URL, "/")
-	s := &Server{Options: options, resource: options.URL + mcpPath, documents: documentClient()}
+	s := &Server{Options: options, resource: options.URL + mcpPath, documents: documentClient(), refreshWindow: refreshWindow}
 	if options.OAuth.Outside() {
 		s.outside = discovery.New(options.OAuth.Issuer.String())
 	}

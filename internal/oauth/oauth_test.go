@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -305,9 +306,36 @@ func TestAReplayedRefreshTokenEndsTheSignIn(t *testing.T) {
 	})
 }
 
+func TestRefreshingTwiceAtOnceKeepsTheSignIn(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		s := serve(t, open(), config.OAuth{})
+		s.refreshWindow = time.Hour // So the two overlap, however slow the machine.
+		c := s.client("none")
+		tokens := c.SignIn(s.code())
+		form := url.Values{"client_id": {c.ID}, "grant_type": {"refresh_token"}, "refresh_token": {tokens.Refresh}}
+		ctx, hangUp := context.WithCancel(t.Context())
+		defer hangUp()
+		ended := make(chan error, 2)
+		for range 2 {
+			r := httptest.NewRequestWithContext(ctx, http.MethodPost, tokenPath, strings.NewReader(form.Encode()))
+			r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+			go func() { ended <- s.exchange(httptest.NewRecorder(), r) }()
+		}
+		if second := asRefusal(<-ended); second == nil || second.Code != "temporarily_unavailable" {
+			t.Errorf("the second got %+v", second)
+		}
+		s.wantBearer(tokens.Access, http.StatusOK)
+		hangUp()
+		if err := <-ended; !errors.Is(err, context.Canceled) {
+			t.Errorf("the first was not being held: %v", err)
+		}
+	})
+}
+
 func TestOfManyAtOnceOneWins(t *testing.T) {
 	database.Each(t, func(t *testing.T, open func() *store.DB) {
 		s := serve(t, open(), config.OAuth{})
+		s.refreshWindow = 0
 		c := s.client("none")
 		consent, code, refresh := s.code(), s.authorized(c), c.SignIn(s.code()).Refresh
 		for what, wins := range map[string]func() bool{
@@ -315,7 +343,7 @@ func TestOfManyAtOnceOneWins(t *testing.T) {
 				return connector.PostForm(t, c.Authorization(), url.Values{"code": {consent}}).Status == http.StatusSeeOther
 			},
 			"code":    func() bool { return c.Exchange(code).Error != "invalid_grant" },
-			"refresh": func() bool { return c.Refresh(refresh).Error != "invalid_grant" },
+			"refresh": func() bool { return c.Refresh(refresh).Access != "" },
 		} {
 			var all sync.WaitGroup
 			won := make([]bool, 8)
