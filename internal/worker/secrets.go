@@ -13,6 +13,7 @@ import (
 // the variables under [sandbox] env, and the values in the files under show.
 func handedSecrets(cfg *config.Config) []string {
 	const shortest, largestFile = 8, 64 << 10
+	const padding = " \t\r\n\"'\ufeff"
 	var values []string
 	for _, name := range cfg.Sandbox.Env {
 		values = append(values, os.Getenv(name))
@@ -23,8 +24,9 @@ func handedSecrets(cfg *config.Config) []string {
 			if _, value, assigned := strings.Cut(line, "="); assigned {
 				line = value
 			}
-			values = append(values, strings.Trim(line, " \t\r\n\"'"))
+			uncommented, _, _ := strings.Cut(line, " #")
+			values = append(values, strings.Trim(line, padding), strings.Trim(uncommented, padding))
 		}
 	}
-	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortest })
+	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return len(value) < shortest })
 }
