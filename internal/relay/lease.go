@@ -22,7 +22,7 @@ func (q *queue) claim(ctx context.Context, claim task.Claim) (offer task.Offer, 
 		}
 		t, err := c.LiveTask(ctx)
 		if errors.Is(err, store.ErrNotFound) {
-			t, err = c.NextTask(ctx, claim.Status.Workspaces)
+			t, err = c.NextTask(ctx, claim.Status.Free())
 		}
 		switch {
 		case errors.Is(err, store.ErrNotFound):
@@ -39,6 +39,18 @@ func (q *queue) claim(ctx context.Context, claim task.Claim) (offer task.Offer, 
 		})
 	})
 	return offer, err
+}
+
+// heldUp reports whether a task is queued for a busy workspace.
+func (q *queue) heldUp(ctx context.Context, status task.Status) (bool, error) {
+	if len(status.Busy) == 0 {
+		return false, nil
+	}
+	_, err := q.db.NextTask(ctx, status.Busy)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func cancelAsked(t store.Task) bool {

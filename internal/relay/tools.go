@@ -58,6 +58,9 @@ func (r *relay) bridgeStatus(ctx context.Context, _ struct{}) (s bridgeStatus, e
 		s.WorkerOfflineSince = new(secondsOf(worker.Seen))
 		notice("The worker has been offline since %s. Tasks wait in the queue until it is back.", worker.Seen.UTC().Format(time.RFC3339))
 	}
+	for _, id := range worker.Busy {
+		notice("The owner has a run or a loop going in %s. Its tasks wait until that ends.", id)
+	}
 	if worker.LoginExpired {
 		notice("Codex's login has expired: the owner must run `codex login` on the worker's machine.")
 	}

@@ -25,8 +25,10 @@ func (r *relay) mountWorker() {
 	})
 	mount(r, task.ClaimPath, func(x workerCall, claim task.Claim) (offer task.Offer, err error) {
 		err = r.hold(x, claim.Status, func() (bool, error) {
-			offer, err = r.queue.claim(x.ctx, claim)
-			return offer.Task != nil, err
+			if offer, err = r.queue.claim(x.ctx, claim); err != nil || offer.Task != nil {
+				return true, err
+			}
+			return r.queue.heldUp(x.ctx, claim.Status) // Only the next claim can say that its workspace is free.
 		})
 		return offer, err
 	})

@@ -36,9 +36,20 @@ func Listen(ctx context.Context, stateDir string) (_ context.Context, done func(
 	return ctx, func() { cancel(nil); pipe.Close() }, nil
 }
 
+// dial fails with ENXIO if nothing listens.
+func dial(stateDir string) (*os.File, error) {
+	return os.OpenFile(fifo(stateDir), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+}
+
+// Listening reports whether a run or a loop is going, and disturbs neither.
+func Listening(stateDir string) bool {
+	pipe, err := dial(stateDir)
+	return err == nil && pipe.Close() == nil
+}
+
 // Ask tells every listener on stateDir to end, and returns when the last has.
 func Ask(ctx context.Context, stateDir string) error {
-	pipe, err := os.OpenFile(fifo(stateDir), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	pipe, err := dial(stateDir)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENXIO) {
 		return ErrIdle
 	}

@@ -11,3 +11,6 @@ func Listen(ctx context.Context, _ string) (_ context.Context, done func(), err 
 
 // Ask finds nothing to stop: runs need Linux.
 func Ask(context.Context, string) error { return ErrIdle }
+
+// Listening is false: runs need Linux.
+func Listening(string) bool { return false }

@@ -35,21 +35,28 @@ const (
 type Status struct {
 	Version    string   `json:"version"`
 	Workspaces []string `json:"workspaces"` // Ids, never paths.
+	// Busy are the workspaces in which the owner has a run or a loop going. Their tasks stay queued.
+	Busy []string `json:"busy,omitempty"`
 	// LoginExpired says that Codex cannot sign in to its model.
 	LoginExpired bool `json:"login_expired"`
 }
 
 // Check fails unless s is well formed.
 func (s Status) Check() error {
-	if len(s.Workspaces) > MaxWorkspaces {
+	if max(len(s.Workspaces), len(s.Busy)) > MaxWorkspaces {
 		return fmt.Errorf("there are over %d workspaces", MaxWorkspaces)
 	}
-	for _, id := range s.Workspaces {
+	for _, id := range slices.Concat(s.Workspaces, s.Busy) {
 		if err := checkID("a workspace", id); err != nil {
 			return err
 		}
 	}
 	return checkLength("version", s.Version, MaxID)
+}
+
+// Free returns the workspaces in which a task can start.
+func (s Status) Free() []string {
+	return slices.DeleteFunc(slices.Clone(s.Workspaces), func(id string) bool { return slices.Contains(s.Busy, id) })
 }
 
 // Welcome tells a worker that it has reached a relay, and that its token is good.

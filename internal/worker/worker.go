@@ -25,6 +25,7 @@ import (
 	"porta/internal/permit"
 	"porta/internal/resident"
 	"porta/internal/run"
+	"porta/internal/stop"
 	"porta/internal/store"
 	"porta/internal/task"
 	"porta/internal/workspace"
@@ -89,9 +90,9 @@ func Serve(ctx context.Context, o Options) error {
 	if w.ledger, err = openLedger(home(o.Home.State)); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(ctx)
 	defer w.serving.Wait()
-	defer stop()
+	defer cancel()
 	w.rest = resident.NewRest()
 	o.Say("taking tasks from %s", w.link.Relay)
 	for err = w.resume(ctx); err == nil && ctx.Err() == nil; {
@@ -126,7 +127,8 @@ func (w *worker) next(ctx context.Context) error {
 		w.checkLogin(ctx)
 		status = w.status()
 		offer, err = w.link.Claim(ctx, task.Claim{Status: status, Attempt: w.ledger.Attempt})
-		return offer != nil, err
+		// A workspace may have become busy during the claim. The relay offers its task again to each claim of the same attempt.
+		return offer != nil && !w.busy(offer.Workspace), err
 	})
 	if err != nil {
 		return err
@@ -186,8 +188,15 @@ func (w *worker) status() task.Status {
 		w.last = cfg
 	}
 	s := statusOf(w.last)
+	s.Busy = slices.DeleteFunc(slices.Clone(s.Workspaces), func(id string) bool { return !w.busy(id) })
 	s.LoginExpired = w.loginExpired()
 	return s
+}
+
+// busy also holds between a loop's cycles, where a task would end the loop by taking the workspace.
+func (w *worker) busy(id string) bool {
+	root, listed := w.last.Worker.Workspaces[id]
+	return listed && stop.Listening(workspace.Workspace{Root: root, State: w.Home.State}.Dir())
 }
 
 func statusOf(cfg *config.Config) task.Status {

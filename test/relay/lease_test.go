@@ -43,6 +43,20 @@ func TestATaskGoesToOneAttemptOnly(t *testing.T) {
 	}
 }
 
+func TestABusyWorkspaceHoldsUpNoOther(t *testing.T) {
+	p := play(t, "")
+	blog, shop := p.chat.Submit("blog", "Fix the typo.").ID, p.chat.Submit("shop", "Fix the typo.").ID
+	p.status.Busy = []string{"blog"}
+	lease := p.claim()
+	p.report(lease, task.Report{Seq: 1, State: task.Succeeded})
+	if other := p.offered("other"); lease.Task != shop || other != "" {
+		t.Errorf("while blog was busy, the worker was offered %q and %q; want only %q", lease.Task, other, shop)
+	}
+	if p.status.Busy = nil; p.claim().Task != blog {
+		t.Error("once it was free, its task was not offered")
+	}
+}
+
 func TestCancellingInEachState(t *testing.T) {
 	p := play(t, "")
 	cancel := func(id string) relayed.Task {

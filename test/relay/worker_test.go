@@ -157,11 +157,6 @@ func TestHostileRelayGetsNothing(t *testing.T) {
 	h.Write("porta.toml", trusted+"[ceilings]\ntokens = 'none'\n")
 	p.ends(p.offer(task.Assignment{}), task.Failed, "not trusted")
 	h.Write("porta.toml", trusted)
-	owners := h.Start(h.Command("porta", "run", "--", "sh", "-c", "touch busy; sleep 300"))
-	h.Eventually("the owner's run has begun", func() bool { return h.Exists("busy") })
-	p.ends(p.offer(task.Assignment{}), task.Failed, "Another run is going on")
-	h.Porta("stop").OK()
-	owners()
 	if calls := h.model.Requests(); len(calls) > 0 {
 		t.Fatalf("Codex was started: %d calls to the model", len(calls))
 	}
@@ -173,6 +168,32 @@ func TestHostileRelayGetsNothing(t *testing.T) {
 		t.Errorf("one task should have run, once: %q", ran)
 	}
 	p.neverHeard(h.Home)
+}
+
+func TestATaskWaitsForTheOwnersRun(t *testing.T) {
+	h := newCodexHome(t, "")
+	h.play("echo ran >> ran")
+	r := relayed.Start(rig.New(t), "")
+	relayed.StartWorker(h.World, r.URL, r.WorkerToken)
+	chat := r.SignIn()
+	h.Eventually("the worker is known", func() bool { return len(chat.Status().Workspaces) > 0 })
+	owners := h.Start(h.Command("porta", "run", "--", "sh", "-c", "touch busy; sleep 300"))
+	h.Eventually("the owner's run has begun", func() bool { return h.Exists("busy") })
+
+	early := chat.Submit("project", "Do it.").ID // The claim in hand may be from before the run.
+	h.Eventually("the relay knows of the run", func() bool { return strings.Contains(strings.Join(chat.Status().Notices, ""), "going in project") })
+	relayed.Call[relayed.Task](chat, "cancel_task", relayed.Args{"task_id": early})
+	chat.Await(early, "cancelled")
+
+	id := chat.Submit("project", "Do it.").ID
+	if got := relayed.Call[relayed.Task](chat, "get_task", relayed.Args{"task_id": id, "known_state": "queued", "wait_seconds": 1}); got.State != "queued" {
+		t.Fatalf("the task did not stay queued: %+v", got)
+	}
+	h.Porta("stop").OK()
+	owners()
+	if chat.Await(id, "succeeded"); h.Read("ran") != "ran\n" {
+		t.Errorf("one task should have run, once: %q", h.Read("ran"))
+	}
 }
 
 func TestCancelEndsTheWholeTree(t *testing.T) {
