@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// MaxLines bounds the index's memory. Of a longer log it covers the newest part of each chain.
-	MaxLines = 5_000_000
+	// Of a log with more lines, or with so many words that the index would take more bytes, it covers the newest part of each chain.
+	maxLines = 5_000_000
+	maxBytes = 512 << 20
 	// The index follows the log at this pace, until nobody has searched for so long.
 	followEvery = 200 * time.Millisecond
 	followFor   = 10 * time.Minute
@@ -31,13 +32,14 @@ const (
 type Index struct {
 	db       *store.DB
 	seed     maphash.Seed
-	maxLines int64
+	maxBytes int64
 
 	// reading is held by whoever reads the log into the index. A search waits only for mu.
 	reading sync.Mutex
 
 	mu       sync.Mutex
 	segments map[slot]*segment
+	maxLines int64 // Only ever lowered, so that no segment is dropped and read by turns.
 	// wanted is when somebody last searched, or zero once the index has stopped following.
 	wanted time.Time
 }
@@ -50,13 +52,13 @@ type slot struct {
 
 // New returns an empty index, which does nothing until it is refreshed.
 func New(db *store.DB) *Index {
-	return &Index{db: db, seed: maphash.MakeSeed(), maxLines: MaxLines, segments: map[slot]*segment{}}
+	return &Index{db: db, seed: maphash.MakeSeed(), maxLines: maxLines, maxBytes: maxBytes, segments: map[slot]*segment{}}
 }
 
 // Coverage says how much of the log a search sees. It counts erased lines too.
 type Coverage struct {
 	Read, Unread int64
-	// Cut says that the log is longer than MaxLines.
+	// Cut says that the log is longer than the index can be.
 	Cut bool
 }
 
@@ -112,7 +114,7 @@ func (x *Index) advance(ctx context.Context) (Coverage, error) {
 		}
 	}
 	_, after, err := x.plan(ctx)
-	after.Unread = max(0, c.Read+c.Unread-after.Read) // Lines that were written meanwhile are not missed.
+	after.Unread = min(after.Unread, max(0, c.Read+c.Unread-after.Read)) // Lines that were written meanwhile do not count as unread.
 	return after, err
 }
 
@@ -132,9 +134,12 @@ func (x *Index) plan(ctx context.Context) (work []task, c Coverage, err error) {
 	for _, chain := range chains {
 		total += chain.Last - chain.First + 1
 	}
-	c.Cut = total > x.maxLines
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if lines, bytes := x.size(); bytes > x.maxBytes {
+		x.maxLines = min(x.maxLines, lines*x.maxBytes/bytes)
+	}
+	c.Cut = total > x.maxLines
 	firsts := map[string]int64{}
 	for _, chain := range chains {
 		if c.Cut {
@@ -154,6 +159,16 @@ func (x *Index) plan(ctx context.Context) (work []task, c Coverage, err error) {
 	maps.DeleteFunc(x.segments, func(at slot, _ *segment) bool { return at.first+segmentSize <= firsts[at.writer] })
 	slices.SortStableFunc(work, func(a, b task) int { return cmp.Compare(a.head-a.first, b.head-b.first) })
 	return work, c, nil
+}
+
+// size returns how many lines the segments span, and about how many bytes they take. The caller holds mu.
+func (x *Index) size() (lines, bytes int64) {
+	const perTime, perRare, perCommon = 8, 4, segmentSize/8 + 24
+	for at, s := range x.segments {
+		lines += s.next - at.first
+		bytes += int64(perTime*len(s.micros) + perRare*len(s.rare) + perCommon*len(s.common))
+	}
+	return lines, bytes
 }
 
 func (x *Index) read(ctx context.Context, t task) error {

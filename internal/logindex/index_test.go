@@ -140,7 +140,7 @@ func TestWordsAndScopes(t *testing.T) {
 		must(t, db.Record(t.Context(),
 			audit.Event{
 				TraceID: "t1", Kind: audit.CallRefused, Account: "A-12", Tool: "reboot_router",
-				Call: (&audit.Call{Profile: "customer", Excerpt: `{"note":"a\nConfiguração"}`}).Encode(),
+				Call: (&audit.Call{Profile: "customer", Excerpt: `{"note":"a\nConfiguração\rwifi \u003cslow\u003e C:\\new cut\u00`}).Encode(),
 			},
 			audit.Event{TraceID: "t2", Kind: audit.CallAllowed, Account: "A-1", Call: (&audit.Call{Profile: "billing"}).Encode()},
 			audit.Event{TraceID: "t3", Kind: audit.CallRefused, Account: "owner"},
@@ -158,6 +158,7 @@ func TestWordsAndScopes(t *testing.T) {
 		}{
 			{Query{Text: "A-1"}, "[t2]"},
 			{Query{Text: "reboot, CONFIGURACAO."}, "[t1]"},
+			{Query{Text: "wifi slow new cut"}, "[t1]"},
 			{Query{Text: "cdn.example.com"}, "[t4]"},
 			{Query{Text: "boot"}, "[]"},
 			{Query{Text: "%'"}, "[]"},
@@ -171,4 +172,32 @@ func TestWordsAndScopes(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestWordyLinesCannotOutgrowTheIndex(t *testing.T) {
+	db, err := store.OpenSQLite(t.Context(), t.TempDir()+"/porta.db")
+	must(t, err)
+	defer db.Close()
+	events := busyLog(5 * segmentSize)
+	for i := range events {
+		for word := range 20 {
+			events[i].Detail += fmt.Sprintf(" w%dx%d", i, word)
+		}
+	}
+	must(t, db.Record(t.Context(), events...))
+	if c := current(t, New(db)); c.Cut {
+		t.Fatalf("with room for all, the index covers %+v", c)
+	}
+	x := New(db)
+	x.maxBytes = 256 << 10
+	c := current(t, x)
+	x.mu.Lock()
+	_, size := x.size()
+	x.mu.Unlock()
+	if !c.Cut || size > x.maxBytes*3/2 { // A chain is cut at a whole segment.
+		t.Errorf("an index of %d bytes takes %d, and covers %+v", x.maxBytes, size, c)
+	}
+	if newest, err := x.Search(t.Context(), Query{Text: fmt.Sprintf("w%dx0", len(events)-1)}, Position{}, 1); len(newest.Events) != 1 {
+		t.Errorf("the newest line is not found: %v", err)
+	}
 }

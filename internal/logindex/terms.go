@@ -2,8 +2,10 @@ package logindex
 
 import (
 	"iter"
+	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
@@ -60,9 +62,20 @@ func termsOf(e *audit.Event) iter.Seq[term] {
 	}
 }
 
-// unescaped keeps the n of a \n in JSON from joining the word after it.
+// unescaped reads the escapes in an excerpt of JSON, which may end anywhere, so that none joins the word after it.
 func unescaped(excerpt string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(excerpt, `\n`, " "), `\t`, " ")
+	var text []byte
+	for {
+		plain, _, escapes := strings.Cut(excerpt, `\`)
+		if !escapes {
+			return string(text) + plain
+		}
+		r, _, rest, err := strconv.UnquoteChar(excerpt[len(plain):], '"')
+		if err != nil {
+			r, rest = ' ', excerpt[len(plain)+1:]
+		}
+		text, excerpt = utf8.AppendRune(append(text, plain...), r), rest
+	}
 }
 
 // yieldWords yields each compound and its parts, so that reboot_router is found by "reboot", and A-12 is not by "A-1".
