@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 	"unicode"
@@ -66,10 +67,11 @@ func output(ctx context.Context, cfg *config.Config, command []string) ([]byte, 
 	defer cancel()
 	cmd, printed := Command(ctx, cfg, command[0], command[1:]...), new(secretBuffer)
 	cmd.Stdout = printed
-	if err := cmd.Run(); len(*printed) <= maxSecret {
-		return *printed, err
+	err := cmd.Run()
+	if len(*printed) > maxSecret || errors.Is(err, exec.ErrWaitDelay) { // The caller tells of its length, and an agent that it started may live on.
+		err = nil
 	}
-	return *printed, nil // Its length is the fault to tell.
+	return *printed, err
 }
 
 // secretBuffer stops a program that has printed more than any credential.
