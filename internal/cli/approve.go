@@ -49,7 +49,7 @@ func (a *app) approveCommand() *cobra.Command {
 }
 
 // approve follows the showing of all of r. It repeats what a long text may have scrolled away, and asks.
-func (a *app) approve(ctx context.Context, d *door.Door, r *request.Request, warnings []string, hold bool) (err error) {
+func (a *app) approve(ctx context.Context, d *door.Door, r *request.Request, warnings []string, hold bool) error {
 	screen := a.screen()
 	fmt.Fprintf(screen, "\n%s\n", render.Line(r.Sentence))
 	for _, warning := range warnings {
@@ -59,11 +59,14 @@ func (a *app) approve(ctx context.Context, d *door.Door, r *request.Request, war
 		return hint.With(errors.New("that is not the request's id, so nothing was approved"),
 			"it still waits; `porta deny %s` refuses it", r.ID)
 	}
-	if r, err = d.Approve(ctx, r.ID, r.Hash, owner()); err != nil {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	r, err := d.Approve(ctx, r.ID, door.Approval{Hash: r.Hash, By: owner(), Hold: hold})
+	switch {
+	case err != nil:
 		return err
-	}
-	if !hold {
-		return a.execute(ctx, r.ID, false)
+	case !hold:
+		return a.executed(ctx, d, r, false)
 	}
 	a.say("%s", r.Status())
 	a.hint("%s", a.nextStep(r))

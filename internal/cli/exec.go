@@ -42,6 +42,11 @@ func (a *app) execute(ctx context.Context, id string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
+	return a.executed(ctx, d, r, asJSON)
+}
+
+// executed tells how a request ended.
+func (a *app) executed(ctx context.Context, d *door.Door, r *request.Request, asJSON bool) error {
 	if err := a.outcome(ctx, control.Local{Door: d}, r, asJSON); err != nil {
 		return err
 	}

@@ -72,9 +72,7 @@ func (a agent) Answer(ctx context.Context, id, hash string, approve bool) front.
 	case !approve:
 		r, err = a.Door.Deny(ctx, id, "", by)
 	default:
-		if r, err = a.Door.Approve(ctx, id, hash, by); err == nil {
-			r, err = a.Door.Execute(ctx, id)
-		}
+		r, err = a.Door.Approve(ctx, id, door.Approval{Hash: hash, By: by})
 	}
 	return front.Outcome{Request: r, Err: err, TraceID: audit.NewTraceID()}
 }

@@ -47,30 +47,58 @@ func (d *Door) LayOut(ctx context.Context, r *request.Request, layout request.La
 	return witness.Evidence(ctx, r, page)
 }
 
-// Approve records that a person approved the request whose hash they saw. It executes nothing.
-func (d *Door) Approve(ctx context.Context, id, hash, by string) (*request.Request, error) {
+// An Approval is a person's yes to one request.
+type Approval struct {
+	Hash string // Of the request as the person saw it.
+	By   string
+	// Hold leaves the execution to a later Execute or Approve.
+	Hold bool
+}
+
+// ErrNotShown says that an answer names another hash than its request's.
+var ErrNotShown = hint.With(errors.New("the hash is not that of this request, so it is not what the person saw"), "show the request again")
+
+// Approve is the one way to say yes to a request. It decides the request again, records the approval and,
+// unless that is held, executes it as Execute does. One that is already approved is only executed.
+//
+// A request that cannot be executed yet, as for want of a credential, stays as it was.
+// After an error, a request is returned only if its effect was started.
+func (d *Door) Approve(ctx context.Context, id string, approval Approval) (*request.Request, error) {
 	r, err := d.load(ctx, id)
 	switch {
 	case err != nil:
 		return nil, err
+	case r.Hash != approval.Hash:
+		return nil, ErrNotShown
+	case r.State == request.Approved && !approval.Hold:
+		return d.executeHeld(ctx, r)
 	case r.State != request.Waiting:
 		return nil, &StateError{r}
-	case r.Hash != hash:
-		return nil, hint.With(fmt.Errorf("request %s is not what was shown", id), "look at it again")
 	}
-	if _, _, err := d.recheck(ctx, r); err != nil {
+	tool, j, err := d.check(ctx, r, !approval.Hold)
+	if err == nil {
+		err = d.recordApproval(ctx, r, approval)
+	}
+	switch {
+	case err != nil:
 		return nil, err
+	case approval.Hold:
+		return r, nil
 	}
+	return d.executeChecked(ctx, tool, r, j)
+}
+
+func (d *Door) recordApproval(ctx context.Context, r *request.Request, approval Approval) error {
 	_, digests, err := d.destinations(ctx, r)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r.ApprovedHash = hash
-	return r, d.ifMoved(ctx, r, d.DB.Update(ctx, func(tx *store.Tx) error {
+	r.ApprovedHash = approval.Hash
+	return d.ifMoved(ctx, r, d.DB.Update(ctx, func(tx *store.Tx) error {
 		if err := tx.AddDestinations(ctx, r.Caller.Account, digests); err != nil {
 			return err
 		}
-		return d.moveIn(ctx, tx, r, change{to: request.Approved, by: by})
+		return d.moveIn(ctx, tx, r, change{to: request.Approved, by: approval.By})
 	}))
 }
 

@@ -94,7 +94,7 @@ func (f *fixture) submit(c request.Call) *request.Request {
 func (f *fixture) approved(c request.Call) string {
 	f.Helper()
 	r := f.submit(c)
-	return f.must(f.door.Approve(f.Context(), r.ID, r.Hash, "owner")).ID
+	return f.must(f.door.Approve(f.Context(), r.ID, door.Approval{Hash: r.Hash, By: "owner", Hold: true})).ID
 }
 
 func (f *fixture) refusesToExecute(id string) {
@@ -132,7 +132,7 @@ func TestOneApprovalIsOneEffect(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		r := f.submit(call(1))
 		f.refusesToExecute(r.ID)
-		if _, err := f.door.Approve(f.Context(), r.ID, "another hash", "owner"); err == nil {
+		if _, err := f.door.Approve(f.Context(), r.ID, door.Approval{Hash: "another hash", By: "owner", Hold: true}); err == nil {
 			f.Error("approved what was not shown")
 		}
 		f.want(r.ID, request.Waiting, 0)
@@ -204,6 +204,33 @@ func TestWhatCanBeMendedSpendsNothing(t *testing.T) {
 		}
 		f.must(f.door.Execute(f.Context(), id))
 		f.want(id, request.Done, 2)
+	})
+}
+
+func TestApprovingExecutesOnceOrLeavesItWaiting(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		r := f.submit(call(1))
+		approval := door.Approval{Hash: r.Hash, By: "owner"}
+		f.unprepared = errors.New("no credential")
+		if _, err := f.door.Approve(f.Context(), r.ID, approval); !errors.Is(err, f.unprepared) {
+			f.Errorf("with no credential: %v", err)
+		}
+		f.want(r.ID, request.Waiting, 0)
+
+		f.unprepared = nil
+		f.together(20, func(d *door.Door) {
+			if _, err := d.Approve(f.Context(), r.ID, approval); err != nil && !errors.As(err, new(*door.StateError)) {
+				f.Error(err)
+			}
+		})
+		f.want(r.ID, request.Done, 1)
+
+		held := f.want(f.approved(call(2)), request.Approved, 1)
+		if _, err := f.door.Approve(f.Context(), held.ID, approval); !errors.Is(err, door.ErrNotShown) {
+			f.Errorf("with another request's hash: %v", err)
+		}
+		f.must(f.door.Approve(f.Context(), held.ID, door.Approval{Hash: held.Hash, By: "owner"}))
+		f.want(held.ID, request.Done, 2)
 	})
 }
 

@@ -25,13 +25,22 @@ func (d *Door) Execute(ctx context.Context, id string) (*request.Request, error)
 	if r.State != request.Approved {
 		return nil, &StateError{r}
 	}
+	return d.executeHeld(ctx, r)
+}
+
+func (d *Door) executeHeld(ctx context.Context, r *request.Request) (*request.Request, error) {
 	if r.ApprovedHash != r.Hash {
 		return nil, d.cancel(ctx, r, altered)
 	}
-	tool, j, err := d.ready(ctx, r)
+	tool, j, err := d.check(ctx, r, true)
 	if err != nil {
 		return nil, err
 	}
+	return d.executeChecked(ctx, tool, r, j)
+}
+
+// executeChecked executes an approved request that has just been judged as j.
+func (d *Door) executeChecked(ctx context.Context, tool Tool, r *request.Request, j *judgement) (*request.Request, error) {
 	ended, err := d.spend(ctx, tool, r, func(tx *store.Tx) error {
 		if err := d.charge(ctx, tx, j); err != nil {
 			return err
@@ -54,11 +63,7 @@ func (d *Door) Check(ctx context.Context, r *request.Request, atOnce bool) error
 	if err := d.DB.LoadFiles(ctx, r); err != nil {
 		return err
 	}
-	check := d.recheck
-	if atOnce {
-		check = d.ready
-	}
-	_, _, err := check(ctx, r)
+	_, _, err := d.check(ctx, r, atOnce)
 	return err
 }
 
@@ -117,10 +122,13 @@ func (d *Door) recheck(ctx context.Context, r *request.Request) (Tool, *judgemen
 	return tool, &j, nil
 }
 
-// ready is recheck, and then whatever may yet be mended without ending the request.
-func (d *Door) ready(ctx context.Context, r *request.Request) (Tool, *judgement, error) {
+// check is recheck and, if r is to be executed at once, a look at what can be mended without ending it.
+func (d *Door) check(ctx context.Context, r *request.Request, atOnce bool) (Tool, *judgement, error) {
 	tool, j, err := d.recheck(ctx, r)
-	if err == nil && r.After != "" {
+	if err != nil || !atOnce {
+		return tool, j, err
+	}
+	if r.After != "" {
 		err = d.checkTurn(ctx, r)
 	}
 	if preparer, ok := tool.(Preparer); ok && err == nil {

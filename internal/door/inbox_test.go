@@ -60,7 +60,7 @@ func TestDestinationIsFamiliarOnceApprovedInThatWorkspace(t *testing.T) {
 		}
 		f.must(f.door.Deny(f.Context(), submit(1, "/w", 1).ID, "", "owner"))
 		r := submit(2, "/w", 1)
-		f.must(f.door.Approve(f.Context(), r.ID, r.Hash, "owner"))
+		f.must(f.door.Approve(f.Context(), r.ID, door.Approval{Hash: r.Hash, By: "owner", Hold: true}))
 		f.now = f.now.Add(3 * door.KeepContent)
 		submit(3, "/w", 0)
 		submit(4, "/other", 1)
@@ -96,7 +96,7 @@ func TestInboxIsPagedAndMarksEachChange(t *testing.T) {
 		a = f.must(f.door.Deny(ctx, a.ID, "", "owner"))
 		want(db.Answered(ctx, all, store.Position{}, 5), a, b)
 		want(db.Answered(ctx, all, store.Position{Micros: a.Ended.UnixMicro(), ID: a.ID}, 5), b)
-		f.must(f.door.Approve(ctx, c.ID, c.Hash, "owner"))
+		f.must(f.door.Approve(ctx, c.ID, door.Approval{Hash: c.Hash, By: "owner", Hold: true}))
 		want(db.Unsettled(ctx, all, 5), c)
 	})
 }

@@ -30,29 +30,19 @@ func (g *gateway) approveRequest(x *exchange, body approval) (shownRequest, erro
 	return g.show(x, r)
 }
 
-var errNotShown = errors.New("the hash is not that of this request, so it is not what the person saw")
-
-// approve approves and executes a request. One that was approved and could not be executed is taken up again.
 func (g *gateway) approve(ctx context.Context, r *request.Request, hash, by string) (*request.Request, error) {
-	if hash != r.Hash {
-		return nil, errNotShown
-	}
 	ctx, release, err := g.holdFor(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	if r.State != request.Approved {
-		if _, err := g.Door.Approve(ctx, r.ID, hash, by); err != nil {
-			return nil, err
-		}
+	ended, err := g.Door.Approve(ctx, r.ID, door.Approval{Hash: hash, By: by})
+	if err == nil || ended != nil || errors.Is(err, door.ErrNotShown) || errors.As(err, new(*door.StateError)) {
+		return ended, err
 	}
-	ended, err := g.Door.Execute(ctx, r.ID)
-	if err != nil && ended == nil && !errors.As(err, new(*door.StateError)) { // Such as a credential that cannot be had.
-		g.Complain(fmt.Errorf("trace %s: request %s is approved, and cannot be executed: %w", r.TraceID, r.ID, err))
-		err = door.ErrUnavailable
-	}
-	return ended, err
+	// The cause, such as a credential that cannot be had, is for the operator alone.
+	g.Complain(fmt.Errorf("trace %s: request %s cannot be executed now: %w", r.TraceID, r.ID, err))
+	return nil, door.ErrUnavailable
 }
 
 type denial struct {
@@ -67,7 +57,7 @@ func (g *gateway) denyRequest(x *exchange, body denial) (shownRequest, error) {
 	switch {
 	case err != nil:
 	case body.Hash != "" && body.Hash != r.Hash:
-		err = errNotShown
+		err = door.ErrNotShown
 	case len(body.Reason) > maxReason:
 		err = badRequest("a reason has at most %d bytes", maxReason)
 	default:
@@ -90,8 +80,8 @@ func answerProblem(err error) error {
 		problem := httpguard.Refuse(http.StatusConflict, "%s", r.Status())
 		problem.State = string(r.State)
 		return problem
-	case errors.Is(err, errNotShown):
-		return hint.With(httpguard.Refuse(http.StatusConflict, "%v", err), "show the request again")
+	case errors.Is(err, door.ErrNotShown):
+		return hint.With(httpguard.Refuse(http.StatusConflict, "%v", err), "%s", hint.Of(err))
 	case errors.Is(err, door.ErrUnavailable):
 		return hint.With(httpguard.Refuse(http.StatusServiceUnavailable, "a service that the request needs is unavailable, and nothing was done"), "approve it again later")
 	}

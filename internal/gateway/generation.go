@@ -90,7 +90,7 @@ type servedCatalog struct {
 	g *gateway
 }
 
-// heldKey is for the generation that a call to the door's Approve or Execute holds.
+// heldKey is for the generation that a call to the door's Approve holds.
 type heldKey struct{}
 
 func (c servedCatalog) Find(ctx context.Context, call request.Call) (door.Tool, error) {

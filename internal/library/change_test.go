@@ -45,7 +45,7 @@ func TestApprovalIsStaleOnceItsBaseHasChanged(t *testing.T) {
 		f.publish("public", "a.md", "second")
 
 		for _, r := range []*request.Request{rival, edit, removal, renewal} {
-			_, err := f.door.Approve(f.Context(), r.ID, r.Hash, "owner")
+			_, err := f.door.Approve(f.Context(), r.ID, door.Approval{Hash: r.Hash, By: "owner", Hold: true})
 			if moved, ok := errors.AsType[*door.StateError](err); !ok || moved.Request.State != request.Cancelled || !strings.Contains(err.Error(), "stale: the document a.md has changed") {
 				f.Errorf("%s: %v", r.Sentence, err)
 			}
@@ -61,7 +61,7 @@ func TestOfRacingEditsOneIsPublished(t *testing.T) {
 		var racing []*request.Request
 		for i := range 6 {
 			r := f.propose("public", "a.md", fmt.Sprint("edition ", i))
-			_, err := f.door.Approve(f.Context(), r.ID, r.Hash, "owner")
+			_, err := f.door.Approve(f.Context(), r.ID, door.Approval{Hash: r.Hash, By: "owner", Hold: true})
 			f.must(err)
 			racing = append(racing, r)
 		}
@@ -96,7 +96,7 @@ func TestWhoMayProposeAndAnswer(t *testing.T) {
 			f.Errorf("the proposal is put to %s", proposal.Approver)
 		}
 		f.configure(strings.Replace(collections, `["contractor"]`, "[]", 1))
-		if _, err := f.door.Approve(f.Context(), proposal.ID, proposal.Hash, "content"); err == nil || !strings.Contains(err.Error(), "stale") {
+		if _, err := f.door.Approve(f.Context(), proposal.ID, door.Approval{Hash: proposal.Hash, By: "content", Hold: true}); err == nil || !strings.Contains(err.Error(), "stale") {
 			f.Errorf("the proposal of one who is no longer an editor: %v", err)
 		}
 	})

@@ -92,9 +92,7 @@ func (f *fixture) propose(collection string, namesAndTexts ...string) *request.R
 
 func (f *fixture) approve(r *request.Request) {
 	f.Helper()
-	_, err := f.door.Approve(f.Context(), r.ID, r.Hash, "owner")
-	f.must(err)
-	if r, err = f.door.Execute(f.Context(), r.ID); err != nil || r.State != request.Done {
+	if r, err := f.door.Approve(f.Context(), r.ID, door.Approval{Hash: r.Hash, By: "owner"}); err != nil || r.State != request.Done {
 		f.Fatal(r, err)
 	}
 }

@@ -46,23 +46,12 @@ func (s *server) approve(x *visit, r *request.Request) error {
 	if err != nil {
 		return err
 	}
-	if r.State != request.Waiting && r.State != request.Approved {
-		return &door.StateError{Request: r}
-	}
 	ctx, release, err := s.Hold(httpguard.Lasting(x.ctx), r)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if r.State == request.Waiting {
-		if err := s.Door.Check(ctx, r, true); err != nil { // So that what cannot be done now goes on waiting.
-			return err
-		}
-		if _, err := s.Door.Approve(ctx, r.ID, r.Hash, by); err != nil {
-			return err
-		}
-	}
-	_, err = s.Door.Execute(ctx, r.ID)
+	_, err = s.Door.Approve(ctx, r.ID, door.Approval{Hash: r.Hash, By: by})
 	return err
 }
 

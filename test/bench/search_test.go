@@ -73,9 +73,7 @@ func (s shelf) publish(files []library.File) {
 	ctx := s.Context()
 	r, _, err := s.Add(ctx, library.Proposal{Door: s.door, Caller: policy.OwnerIn(s.Workspace), Collection: "public"}, files)
 	s.Must(err)
-	_, err = s.door.Approve(ctx, r.ID, r.Hash, "owner")
-	s.Must(err)
-	if r, err = s.door.Execute(ctx, r.ID); err != nil || r.State != request.Done {
+	if r, err = s.door.Approve(ctx, r.ID, door.Approval{Hash: r.Hash, By: "owner"}); err != nil || r.State != request.Done {
 		s.Fatal(r, err)
 	}
 }
