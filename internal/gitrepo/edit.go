@@ -28,10 +28,12 @@ func Diff(before, after Config) []Edit {
 	old, now := before.Values(), after.Values()
 	var edits []Edit
 	for _, entry := range slices.Concat(after, before) {
-		if key := entry.Key; !slices.Equal(old[key], now[key]) {
+		key := entry.Key
+		if !slices.Equal(old[key], now[key]) {
 			edits = append(edits, Edit{key, old[key], now[key]})
-			old[key] = now[key]
 		}
+		delete(old, key) // A key is compared once, however many values it has.
+		delete(now, key)
 	}
 	return edits
 }

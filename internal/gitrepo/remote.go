@@ -34,7 +34,10 @@ func Public(text string) string {
 			return out.String()
 		}
 		out.WriteString("://")
-		authority := after[:strings.IndexAny(after+"/", "/ ")]
+		authority := after
+		if end := strings.IndexAny(after, "/ "); end >= 0 {
+			authority = after[:end]
+		}
 		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 			if user, _, _ := strings.Cut(authority[:at], ":"); strings.HasSuffix(before, "ssh") {
 				out.WriteString(user + "@")
@@ -65,10 +68,11 @@ func remotesOf(r Repo, config Config) []Remote {
 }
 
 func approved(config Config) Config {
-	unapproved := config.All(Unapproved)
-	return slices.DeleteFunc(slices.Clone(config), func(e Entry) bool {
-		return e.Key.NamesRemote() && slices.Contains(unapproved, e.Value)
-	})
+	unapproved := map[string]bool{}
+	for _, url := range config.All(Unapproved) {
+		unapproved[url] = true
+	}
+	return slices.DeleteFunc(slices.Clone(config), func(e Entry) bool { return unapproved[e.Value] && e.Key.NamesRemote() })
 }
 
 func (c Config) remote(root, gitDir, name string, urls, pushURLs []string) Remote {
