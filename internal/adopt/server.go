@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"porta/internal/config"
+	"porta/internal/gitrepo"
 	"porta/internal/mcp"
 	"porta/internal/secrets"
 )
@@ -29,20 +30,13 @@ type Server struct {
 
 var (
 	reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{(?:env:)?(\w+)(?::-[^}]*)?\}`) })
-	// secretName is a variable, an option or a parameter that is for a credential.
-	secretName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^[\w-]*(key|token|secret|passw|pwd|auth|credential|cookie|bearer|header|dsn)[\w-]*$`)
-	})
-	secretShape = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)://[^/\s]*@|(key|token|secret|passw\w*|pwd|auth\w*)"?\s*[=:]|bearer\s`)
-	})
-	longWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w+=-]{24,}`) })
+	longWord  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w+=-]{24,}`) })
 )
 
 // looksSecret errs towards yes: that costs the owner only an export.
 func looksSecret(text string) bool {
 	random := func(word string) bool { return strings.ContainsAny(word, "0123456789") }
-	return secretShape().MatchString(text) || len(secrets.Find("", []byte(text))) > 0 ||
+	return secrets.MayHold(text) || gitrepo.Public(text) != text || len(secrets.Find("", []byte(text))) > 0 ||
 		!filepath.IsAbs(text) && slices.ContainsFunc(longWord().FindAllString(text, -1), random)
 }
 
@@ -85,7 +79,7 @@ func (s *Server) variable(suffix string) string {
 
 func (s *Server) remote(e Entry) ([]string, error) {
 	address, err := url.Parse(e.URL)
-	if err != nil || address.User != nil || address.RawQuery != "" || looksSecret(strings.TrimLeft(address.Path, "/")) {
+	if err != nil || address.User != nil || address.RawQuery+address.Fragment != "" || looksSecret(strings.TrimLeft(address.Path, "/")) {
 		return nil, errors.New("its url may hold a credential, which porta.toml must not; send that in a header")
 	}
 	variables := map[string]string{} // By header.
@@ -116,7 +110,7 @@ func (s *Server) command(e Entry, cfg *config.Config) []string {
 	var set []string
 	for _, name := range sortedKeys(e.Env) {
 		value := e.Env[name]
-		if isPlain(value) && !secretName().MatchString(name) {
+		if isPlain(value) && !secrets.MayName(name) {
 			set = append(set, quote(name)+" = "+quote(value))
 			continue
 		}
@@ -127,7 +121,7 @@ func (s *Server) command(e Entry, cfg *config.Config) []string {
 	}
 	for i, word := range e.Args {
 		word = strings.ReplaceAll(word, "${workspaceFolder}", cfg.Place.Root)
-		afterOption := i > 0 && strings.HasPrefix(e.Args[i-1], "-") && secretName().MatchString(e.Args[i-1]) && !strings.HasPrefix(word, "--")
+		afterOption := i > 0 && strings.HasPrefix(e.Args[i-1], "-") && secrets.MayName(e.Args[i-1]) && !strings.HasPrefix(word, "--")
 		if afterOption || looksSecret(word) {
 			word = "${" + s.keepOut(word, s.variable(fmt.Sprint("ARG", i+1))) + "}"
 		}

@@ -115,7 +115,7 @@ func (s *Setup) add(run Run, k kind, home, brief string) error {
 	s.Layer.Mounts = append(s.Layer.Mounts, layer.Mounts...)
 	maps.Copy(s.Layer.Env, layer.Env)
 	s.LeftOut = append(s.LeftOut, t.leftOut...)
-	return t.secrets.save()
+	return t.redactor.save()
 }
 
 // choose returns the model in porta.toml or, failing that, adds the agent's preset.

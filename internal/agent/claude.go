@@ -188,7 +188,7 @@ func (c claude) furnish(m model) error {
 	settings := c.rebuild("settings.json", c.settings, claudeSchema())
 	settings["skipDangerousModePermissionPrompt"] = true
 
-	state, _ := schema{known: []string{"theme", "editorMode", "verbose", "autoCompactEnabled"}}.rebuild(c.state, c.secrets.redact)
+	state, _ := schema{known: []string{"theme", "editorMode", "verbose", "autoCompactEnabled"}}.rebuild(c.state, c.redactor.redact)
 	if len(c.state.at("mcpServers"))+len(c.state.at("projects", c.place.Root, "mcpServers")) > 0 {
 		c.omit("", "the MCP servers in "+claudeState)
 	}

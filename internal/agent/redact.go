@@ -5,10 +5,8 @@ import (
 	"encoding/hex"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"porta/internal/durable"
@@ -52,8 +50,7 @@ func newRedactor(path string) *redactor {
 
 // learn takes value for a secret if its name says so, and it is no word, number or path.
 func (r *redactor) learn(name, value string) {
-	named := matches([]string{"*key", "*token", "*secret*", "*password", "*passwd", "authorization"}, strings.ToLower(name))
-	if named && name != "env_key" && len(value) >= 12 && !strings.HasPrefix(value, "/") {
+	if secrets.IsVariable(name) && name != "env_key" && len(value) >= 12 && !strings.HasPrefix(value, "/") {
 		r.known = append(r.known, strings.TrimPrefix(value, "Bearer "))
 	}
 }
@@ -68,18 +65,8 @@ func (r *redactor) learnAll(settings table) {
 }
 
 func (r *redactor) redact(text string) string {
-	for _, secret := range r.known {
-		text = strings.ReplaceAll(text, secret, removed)
-	}
-	var out strings.Builder
-	done := 0
-	for _, m := range r.scan(text) {
-		if m.Start >= done {
-			out.WriteString(text[done:m.Start] + removed)
-		}
-		done = max(done, m.End)
-	}
-	return out.String() + text[done:]
+	text = secrets.Replace(text, secrets.FindValues(text, r.known...), removed)
+	return secrets.Replace(text, r.scan(text), removed)
 }
 
 func (r *redactor) scan(text string) []secrets.Match {
@@ -87,26 +74,9 @@ func (r *redactor) scan(text string) []secrets.Match {
 	hash := hex.EncodeToString(sum[:])
 	found, scanned := r.earlier.Found[hash]
 	if !scanned && !strings.Contains(text, "\x00") { // A chance match would damage an image.
-		found = findSecrets(text)
+		found = append(secrets.Find("", []byte(text)), secrets.FindInCommands(text)...)
 	}
 	r.used.Found[hash] = found
-	return found
-}
-
-// spelledOut matches a secret of any shape by where it stands in a command, as
-// in a saved permission rule: in a URL, after Bearer, or given to a variable.
-var spelledOut = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:://[^/\s:@]*:|Bearer |(?:KEY|TOKEN|SECRET|PASSWORD)=["']?)([\w%+=~-][\w%+=~!./-]{5,})(?:[@\s"']|$)`)
-})
-
-func findSecrets(text string) []secrets.Match {
-	found := secrets.Find("", []byte(text))
-	for _, groups := range spelledOut().FindAllStringSubmatchIndex(text, -1) {
-		if inURL := text[groups[0]] == ':'; inURL == (text[groups[1]-1] == '@') { // A port is no password.
-			found = append(found, secrets.Match{Start: groups[2], End: groups[3]})
-		}
-	}
-	slices.SortFunc(found, func(a, b secrets.Match) int { return a.Start - b.Start })
 	return found
 }
 

@@ -32,7 +32,7 @@ type transfer struct {
 	to      string                 // the agent's folder in home
 	tools   bool                   // whether porta.toml has any
 
-	secrets        *redactor
+	redactor       *redactor
 	copied         func(bytes int64)
 	above          []fs.FileInfo // the folders being copied
 	entries, bytes int64
@@ -54,8 +54,11 @@ func newTransfer(run Run, k kind) (*transfer, error) {
 		return nil, hint.With(fmt.Errorf("its login and settings are in %s, which a run can write", from),
 			"keep them outside every workspace and write folder, and point %s there", k.moved)
 	}
-	secrets := newRedactor(run.State.Join("agents", k.name+"-scans.json"))
-	return &transfer{tools: len(run.Config.Tools)+len(run.Config.Collections) > 0, place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder, secrets: secrets, copied: run.Copied}, nil
+	return &transfer{
+		place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder,
+		tools:    len(run.Config.Tools)+len(run.Config.Collections) > 0,
+		redactor: newRedactor(run.State.Join("agents", k.name+"-scans.json")), copied: run.Copied,
+	}, nil
 }
 
 // path returns where the owner keeps the file of this name.
@@ -67,7 +70,7 @@ func (t *transfer) read(path string) (table, error) {
 		return nil, hint.With(fmt.Errorf("%s leads into a folder that a run can write", path), "replace the link with a copy")
 	}
 	settings, err := readTable(path)
-	t.secrets.learnAll(settings)
+	t.redactor.learnAll(settings)
 	return settings, err
 }
 
@@ -81,7 +84,7 @@ func (t *transfer) rebuild(name string, settings table, s schema) table {
 }
 
 func (t *transfer) clean(name, text string) string {
-	cleaned := t.secrets.redact(text)
+	cleaned := t.redactor.redact(text)
 	if cleaned != text {
 		t.omit(name, "what looks like a secret")
 	}

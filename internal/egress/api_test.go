@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"bytes"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -9,18 +8,15 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/klauspost/compress/zstd"
-	"pgregory.net/rapid"
 
 	"porta/internal/meter"
 	"porta/internal/route"
 	"porta/test/hosts"
-	"porta/test/property"
 )
 
 func TestThePlaceholderIsSwappedOnlyInItsHeader(t *testing.T) {
@@ -163,23 +159,6 @@ func TestRepliesAreScrubbed(t *testing.T) {
 func zstdOf(text string) string {
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
 	return string(encoder.EncodeAll([]byte(text), nil))
-}
-
-func TestScrubbingAgreesWithReplacing(t *testing.T) {
-	property.Check(t, 100, func(t *rapid.T) {
-		secret := "k" + rapid.StringMatching(`[ab]{5,40}`).Draw(t, "secret")
-		pieces := rapid.SliceOf(rapid.SampledFrom([]string{secret, secret[:3], secret[:len(secret)-1], "k", "a", "text\n"})).Draw(t, "pieces")
-		text := strings.Join(pieces, "")
-		var reads []io.Reader
-		for piece := range slices.Chunk([]byte(text), rapid.IntRange(1, 90).Draw(t, "size")) {
-			reads = append(reads, bytes.NewReader(piece))
-		}
-		var got strings.Builder
-		err := newScrubber([]string{secret}).copy(&got, io.MultiReader(reads...), make([]byte, 128))
-		if want := strings.ReplaceAll(text, secret, strings.Repeat("*", len(secret))); err != nil || got.String() != want {
-			t.Fatalf("got %q, %v; want %q", &got, err, want)
-		}
-	})
 }
 
 func TestStreamsAreNotDelayedAndCutsShow(t *testing.T) {

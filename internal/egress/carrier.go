@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"porta/internal/secrets"
 )
 
 // A Carrier is the place of a credential in a request.
@@ -44,23 +46,6 @@ func (c Carrier) value(secret string) string {
 	return strings.TrimSpace(c.Scheme + " " + secret)
 }
 
-// isCredential reports whether a header is one that services sign in by.
-func isCredential(header string) bool {
-	name := "-" + strings.ReplaceAll(strings.ToLower(header), "_", "-")
-	return header != "Proxy-Authorization" && slices.ContainsFunc([]string{
-		"-authorization", "-authentication", "-auth", "-cookie", "-token", "-secret", "-password",
-		"-api-key", "-apikey", "-auth-key", "-access-key", "-secret-key", "-subscription-key",
-	}, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-}
-
-func isCredentialParameter(name string) bool {
-	switch strings.ReplaceAll(strings.ToLower(name), "-", "_") {
-	case "access_token", "private_token", "job_token", "bearer_token", "oauth_token", "api_key", "apikey", "client_secret":
-		return true
-	}
-	return false
-}
-
 // takes reports whether the API's credential may travel in the header.
 func (s *service) takes(header string) bool {
 	if s.Header != "" {
@@ -76,7 +61,7 @@ func (s *service) claim(header http.Header) (carriers []Carrier, foreign string)
 		return nil, "" // a model's client insists on a key; it is dropped
 	}
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if !isCredential(name) && !s.takes(name) {
+		if !secrets.IsHeader(name) && !s.takes(name) {
 			continue
 		}
 		for _, value := range header[name] {
@@ -133,7 +118,7 @@ func (n *Network) sign(header http.Header, carriers []Carrier, secret string) {
 	if secret == "" {
 		return
 	}
-	n.secrets.learn(secret)
+	n.secrets.Learn(secret)
 	for _, carrier := range carriers {
 		header.Set(carrier.Header, carrier.value(secret))
 	}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"porta/internal/meter"
+	"porta/internal/secrets"
 )
 
 // endToEnd returns a copy of header without what concerns one connection only.
@@ -46,7 +47,7 @@ func newRequest(method string, to origin, escapedPath, query string, header http
 func (x *exchange) anonymousHeader() http.Header {
 	header := x.r.Header.Clone()
 	maps.DeleteFunc(header, func(name string, _ []string) bool {
-		return isCredential(name) || x.service != nil && x.service.takes(name)
+		return secrets.IsHeader(name) || x.service != nil && x.service.takes(name)
 	})
 	return header
 }
@@ -154,12 +155,12 @@ func (x *exchange) forward(out *http.Request, metered *meter.Exchange) error {
 	defer reply.Body.Close()
 
 	header, body := endToEnd(reply.Header), io.NopCloser(reply.Body)
-	var scrub *scrubber
+	var known *secrets.Known
 	if guarded {
 		if body, err = x.readable(reply, header); err != nil {
 			return err
 		}
-		scrub = x.secrets.scrubber()
+		known = &x.secrets
 	}
 	defer body.Close()
 	if len(x.carriers) > 0 && len(x.service.Withheld) > 0 && reply.StatusCode == http.StatusOK && reply.Body != http.NoBody {
@@ -174,7 +175,7 @@ func (x *exchange) forward(out *http.Request, metered *meter.Exchange) error {
 	if metered != nil {
 		header.Del("Content-Length") // so the reply ends only when porta ends it
 	}
-	if x.relay(reply.StatusCode, header, body, scrub, metered) != nil {
+	if x.relay(reply.StatusCode, header, body, known, metered) != nil {
 		panic(http.ErrAbortHandler) // a reply that broke must not look complete
 	}
 	return nil
@@ -187,7 +188,7 @@ func (x *exchange) roundTrip(out *http.Request) (*http.Response, error) {
 	}
 	send := func(secret string, err error) (*http.Response, error) {
 		if err != nil {
-			return nil, refuse("the credential of the API %s cannot be used: %s", x.service.Name, x.secrets.scrub(withHint(err))).asFinal()
+			return nil, refuse("the credential of the API %s cannot be used: %s", x.service.Name, x.secrets.Scrub(withHint(err))).asFinal()
 		}
 		x.sign(out.Header, x.carriers, secret)
 		return x.transport.RoundTrip(out)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"porta/internal/route"
+	"porta/internal/secrets"
 )
 
 // Config is everything that a workspace may reach.
@@ -27,7 +28,7 @@ type Network struct {
 	services   []*service
 	upstream   func(*http.Request) (*url.URL, error)
 	variables  map[string]string // the placeholder that each holds
-	secrets    secrets
+	secrets    secrets.Known
 }
 
 // An origin is a destination and whether it is spoken to through TLS.
@@ -70,7 +71,7 @@ func New(c Config) (*Network, error) {
 		n.givePlaceholders(s)
 		n.services = append(n.services, s)
 		if known, ok := api.Credential.(*stored); ok {
-			n.secrets.learn(known.loaded())
+			n.secrets.Learn(known.loaded())
 		}
 	}
 	return n, nil

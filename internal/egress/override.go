@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"porta/internal/secrets"
 )
 
 // checkEnvelope refuses headers and parameters by which a server would take a
@@ -25,7 +27,7 @@ func checkEnvelope(r *http.Request) error {
 		if isOverride([]byte(name)) {
 			return errOverride()
 		}
-		if name, _ := url.QueryUnescape(name); isCredentialParameter(name) {
+		if name, _ := url.QueryUnescape(name); secrets.IsParameter(name) {
 			return refuse("its parameter %s is a credential, and only a placeholder in a header is accepted", name)
 		}
 	}

@@ -40,7 +40,7 @@ func (c *Client) Pass(w http.ResponseWriter, r *http.Request, escapedPath string
 	if err == nil || errors.As(err, new(*Refusal)) {
 		return err
 	}
-	return errors.New(c.network.secrets.scrub(err.Error()))
+	return errors.New(c.network.secrets.Scrub(err.Error()))
 }
 
 func (x *exchange) pass(escapedPath string) (err error) {

@@ -107,7 +107,7 @@ func clip(text string) string {
 func (p *Proxy) explain(err error, what string, to route.Addr) (status int, message string) {
 	found, refused := errors.AsType[*Refusal](err)
 	if !refused {
-		return http.StatusBadGateway, fmt.Sprintf("porta could not complete %s: %s", clip(what), clip(p.secrets.scrub(err.Error())))
+		return http.StatusBadGateway, fmt.Sprintf("porta could not complete %s: %s", clip(what), clip(p.secrets.Scrub(err.Error())))
 	}
 	r := *found
 	r.What, r.Reason, r.Line = clip(what), clip(r.Reason), render.Line(r.Line)

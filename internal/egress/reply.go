@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"porta/internal/meter"
+	"porta/internal/secrets"
 )
 
 // askForReadable asks for a reply that can be scrubbed: whole, and in an encoding that porta reads.
@@ -29,7 +30,7 @@ func askForReadable(header http.Header) {
 func (n *Network) readable(reply *http.Response, header http.Header) (io.ReadCloser, error) {
 	for _, values := range header {
 		for i, value := range values {
-			values[i] = n.secrets.scrub(value)
+			values[i] = n.secrets.Scrub(value)
 		}
 	}
 	header.Del("Accept-Ranges")
@@ -64,7 +65,7 @@ const (
 	largeBuffers = 8
 )
 
-func (x *exchange) relay(status int, header http.Header, body io.Reader, scrub *scrubber, metered *meter.Exchange) (err error) {
+func (x *exchange) relay(status int, header http.Header, body io.Reader, known *secrets.Known, metered *meter.Exchange) (err error) {
 	x.w.Header()["Content-Type"] = nil // none is guessed
 	maps.Copy(x.w.Header(), header)
 	x.w.WriteHeader(status)
@@ -85,7 +86,7 @@ func (x *exchange) relay(status int, header http.Header, body io.Reader, scrub *
 		defer x.large.Release(1)
 		size = largeBuffer
 	}
-	return scrub.copy(dst, body, make([]byte, size))
+	return known.Copy(dst, body, make([]byte, size))
 }
 
 // flushing sends each write at once.

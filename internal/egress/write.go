@@ -154,7 +154,7 @@ func (n *Network) send(ctx context.Context, transport transport, s *service, w W
 	var connected atomic.Bool
 	reply, err := transport.RoundTrip(notingConnection(out, &connected))
 	if err != nil {
-		cause := errors.New(n.secrets.scrub(unaddressed(err)))
+		cause := errors.New(n.secrets.Scrub(unaddressed(err)))
 		if connected.Load() {
 			return Reply{}, fmt.Errorf("%w: %w", ErrLost, cause)
 		}
@@ -163,7 +163,7 @@ func (n *Network) send(ctx context.Context, transport transport, s *service, w W
 	defer reply.Body.Close()
 	body, err := n.readReply(reply)
 	if err != nil {
-		err = errors.New(n.secrets.scrub(unaddressed(err)))
+		err = errors.New(n.secrets.Scrub(unaddressed(err)))
 	}
 	return Reply{reply.StatusCode, body, err}, nil
 }
@@ -188,7 +188,7 @@ func (n *Network) readReply(reply *http.Response) ([]byte, error) {
 	}
 	defer plain.Close()
 	var body bytes.Buffer
-	err = n.secrets.scrubber().copy(&body, http.MaxBytesReader(nil, plain, maxReply), make([]byte, smallBuffer))
+	err = n.secrets.Copy(&body, http.MaxBytesReader(nil, plain, maxReply), make([]byte, smallBuffer))
 	if _, long := errors.AsType[*http.MaxBytesError](err); long {
 		err = fmt.Errorf("it is longer than %d MiB", maxReply>>20)
 	}

@@ -14,16 +14,8 @@ func Secrets(text string, known ...string) string {
 	defer s.release()
 	s.findSecrets()
 	s.findLabelled()
-	for _, match := range secrets.Find("", []byte(text)) {
+	for _, match := range append(secrets.Find("", []byte(text)), secrets.FindValues(text, known...)...) {
 		s.markBytes(Secret, match.Start, match.End)
-	}
-	for _, value := range known {
-		at := 0
-		for before := range strings.SplitSeq(text, value) {
-			if at += len(before) + len(value); at <= len(text) {
-				s.markBytes(Secret, at-len(value), at)
-			}
-		}
 	}
 	var masked strings.Builder
 	at := 0

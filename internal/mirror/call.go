@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"porta/internal/gitrepo"
 	"porta/internal/hint"
 	"porta/internal/outside"
+	"porta/internal/secrets"
 )
 
 // Errors that say how far a call got.
@@ -68,37 +68,31 @@ func (m *Mirror) scrub(ctx context.Context, said string) []string {
 	if said == "" {
 		return nil
 	}
-	said = signedQuery().ReplaceAllString(gitrepo.Public(said), "$1")
-	secrets := m.secrets(ctx)
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, secret := range secrets {
-		if secret != "" {
-			said = strings.ReplaceAll(said, secret, "[credential]")
-		}
-	}
+	said = gitrepo.Public(said)
+	said = secrets.Replace(said, secrets.FindSignedQueries(said), "")
+	said = secrets.Replace(said, secrets.FindValues(said, m.credentials(ctx)...), "[credential]")
 	var lines []string
 	for line := range strings.FieldsFuncSeq(said, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = strings.TrimSpace(line); line != "" && line != "remote:" && !meter().MatchString(line) {
+		if line = strings.TrimSpace(line); line != "" && line != "remote:" && !progressLine().MatchString(line) {
 			lines = append(lines, line)
 		}
 	}
 	return lines
 }
 
-// secrets returns the credentials for the remote, in each form in which they travel.
-func (m *Mirror) secrets(ctx context.Context) []string {
-	var secrets []string
+// credentials returns those that git may send to the remote.
+func (m *Mirror) credentials(ctx context.Context) (values []string) {
 	login := func(user, password string) {
 		const longestName = 16 // Some hosts take a token in place of the user.
 		if password == "" || len(user) > longestName {
-			secrets = append(secrets, user)
+			values = append(values, user)
 		}
-		secrets = append(secrets, password, url.QueryEscape(password), base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
+		values = append(values, password, base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 	}
 	for _, entry := range m.config {
 		if _, _, name := entry.Key.Split(); name == "extraheader" {
 			value := entry.Value[strings.LastIndexAny(entry.Value, ": ")+1:]
-			secrets = append(secrets, value)
+			values = append(values, value)
 			if basic, err := base64.StdEncoding.DecodeString(value); err == nil {
 				user, password, _ := strings.Cut(string(basic), ":")
 				login(user, password)
@@ -121,13 +115,12 @@ func (m *Mirror) secrets(ctx context.Context) []string {
 			login(fields["username"], fields["password"])
 		}
 	}
-	return secrets
+	return values
 }
 
 var (
-	signedQuery = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(https?://[^\s?]*\?)\S*(?i:sig|token|key)\S*`) })
-	meter       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(objects|deltas): +\d+(% \(\d+/\d+\))?`) })
-	download    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`Receiving objects: +(\d+%)`) })
+	progressLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(objects|deltas): +\d+(% \(\d+/\d+\))?`) })
+	download     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`Receiving objects: +(\d+%)`) })
 )
 
 // progress is a writer for git's messages that passes on only how far a download has got.

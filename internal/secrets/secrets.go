@@ -1,9 +1,12 @@
-// Package secrets finds what looks like a credential, by the rules that the
-// gitleaks project maintains.
+// Package secrets holds what porta knows of credentials. It knows one in three ways:
 //
-// The text may be written to escape notice. So of the rules' exceptions, only
-// those about the match itself apply: no comment, file name or neighbouring
-// word turns a rule off. A secret that is encoded or split is not found.
+//   - by its value, where porta has it: [Known] and [FindValues];
+//   - by its shape, with the rules that the gitleaks project maintains: [Find] and [Scanner];
+//   - by its name or its place: [IsVariable], [MayHold] and their like.
+//
+// A text may be written to escape notice. So of the rules' exceptions, only those
+// about the match itself apply: no comment, file name or neighbouring word turns
+// a rule off. A secret that is encoded or split is not found by its shape.
 package secrets
 
 import (
@@ -17,7 +20,7 @@ import (
 
 // Match is a secret at text[Start:End]. It is empty if the file's name alone gave it away.
 type Match struct {
-	Rule       string
+	Rule       string // of gitleaks, if one found it
 	Start, End int
 }
 
@@ -27,13 +30,13 @@ func Find(path string, text []byte) []Match {
 		return find(path, text)
 	}
 	// The rules are slow, so in binary data they see only the stretches of text.
-	const shortest = 12
+	const leastText = 12
 	matches, start := find(path, nil), 0
 	for end := range len(text) + 1 {
 		if end < len(text) && isText(text[end]) {
 			continue
 		}
-		if end-start >= shortest {
+		if end-start >= leastText {
 			for _, m := range find(path, text[start:end]) {
 				if m.End > 0 {
 					matches = append(matches, Match{m.Rule, start + m.Start, start + m.End})

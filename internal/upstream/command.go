@@ -96,11 +96,7 @@ func (c *command) live(p Process, stdin, input *os.File) {
 	close(c.ended)
 }
 
-func (c *command) masked(text string) string {
-	masked := []byte(text)
-	c.session.server.pool.masker.Mask(masked)
-	return string(masked)
-}
+func (c *command) masked(text string) string { return c.session.server.pool.masker.Scrub(text) }
 
 // ExitError says that a server's command has ended.
 type ExitError struct {

@@ -15,10 +15,10 @@ import (
 
 	"porta/internal/config"
 	"porta/internal/door"
-	"porta/internal/egress"
 	"porta/internal/hint"
 	"porta/internal/mcp"
 	"porta/internal/render"
+	"porta/internal/secrets"
 	"porta/internal/store"
 	"porta/internal/toolbox"
 )
@@ -39,7 +39,7 @@ type Pool struct {
 	config  *config.Config
 	run     func(context.Context, Process) error
 	servers map[string]*Server
-	masker  egress.Masker
+	masker  secrets.Known
 
 	life context.Context //nolint:containedctx // It is the life of the pool's connections.
 	end  context.CancelFunc

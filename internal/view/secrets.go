@@ -3,11 +3,10 @@ package view
 import (
 	"bytes"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
 	"porta/internal/gitrepo"
+	"porta/internal/secrets"
 )
 
 // maxInspected is the size of the largest file that is read in order to judge it.
@@ -158,10 +157,6 @@ func containsAny(text string, words ...string) bool {
 	return false
 }
 
-var credential = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(secret|token|passw|key|auth|extraheader)\w*["']?\s*[=:]|https?://[^/\s@]+@|://[^/\s@]*:[^/\s@]+@`)
-})
-
 // confirmed reports whether the file at path is the secret that its name suggests.
 func (s suspicion) confirmed(path string) bool {
 	if s == harmless || s == certain {
@@ -178,6 +173,6 @@ func (s suspicion) confirmed(path string) bool {
 	case ifKey:
 		return private && !bytes.ContainsRune(data, 0)
 	default:
-		return credential().Match(data)
+		return secrets.MayHold(string(data))
 	}
 }
