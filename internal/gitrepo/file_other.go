@@ -2,13 +2,10 @@
 
 package gitrepo
 
-import (
-	"errors"
-	"os"
-)
+import "os"
 
-// OpenFile refuses on this system, where no run can have touched a repository.
-func OpenFile(string, int) (*os.File, error) { return nil, errors.ErrUnsupported }
+// OpenFile is a plain open on this system, where there is no run to put a symlink in the way.
+func OpenFile(path string, flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o666) }
 
-// OpenDir refuses on this system.
-func OpenDir(string) (*os.Root, error) { return nil, errors.ErrUnsupported }
+// OpenDir is a plain open on this system.
+func OpenDir(path string) (*os.Root, error) { return os.OpenRoot(path) }
