@@ -316,7 +316,8 @@ func TestBriefListsWhatIsConfigured(t *testing.T) {
 		ask = ["POST /repos/acme/*/pulls"]
 		[tools.send_mail]
 		description = "Mails a colleague."
-		args = { to = "email", attachment = "file" }
+		args = { to = "email", attachment = "file", from = "line" }
+		set = { from = "caller.account" }
 		command = ["/bin/cat", "--", "{args.attachment}"]
 		require = ["args.to.endsWith('@example.com')"]`), s.run.Config.Place)
 	s.must(err)

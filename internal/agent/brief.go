@@ -59,15 +59,7 @@ func Brief(c *config.Config) string {
 }
 
 func describeTool(name string, tool config.Tool) string {
-	usage := []string{"porta call", name}
-	for _, arg := range slices.Sorted(maps.Keys(tool.Args)) {
-		value := strings.ToUpper(string(tool.Args[arg]))
-		if tool.Args[arg] == config.File {
-			value = "@" + value
-		}
-		usage = append(usage, arg+"="+value)
-	}
-	parts := []string{fmt.Sprintf("`%s` (effect: %s)", strings.Join(usage, " "), tool.Effect)}
+	parts := []string{fmt.Sprintf("`%s` (effect: %s)", tool.Usage(name), tool.Effect)}
 	if tool.Description != "" {
 		parts = append(parts, tool.Description)
 	}

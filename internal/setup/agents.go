@@ -60,15 +60,7 @@ func actionsSection(c *config.Config) string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Tools)) {
 		tool := c.Tools[name]
-		words := []string{"porta", "call", name}
-		for _, arg := range slices.Sorted(maps.Keys(tool.Args)) {
-			value := strings.ToUpper(string(tool.Args[arg]))
-			if tool.Args[arg] == config.File {
-				value = "@" + value
-			}
-			words = append(words, arg+"="+value)
-		}
-		call := strings.Join(words, " ")
+		call := tool.Usage(name)
 		switch tool.Effect {
 		case policy.Read:
 		case policy.Delete:
