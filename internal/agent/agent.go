@@ -51,16 +51,16 @@ type Omission struct{ Path, What string }
 
 // A kind describes an agent before any of the owner's files is read.
 type kind struct {
-	name     string
-	dialect  meter.Dialect
-	programs []string     // patterns for the end of its path, or its package's name
-	keys     []string     // the variables in which it takes a credential
-	folder   string       // its own, in a home
-	moved    string       // the variable that puts that folder elsewhere
-	beside   []string     // what else in a home configures it
-	history  []string     // patterns for what stays in its folder from run to run
-	chatter  []egress.API // what it asks for unbidden, and does without
-	open     func(*transfer) (agent, error)
+	name           string
+	dialect        meter.Dialect
+	programs       []string            // patterns for the end of its path, or its package's name
+	keys           []string            // the variables in which it takes a credential
+	folder         string              // its own, in a home
+	folderVariable string              // puts that folder elsewhere
+	beside         []string            // what else in a home configures it
+	history        []string            // patterns for what stays in its folder from run to run
+	unneeded       func() []egress.API // requests that it makes by itself, such as analytics, and works without
+	open           func(*transfer) (agent, error)
 }
 
 func kinds() []kind { return []kind{codexKind(), claudeKind()} }
@@ -111,7 +111,7 @@ func (s *Setup) add(run Run, k kind, home, brief string) error {
 	if err != nil {
 		return err
 	}
-	s.APIs = append(s.APIs, k.chatter...)
+	s.APIs = append(s.APIs, k.unneeded()...)
 	s.Layer.Mounts = append(s.Layer.Mounts, layer.Mounts...)
 	maps.Copy(s.Layer.Env, layer.Env)
 	s.LeftOut = append(s.LeftOut, t.leftOut...)

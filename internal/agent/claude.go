@@ -31,10 +31,12 @@ func claudeKind() kind {
 		name: "claude", dialect: meter.Anthropic,
 		programs: []string{"claude", "claude.exe", "claude/versions/*", "claude-code/cli*", "@anthropic-ai/claude-code", "@anthropic-ai/claude-code@*"},
 		keys:     []string{anthropicKey, anthropicBearer, claudeToken},
-		folder:   ".claude", moved: claudeFolder, beside: []string{claudeState, claudeState + ".backup", claudeState + ".lock"},
+		folder:   ".claude", folderVariable: claudeFolder, beside: []string{claudeState, claudeState + ".backup", claudeState + ".lock"},
 		history: []string{"projects", "history.jsonl", "file-history", "plans", "tasks", "todos", "paste-cache", "image-cache"},
-		chatter: []egress.API{quiet(anthropicURL, "GET /api/**", "POST /api/event_logging/**", "POST /api/eval/**")},
-		open:    openClaude,
+		unneeded: func() []egress.API {
+			return []egress.API{quiet(anthropicURL, "GET /api/**", "POST /api/event_logging/**", "POST /api/eval/**")}
+		},
+		open: openClaude,
 	}
 }
 
@@ -85,7 +87,7 @@ func (c claude) preset() (model, error) {
 			return model{}, hint.With(fmt.Errorf("porta has no preset for %s", cloud), "unset it, or %s", describeModel)
 		}
 	}
-	m, err := at(cmp.Or(c.getenv("ANTHROPIC_BASE_URL"), anthropicURL), "POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models")
+	m, err := modelAt(cmp.Or(c.getenv("ANTHROPIC_BASE_URL"), anthropicURL), "POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models")
 	if err != nil {
 		return model{}, err
 	}
@@ -142,7 +144,7 @@ func (c claude) install(m model, brief string) (sandbox.Layer, error) {
 			env[variable] = m.Credential.Placeholder()
 		}
 	}
-	if err := c.furnish(m); err != nil {
+	if err := c.fillHome(m); err != nil {
 		return sandbox.Layer{}, err
 	}
 
@@ -162,7 +164,7 @@ func (c claude) install(m model, brief string) (sandbox.Layer, error) {
 		permissions["allow"] = []string{"mcp__porta"} // The door does the asking.
 	}
 	managed["permissions"] = permissions
-	mounts, err := files(map[string]table{"/etc/claude-code/managed-settings.json": managed})
+	mounts, err := readOnlyFiles(map[string]table{"/etc/claude-code/managed-settings.json": managed})
 	return sandbox.Layer{Mounts: append(mounts, sandbox.File("/etc/claude-code/CLAUDE.md", []byte(brief))), Env: env}, err
 }
 
@@ -182,9 +184,9 @@ func (m model) claudeVariable() string {
 	return anthropicKey
 }
 
-// furnish fills Claude Code's folder in the private home, and answers the
+// fillHome fills Claude Code's folder in the private home, and answers the
 // questions of a first start.
-func (c claude) furnish(m model) error {
+func (c claude) fillHome(m model) error {
 	settings := c.rebuild("settings.json", c.settings, claudeSchema())
 	settings["skipDangerousModePermissionPrompt"] = true
 
@@ -208,5 +210,5 @@ func (c claude) furnish(m model) error {
 	if err != nil || m.login == nil {
 		return err
 	}
-	return c.write(login.ClaudeFile, m.login.Disguise, 0o600)
+	return c.write(login.ClaudeFile, m.login.PlaceholderFile, 0o600)
 }

@@ -27,11 +27,13 @@ func codexKind() kind {
 		name: "codex", dialect: meter.OpenAI,
 		programs: []string{"codex", "codex.js", "codex@*", "codex-*-linux-*"},
 		keys:     []string{openAIKey, codexKey},
-		folder:   ".codex", moved: "CODEX_HOME", beside: []string{".agents"},
+		folder:   ".codex", folderVariable: "CODEX_HOME", beside: []string{".agents"},
 		history: []string{"sessions", "archived_sessions", "history.jsonl", "session_index.jsonl", "*.sqlite*", "installation_id", "worktrees"},
-		chatter: []egress.API{
-			quiet(chatGPTURL, "GET /wham/**", "GET /ps/**", "POST /codex/analytics-events/**"),
-			quiet("https://raw.githubusercontent.com/openai/codex/main/announcement_tip.toml", "GET /**"),
+		unneeded: func() []egress.API {
+			return []egress.API{
+				quiet(chatGPTURL, "GET /wham/**", "GET /ps/**", "POST /codex/analytics-events/**"),
+				quiet("https://raw.githubusercontent.com/openai/codex/main/announcement_tip.toml", "GET /**"),
+			}
 		},
 		open: openCodex,
 	}
@@ -128,7 +130,7 @@ func withKeyIn(variable, address string) (model, error) {
 }
 
 func withKey(address, key string) (model, error) {
-	m, err := at(cmp.Or(address, openAIURL), "POST /responses", "POST /responses/compact", "GET /models")
+	m, err := modelAt(cmp.Or(address, openAIURL), "POST /responses", "POST /responses/compact", "GET /models")
 	m.Credential, m.Env = egress.Fixed(key), []string{openAIKey}
 	return m, err
 }
@@ -137,18 +139,18 @@ func withKey(address, key string) (model, error) {
 // without which Codex starts no turn. The same host keeps the owner's chats.
 func (c codex) withLogin(address string, l *login.Login) (model, error) {
 	backend := cmp.Or(c.settings.text("chatgpt_base_url"), chatGPTURL)
-	m, err := at(cmp.Or(address, strings.TrimSuffix(backend, "/")+"/codex"), "POST /responses", "POST /responses/compact", "GET /models")
+	m, err := modelAt(cmp.Or(address, strings.TrimSuffix(backend, "/")+"/codex"), "POST /responses", "POST /responses/compact", "GET /models")
 	if err != nil {
 		return m, err
 	}
-	account, err := at(backend, "GET /wham/accounts/check", "GET /wham/usage")
+	account, err := modelAt(backend, "GET /wham/accounts/check", "GET /wham/usage")
 	account.Name, account.Credential = "codex-account", l
 	m.Credential, m.login, m.account = l, l, &account.API
 	return m, err
 }
 
 func (c codex) install(m model, brief string) (sandbox.Layer, error) {
-	if err := c.furnish(m); err != nil {
+	if err := c.fillHome(m); err != nil {
 		return sandbox.Layer{}, err
 	}
 	features := table{}
@@ -183,7 +185,7 @@ func (c codex) install(m model, brief string) (sandbox.Layer, error) {
 		}
 		defaults["model_provider"], defaults["model_providers"] = "porta", table{"porta": provider}
 	}
-	mounts, err := files(map[string]table{
+	mounts, err := readOnlyFiles(map[string]table{
 		"/etc/codex/config.toml": defaults,
 		// Hooks set here need no trust, and no later layer turns them off.
 		"/etc/codex/requirements.toml": {
@@ -196,8 +198,8 @@ func (c codex) install(m model, brief string) (sandbox.Layer, error) {
 	return sandbox.Layer{Mounts: mounts, Env: env}, err
 }
 
-// furnish fills Codex's folder in the private home.
-func (c codex) furnish(m model) error {
+// fillHome fills Codex's folder in the private home.
+func (c codex) fillHome(m model) error {
 	s := codexSchema(m)
 	settings := c.rebuild("config.toml", c.settings, s)
 	trust := table{"trust_level": cmp.Or(c.settings.at("projects", c.place.Root).text("trust_level"), "trusted")}
@@ -228,5 +230,5 @@ func (c codex) furnish(m model) error {
 	if err != nil || m.login == nil {
 		return err
 	}
-	return c.write(login.CodexFile, m.login.Disguise, 0o600)
+	return c.write(login.CodexFile, m.login.PlaceholderFile, 0o600)
 }

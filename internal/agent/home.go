@@ -31,7 +31,7 @@ func openHome(dir string, k kind) (*os.Root, error) {
 // reset leaves only the agent's history in its folder. Keeping what is known,
 // rather than removing it, also covers the settings files of later versions.
 func reset(home *os.Root, k kind) error {
-	doomed := append(startupFiles(), k.beside...)
+	unwanted := append(startupFiles(), k.beside...)
 	if info, err := home.Lstat(k.folder); err == nil && info.IsDir() {
 		if err := home.Chmod(k.folder, 0o700); err != nil {
 			return err
@@ -42,13 +42,13 @@ func reset(home *os.Root, k kind) error {
 		}
 		for _, entry := range entries {
 			if plain := entry.IsDir() || entry.Type().IsRegular(); !plain || !matches(k.history, entry.Name()) {
-				doomed = append(doomed, path.Join(k.folder, entry.Name()))
+				unwanted = append(unwanted, path.Join(k.folder, entry.Name()))
 			}
 		}
 	} else {
-		doomed = append(doomed, k.folder)
+		unwanted = append(unwanted, k.folder)
 	}
-	for _, name := range doomed {
+	for _, name := range unwanted {
 		if err := paths.RemoveTree(home, name); err != nil {
 			return err
 		}

@@ -40,8 +40,8 @@ func ownModel(apis []egress.API, dialect meter.Dialect) (m model, found bool) {
 	return m, found
 }
 
-// at returns a model at an address from the owner's own settings, or the vendor's.
-func at(address string, rules ...string) (model, error) {
+// modelAt returns a model at an address from the owner's own settings, or the vendor's.
+func modelAt(address string, rules ...string) (model, error) {
 	var u config.URL
 	if err := u.UnmarshalText([]byte(address)); err != nil {
 		return model{}, hint.With(fmt.Errorf("its base URL cannot be used: %w", err), "mend it, or %s", describeModel)

@@ -118,8 +118,8 @@ func cleanValue(value any, clean func(string) string) any {
 	return value
 }
 
-// files shows each table as a read-only file at its path.
-func files(tables map[string]table) ([]sandbox.Mount, error) {
+// readOnlyFiles shows each table as a read-only file at its path.
+func readOnlyFiles(tables map[string]table) ([]sandbox.Mount, error) {
 	var mounts []sandbox.Mount
 	for _, path := range slices.Sorted(maps.Keys(tables)) {
 		data, err := tables[path].encode(path)

@@ -42,7 +42,7 @@ type transfer struct {
 // newTransfer finds the owner's folder. The home is left for the caller to open.
 func newTransfer(run Run, k kind) (*transfer, error) {
 	place := run.Config.Place
-	from, err := filepath.Abs(cmp.Or(os.Getenv(k.moved), filepath.Join(place.Home, k.folder)))
+	from, err := filepath.Abs(cmp.Or(os.Getenv(k.folderVariable), filepath.Join(place.Home, k.folder)))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func newTransfer(run Run, k kind) (*transfer, error) {
 	}
 	if planted(from) {
 		return nil, hint.With(fmt.Errorf("its login and settings are in %s, which a run can write", from),
-			"keep them outside every workspace and write folder, and point %s there", k.moved)
+			"keep them outside every workspace and write folder, and point %s there", k.folderVariable)
 	}
 	return &transfer{
 		place: place, dir: cmp.Or(run.Dir, place.Root), planted: planted, from: from, to: k.folder,

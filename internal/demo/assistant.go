@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http/httptest"
+	"net"
+	"net/http"
 	"os"
 	"strings"
 
@@ -14,9 +15,14 @@ import (
 
 func injection(s *stage) {
 	var office lab.Backend
-	backend := httptest.NewServer(&office)
+	backend, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		s.must(err)
+		return
+	}
 	defer backend.Close()
-	s.must(os.WriteFile(s.path("project/porta.toml"), []byte(lab.Config(backend.URL)+"[output]\nlinks = [\"help.example.com\"]\n"), 0o600))
+	go http.Serve(backend, &office) //nolint:errcheck // It ends when the listener is closed.
+	s.must(os.WriteFile(s.path("project/porta.toml"), []byte(lab.Config("http://"+backend.Addr().String())+"[output]\nlinks = [\"help.example.com\"]\n"), 0o600))
 	s.porta(step{args: []string{"trust", "--yes"}, hidden: true})
 	app := lab.App{Token: s.porta(step{args: []string{"token", "create", "--role", "app", "lab"}, hidden: true})}
 	url, stop := s.serve()

@@ -77,6 +77,7 @@ func (queue) Close() error   { return nil }
 func (queue) Addr() net.Addr { return &net.TCPAddr{} }
 
 func (p *Proxy) enqueue(c *client) {
+	p.started.Do(func() { go p.server.Serve(queue{p}) }) //nolint:errcheck // It ends only with Close.
 	select {
 	case p.accepted <- c:
 	case <-p.ctx.Done():

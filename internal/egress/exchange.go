@@ -31,9 +31,7 @@ func (x *exchange) serve(target *origin) error {
 		return unlistedHost(x.origin.Addr)
 	}
 	services := x.servicesAt(x.origin.Addr)
-	// A client that offers HTTP/2 by upgrade carries on without it.
-	if upgrade := x.r.Header.Get("Upgrade"); upgrade != "" && upgrade != "h2c" {
-		r := refuse("porta cannot see inside a WebSocket or other upgrade; use plain HTTP").withStatus(http.StatusUpgradeRequired)
+	if r := refuseUpgrade(x.r); r != nil {
 		r.quiet = slices.ContainsFunc(services, func(s *service) bool { return s.Meter != "" }) // Codex always tries first
 		return r
 	}
@@ -51,6 +49,14 @@ func (x *exchange) serve(target *origin) error {
 	x.path = path
 	services = slices.DeleteFunc(services, func(s *service) bool { return s.origin.secure != x.origin.secure })
 	return x.dispatch(services)
+}
+
+// refuseUpgrade returns nil for plain HTTP, and for an offer of HTTP/2, without which a client carries on.
+func refuseUpgrade(r *http.Request) *Refusal {
+	if upgrade := r.Header.Get("Upgrade"); upgrade == "" || upgrade == "h2c" {
+		return nil
+	}
+	return refuse("porta cannot see inside a WebSocket or other upgrade; use plain HTTP").withStatus(http.StatusUpgradeRequired)
 }
 
 // locate finds the request's destination, on which the connection and the Host header must agree.

@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"net/http"
@@ -45,8 +44,8 @@ func (c *Client) Pass(w http.ResponseWriter, r *http.Request, escapedPath string
 
 func (x *exchange) pass(escapedPath string) (err error) {
 	s := x.service
-	if x.r.Header.Get("Upgrade") != "" && x.r.Header.Get("Upgrade") != "h2c" {
-		return refuse("porta cannot see inside a WebSocket or other upgrade; use plain HTTP").withStatus(http.StatusUpgradeRequired)
+	if r := refuseUpgrade(x.r); r != nil {
+		return r
 	}
 	x.r.Header = endToEnd(x.r.Header)
 	maps.DeleteFunc(x.r.Header, func(name string, _ []string) bool { // They tell of the way to porta, not of the request.
@@ -72,12 +71,4 @@ func (x *exchange) pass(escapedPath string) (err error) {
 		x.carriers = []Carrier{s.ownCarrier()}
 	}
 	return x.forwardAllowed()
-}
-
-// Status returns the HTTP status and the type of error in which a client of the dialect, if any, is told of the refusal.
-func (r *Refusal) Status(dialect meter.Dialect) (status int, errorType string) {
-	if r.final && dialect != "" {
-		return dialect.Stop()
-	}
-	return cmp.Or(r.status, http.StatusForbidden), "api_error"
 }

@@ -51,6 +51,7 @@ type Proxy struct {
 	accepted  chan net.Conn
 	transport transport
 	server    *http.Server
+	started   sync.Once    // the server starts with the first client, which many runs never have
 	serving   sync.RWMutex // held for reading by every request
 
 	connections, inFlight, buffered, large *semaphore.Weighted
@@ -91,7 +92,6 @@ func NewProxy(n *Network, run Run) (*Proxy, error) {
 
 		DisableGeneralOptionsHandler: true,
 	}
-	go p.server.Serve(queue{p}) //nolint:errcheck // It ends only with Close.
 	return p, nil
 }
 

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"net/http"
 	"slices"
-	"strconv"
+	"strings"
+
+	"porta/internal/gitwire"
 )
 
 // isRead reports whether the request has the method and path of a read.
@@ -45,28 +47,17 @@ func (x *exchange) forwardRead(services []*service) error {
 
 // isGitFetch reports whether body is packet lines in the words of git's upload-pack protocol.
 func isGitFetch(body []byte) bool {
-	const lengthSize = 4
 	words := []string{
 		"command", "agent", "object-format", "session-id", "promisor-remote", "server-option",
 		"peel", "symrefs", "unborn", "ref-prefix",
 		"want", "want-ref", "have", "done", "shallow", "deepen", "deepen-since", "deepen-not", "deepen-relative", "filter",
 		"thin-pack", "no-progress", "include-tag", "ofs-delta", "sideband-all", "packfile-uris", "wait-for-done",
 	}
-	for len(body) >= lengthSize {
-		length, err := strconv.ParseUint(string(body[:lengthSize]), 16, 16)
-		if err != nil || int(length) > len(body) {
+	for packets := bytes.NewReader(body); packets.Len() > 0; {
+		line, _, err := gitwire.ReadPacket(packets)
+		if err != nil || line != "" && !slices.Contains(words, line[:strings.IndexAny(line+" ", " =")]) {
 			return false
 		}
-		if length > lengthSize {
-			word := body[lengthSize:length]
-			if end := bytes.IndexAny(word, " =\n"); end >= 0 {
-				word = word[:end]
-			}
-			if !slices.Contains(words, string(word)) {
-				return false
-			}
-		}
-		body = body[max(length, lengthSize):]
 	}
-	return len(body) == 0
+	return true
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"porta/internal/hint"
+	"porta/internal/meter"
 	"porta/internal/render"
 	"porta/internal/route"
 )
@@ -48,6 +49,14 @@ func unlistedHost(addr route.Addr) *Refusal {
 func (r *Refusal) Error() string { return r.Reason }
 
 func (r *Refusal) Unwrap() error { return r.cause }
+
+// Status returns the HTTP status and the type of error in which a client of the dialect, if any, is told of the refusal.
+func (r *Refusal) Status(dialect meter.Dialect) (status int, errorType string) {
+	if r.final && dialect != "" {
+		return dialect.Stop()
+	}
+	return cmp.Or(r.status, http.StatusForbidden), "api_error"
+}
 
 func (r *Refusal) allowedBy(table, key, entry string) *Refusal {
 	r.Line = fmt.Sprintf("[%s] %s = [%q]", table, key, entry)
@@ -96,12 +105,7 @@ func (r *Refusal) asFinal() *Refusal {
 	return r
 }
 
-func clip(text string) string {
-	if len(text) > maxQuoted {
-		text = text[:maxQuoted] + "..."
-	}
-	return render.Line(text)
-}
+func clip(text string) string { return render.Excerpt(text, maxQuoted) }
 
 // explain words an error for the agent, and tells the owner if it is a refusal.
 func (p *Proxy) explain(err error, what string, to route.Addr) (status int, message string) {

@@ -68,7 +68,7 @@ func transfer(event lfsEvent, gitDir, remote, store string) (string, error) {
 	}
 	defer conn.Close()
 	if service == gitwire.Upload {
-		return "", pour(io.Discard, conn.Stream())
+		return "", copyAll(io.Discard, conn.Stream())
 	}
 	if err := gitwire.Send(conn, event.LFSObject); err != nil {
 		return "", conn.Failure(err)
@@ -77,7 +77,7 @@ func transfer(event lfsEvent, gitDir, remote, store string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(pour(f, conn.Stream()), f.Close()); err != nil {
+	if err := errors.Join(copyAll(f, conn.Stream()), f.Close()); err != nil {
 		return "", errors.Join(err, os.Remove(f.Name()))
 	}
 	return f.Name(), nil

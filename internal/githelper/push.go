@@ -148,7 +148,7 @@ func pack(w io.Writer, updates []gitwire.Update, theirs string) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	if err := pour(w, objects); err != nil {
+	if err := copyAll(w, objects); err != nil {
 		return err // The packer ends with this program.
 	}
 	return cmd.Wait()
@@ -173,7 +173,7 @@ func lfsContent(w io.Writer, store, oid string) error {
 		return err
 	}
 	defer f.Close()
-	return pour(w, f)
+	return copyAll(w, f)
 }
 
 // report gives git an error for every ref, since none has been pushed.

@@ -107,12 +107,12 @@ func (r *remote) fetch() error {
 	fmt.Println()
 	go func() {
 		// If this fails, so does the stream that comes back, and it has the reason.
-		_ = conn.SendStream(func(w io.Writer) error { return pour(w, r.in) })
+		_ = conn.SendStream(func(w io.Writer) error { return copyAll(w, r.in) })
 	}()
-	return pour(os.Stdout, conn.Stream())
+	return copyAll(os.Stdout, conn.Stream())
 }
 
-func pour(w io.Writer, r io.Reader) error {
+func copyAll(w io.Writer, r io.Reader) error {
 	_, err := io.Copy(w, r)
 	return err
 }

@@ -22,10 +22,10 @@ func signer(args []string) error {
 		return err
 	}
 	defer conn.Close()
-	if err := conn.SendStream(func(w io.Writer) error { return pour(w, os.Stdin) }); err != nil {
+	if err := conn.SendStream(func(w io.Writer) error { return copyAll(w, os.Stdin) }); err != nil {
 		return conn.Failure(err)
 	}
-	if err := pour(os.Stdout, conn.Stream()); err != nil {
+	if err := copyAll(os.Stdout, conn.Stream()); err != nil {
 		return err
 	}
 	_, err = fmt.Fprint(os.Stderr, "\n[GNUPG:] SIG_CREATED \n")

@@ -37,6 +37,14 @@ type Entry struct {
 	Value string
 }
 
+// Secret reports whether all of e's value is a credential. It goes by git's own
+// names, in which a key, as in user.signingKey, is an id or a path.
+func (e Entry) Secret() bool {
+	section, _, name := e.Key.Split()
+	return section != "alias" && section != "pager" && slices.ContainsFunc([]string{"extraheader", "token", "password", "smtppass", "secret"},
+		func(word string) bool { return strings.HasSuffix(name, word) })
+}
+
 // Config is git configuration, in the order in which git reads it.
 type Config []Entry
 

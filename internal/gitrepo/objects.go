@@ -20,8 +20,8 @@ import (
 
 const (
 	maxObject = 32 << 20
-	// patience bounds each wait for git, since a FIFO could stand for any object.
-	patience = 20 * time.Second
+	// gitTimeout bounds each wait for git, since a FIFO could stand for any object.
+	gitTimeout = 20 * time.Second
 )
 
 // The modes of a tree's entries.
@@ -106,7 +106,7 @@ func (o *Objects) command(args ...string) *exec.Cmd {
 
 // Between returns commits that lead up to tips and not to bases, as git sees it, unchecked.
 func (o *Objects) Between(bases, tips []string) []string {
-	defer time.AfterFunc(patience, o.cancel).Stop()
+	defer time.AfterFunc(gitTimeout, o.cancel).Stop()
 	cmd := o.command("rev-list", "--ignore-missing", "--max-count=100000", "--stdin")
 	cmd.Stdin = strings.NewReader(strings.Join(append([]string{strings.Join(tips, "\n")}, bases...), "\n^") + "\n")
 	out, _ := cmd.Output() // A shallow clone ends in an error, after what there is.
@@ -116,7 +116,7 @@ func (o *Objects) Between(bases, tips []string) []string {
 // Written yields each of commits with each path that it adds or changes, as git sees it, unchecked.
 func (o *Objects) Written(commits []string) iter.Seq2[string, string] {
 	return func(yield func(commit, path string) bool) {
-		defer time.AfterFunc(patience, o.cancel).Stop()
+		defer time.AfterFunc(gitTimeout, o.cancel).Stop()
 		cmd := o.command("diff-tree", "--stdin", "--root", "-r", "-c", "-z", "--name-status", "--no-renames", "--diff-filter=d")
 		cmd.Stdin = strings.NewReader(strings.Join(commits, "\n") + "\n")
 		out, err := cmd.StdoutPipe()
@@ -218,7 +218,7 @@ func (o *Objects) read(id string) (kind string, data []byte) {
 	if !IsID(id) || !o.start() {
 		return "", nil
 	}
-	defer time.AfterFunc(patience, o.cancel).Stop()
+	defer time.AfterFunc(gitTimeout, o.cancel).Stop()
 	fmt.Fprintln(o.ask, id)
 	header, _ := o.answers.ReadString('\n')
 	var size int

@@ -50,7 +50,7 @@ func (claude) update(file []byte, g grant) ([]byte, error) {
 	return patch(file, changes)
 }
 
-func (claude) disguise(file []byte, placeholder string) ([]byte, error) {
+func (claude) placeholderFile(file []byte, placeholder string) ([]byte, error) {
 	var f claudeFile
 	if err := json.Unmarshal(file, &f); err != nil {
 		return nil, err

@@ -48,8 +48,8 @@ func (codex) update(file []byte, g grant) ([]byte, error) {
 	return patch(file, changes)
 }
 
-// disguise keeps the account's id, which Codex checks against the server's list.
-func (codex) disguise(file []byte, placeholder string) ([]byte, error) {
+// placeholderFile keeps the account's id, which Codex checks against the server's list.
+func (codex) placeholderFile(file []byte, placeholder string) ([]byte, error) {
 	var f codexFile
 	err := json.Unmarshal(file, &f)
 	if err != nil {

@@ -27,8 +27,8 @@ const (
 	// A run can provoke refreshes, with requests that are answered 401: after a
 	// burst of them, it gets one for each pause.
 	burst, pause = 3, 30 * time.Second
-	// patience bounds a wait for a lock, and a call to the sign-in server.
-	patience = 90 * time.Second
+	// timeout bounds a wait for a lock, and a call to the sign-in server.
+	timeout = 90 * time.Second
 )
 
 // ErrNone says that the owner is not signed in with a subscription.
@@ -43,8 +43,8 @@ type vendor interface {
 	parse(file []byte) (tokens, error)
 	// update returns file with g's tokens in it, and everything else as it was.
 	update(file []byte, g grant) ([]byte, error)
-	// disguise returns a file that stands for this one and holds only placeholder.
-	disguise(file []byte, placeholder string) ([]byte, error)
+	// placeholderFile returns a file that stands for this one and holds only placeholder.
+	placeholderFile(file []byte, placeholder string) ([]byte, error)
 	refresh(ctx context.Context, t tokens) (grant, error)
 	lockRefresh(ctx context.Context) (unlock func(), err error)
 	lockFile(ctx context.Context) (unlock func(), err error)
@@ -60,8 +60,8 @@ func (t tokens) lasts(d time.Duration) bool { return t.expires.IsZero() || time.
 
 // A Login is an [egress.Login] backed by the owner's login file.
 type Login struct {
-	// Disguise is the login file to show inside a run. It holds no secret.
-	Disguise []byte
+	// PlaceholderFile is the login file to show inside a run. It holds no secret.
+	PlaceholderFile []byte
 
 	vendor      vendor
 	path        string
@@ -92,7 +92,7 @@ func open(v vendor, path, mend string) (*Login, error) {
 		return nil, hint.With(err, "%s", mend)
 	}
 	l.current = current
-	l.Disguise, err = v.disguise(file, l.placeholder)
+	l.PlaceholderFile, err = v.placeholderFile(file, l.placeholder)
 	return l, err
 }
 
@@ -137,7 +137,7 @@ func (l *Login) Close() error {
 // replace moves on from the current access token: to a newer one that another
 // process has left in the file, or else to one from the sign-in server.
 func (l *Login) replace(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	unlock, err := l.vendor.lockRefresh(ctx)
 	if err == nil {
@@ -162,7 +162,7 @@ func (l *Login) replaceLocked(ctx context.Context) error {
 		return cmp.Or(l.failure, errors.New("its newest token was rejected too"))
 	}
 	// Once it is sent, the answer is the owner's only login: nothing may cancel it.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	g, err := l.vendor.refresh(ctx, l.current)
 	if l.failure = err; err != nil {
@@ -195,7 +195,7 @@ func (l *Login) save(ctx context.Context) error {
 	if l.unsaved == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	unlock, err := l.vendor.lockFile(ctx)
 	if err != nil {

@@ -115,8 +115,8 @@ func TestLiveTokenIsUsedAsItIs(t *testing.T) {
 		if !o.holds(access) || o.calls != 0 {
 			t.Errorf("got %q after %d refreshes", access, o.calls)
 		}
-		if disguise := string(l.Disguise); strings.Contains(disguise, "secret") || strings.Contains(disguise, access) || !strings.Contains(disguise, l.Placeholder()) {
-			t.Errorf("the disguise is %s", disguise)
+		if placeholderFile := string(l.PlaceholderFile); strings.Contains(placeholderFile, "secret") || strings.Contains(placeholderFile, access) || !strings.Contains(placeholderFile, l.Placeholder()) {
+			t.Errorf("the placeholderFile is %s", placeholderFile)
 		}
 	})
 }

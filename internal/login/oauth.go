@@ -3,12 +3,10 @@ package login
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -61,59 +59,4 @@ func exchange(ctx context.Context, endpoint string, r refreshRequest) (grant, er
 		return grant{}, fmt.Errorf("%s answered with no token", request.URL.Host)
 	}
 	return g, nil
-}
-
-// claims are the parts of an OpenAI token that are no secret and that Codex reads.
-type claims struct {
-	Expires int64 `json:"exp,omitempty"`
-	Auth    struct {
-		Account string `json:"chatgpt_account_id,omitempty"`
-		Plan    string `json:"chatgpt_plan_type,omitempty"`
-	} `json:"https://api.openai.com/auth"`
-}
-
-// claimsOf reads a JWT without verifying it. Any other token has no claims.
-func claimsOf(token string) (c claims) {
-	if parts := strings.Split(token, "."); len(parts) == 3 {
-		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-		_ = json.Unmarshal(payload, &c)
-	}
-	return c
-}
-
-func (c claims) expires() time.Time {
-	if c.Expires == 0 {
-		return time.Time{}
-	}
-	return time.Unix(c.Expires, 0)
-}
-
-// unsigned returns a JWT that says c and proves nothing.
-func (c claims) unsigned() (string, error) {
-	payload, err := json.Marshal(c)
-	encode := base64.RawURLEncoding.EncodeToString
-	return encode([]byte(`{"alg":"none"}`)) + "." + encode(payload) + ".unsigned", err
-}
-
-// patch returns the JSON object document with the members of changes put in,
-// object into object. Members that changes does not name stay as they are.
-func patch(document, changes []byte) ([]byte, error) {
-	var members, changed map[string]json.RawMessage
-	if !bytes.HasPrefix(changes, []byte("{")) {
-		return changes, nil
-	}
-	if err := json.Unmarshal(document, &members); err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(changes, &changed); err != nil {
-		return nil, err
-	}
-	for name, change := range changed {
-		member, err := patch(members[name], change)
-		if err != nil {
-			return nil, err
-		}
-		members[name] = member
-	}
-	return json.MarshalIndent(members, "", "  ")
 }

@@ -3,7 +3,6 @@ package meter
 import (
 	"context"
 	"errors"
-	"net/http"
 	"sync"
 )
 
@@ -113,13 +112,4 @@ func (l *ownLedger) settle(share int64, used Usage) {
 	l.largest = max(l.largest, used.Tokens)
 	close(l.settled)
 	l.settled = make(chan struct{})
-}
-
-// Stop returns the status and error type that make this dialect's agent show
-// the message and exit, where others have it retry or try another model.
-func (d Dialect) Stop() (status int, errorType string) {
-	if d == Anthropic {
-		return http.StatusPaymentRequired, "billing_error"
-	}
-	return http.StatusBadRequest, "invalid_request_error"
 }

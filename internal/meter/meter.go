@@ -6,6 +6,7 @@ package meter
 
 import (
 	"fmt"
+	"net/http"
 	"time"
 
 	"porta/internal/hint"
@@ -26,6 +27,15 @@ func (d *Dialect) UnmarshalText(text []byte) error {
 		return hint.With(fmt.Errorf("%q is not a meter", text), "write %q or %q", OpenAI, Anthropic)
 	}
 	return nil
+}
+
+// Stop returns the status and error type that make this dialect's agent show
+// the message and exit, where others have it retry or try another model.
+func (d Dialect) Stop() (status int, errorType string) {
+	if d == Anthropic {
+		return http.StatusPaymentRequired, "billing_error"
+	}
+	return http.StatusBadRequest, "invalid_request_error"
 }
 
 // Hooks let a run follow the model. Each may be nil, and may be called from

@@ -12,6 +12,7 @@ import (
 
 	"porta/internal/durable"
 	"porta/internal/hint"
+	"porta/internal/render"
 )
 
 // maxFile bounds each file of a push, outside LFS, and maxMemory the git that reads the agent's objects.
@@ -68,8 +69,7 @@ func (s *Stage) unbounded(args ...string) command {
 
 // ShowCommand returns the shell command by which the owner can print one of the stage's objects, less its name.
 func (s *Stage) ShowCommand() string {
-	quote := func(path string) string { return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'" }
-	return "GIT_OBJECT_DIRECTORY=" + quote(s.objects()) + " git --git-dir=" + quote(s.mirror.repo()) + " show"
+	return "GIT_OBJECT_DIRECTORY=" + render.Command([]string{s.objects(), "git", "--git-dir=" + s.mirror.repo(), "show"})
 }
 
 func (s *Stage) objects() string { return filepath.Join(s.dir, "objects") }

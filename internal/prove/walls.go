@@ -24,8 +24,8 @@ import (
 //go:embed probes.sh
 var script string
 
-// patience is how long a sandbox has to run the script.
-const patience = time.Minute
+// timeout is how long a sandbox has to run the script.
+const timeout = time.Minute
 
 // Names of the probes that tell of a risk.
 const (
@@ -126,7 +126,7 @@ func perform(ctx context.Context, dir state.Dir, home string, sandbox confiner) 
 	if err := s.set(dir, home); err != nil {
 		return s, fmt.Errorf("cannot plant what the probes aim at: %w", err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer in %v", patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %v", timeout))
 	defer cancel()
 	if s.failure = sandbox.confine(ctx, s); ctx.Err() != nil {
 		s.failure = context.Cause(ctx)

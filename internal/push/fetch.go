@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"porta/internal/gitrepo"
+	"porta/internal/gitwire"
 	"porta/internal/mirror"
 )
 
@@ -29,7 +29,7 @@ func fetch(ctx context.Context, m *mirror.Mirror, in io.Reader, out io.Writer) e
 	if len(refs) > 0 {
 		anyID = refs[0].ID
 	}
-	if err := writePackets(out, []string{"version 2", "ls-refs", "fetch=shallow filter", "object-format=" + mirror.Format(anyID)}); err != nil {
+	if err := gitwire.WritePackets(out, []string{"version 2", "ls-refs", "fetch=shallow filter", "object-format=" + mirror.Format(anyID)}); err != nil {
 		return err
 	}
 	for commands := bufio.NewReader(in); err == nil; {
@@ -39,7 +39,7 @@ func fetch(ctx context.Context, m *mirror.Mirror, in io.Reader, out io.Writer) e
 			return nil
 		case err != nil:
 		case c.name == "ls-refs":
-			err = writePackets(out, advertise(refs))
+			err = gitwire.WritePackets(out, advertise(refs))
 		case c.name == "fetch" && len(c.wants) > 0:
 			if err = m.Fetch(ctx, c.wants); err == nil {
 				err = m.UploadPack(ctx, &c.raw, out)
@@ -67,16 +67,6 @@ func advertise(refs mirror.Refs) []string {
 	return lines
 }
 
-// writePackets writes lines in git's framing, and the packet that ends them.
-func writePackets(w io.Writer, lines []string) error {
-	out := bufio.NewWriter(w)
-	for _, line := range lines {
-		fmt.Fprintf(out, "%04x%s\n", len("0000\n")+len(line), line)
-	}
-	fmt.Fprint(out, "0000")
-	return out.Flush()
-}
-
 type command struct {
 	name  string // "" if the client has finished
 	wants []string
@@ -84,27 +74,12 @@ type command struct {
 }
 
 func readCommand(r io.Reader) (c command, err error) {
-	const headSize, flush, delimiter = 4, 0, 1
 	r = io.TeeReader(r, &c.raw)
 	for c.raw.Len() < maxCommand {
-		var head [headSize]byte
-		if _, err := io.ReadFull(r, head[:]); err != nil {
+		line, flush, err := gitwire.ReadPacket(r)
+		if err != nil || flush {
 			return c, err
 		}
-		size, err := strconv.ParseUint(string(head[:]), 16, 16)
-		switch {
-		case err == nil && size == flush:
-			return c, nil
-		case err == nil && size == delimiter:
-			continue
-		case err != nil || size < headSize:
-			return c, errors.New("that is not git's protocol")
-		}
-		body := make([]byte, size-headSize)
-		if _, err := io.ReadFull(r, body); err != nil {
-			return c, err
-		}
-		line := strings.TrimSuffix(string(body), "\n")
 		if name, ok := strings.CutPrefix(line, "command="); ok {
 			c.name = name
 		} else if id, ok := strings.CutPrefix(line, "want "); ok && gitrepo.IsID(id) {

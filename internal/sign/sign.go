@@ -25,8 +25,8 @@ import (
 	"porta/internal/view"
 )
 
-// patience is how long the owner's program may take, with nobody there to unlock a key.
-const patience = time.Minute
+// timeout is how long the owner's program may take, with nobody there to unlock a key.
+const timeout = time.Minute
 
 // Inside returns the global git settings, and the mounts, by which a run has its
 // commits signed in each repository whose git folder is at or beneath one of dirs.
@@ -89,7 +89,7 @@ func (s *Signer) sign(ctx context.Context, payload []byte) ([]byte, error) {
 	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer in %v", patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %v", timeout))
 	defer cancel()
 
 	var signature []byte

@@ -3,6 +3,7 @@ package toolchain
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"errors"
@@ -63,10 +64,10 @@ func unpack(tarball []byte) (*contents, error) {
 		_, name, _ := strings.Cut(path.Clean(header.Name), "/") // npm drops the first folder, whatever its name.
 
 		var head bytes.Buffer
-		var found []string
+		var firstSecret string
 		hash := sha256.New()
 		scanner := secrets.NewScanner(name, 1, func(f secrets.Finding) {
-			found = append(found, fmt.Sprintf("  <- line %d looks like a secret (%s)", f.Line, f.Rule))
+			firstSecret = cmp.Or(firstSecret, fmt.Sprintf("  <- line %d looks like a secret (%s)", f.Line, f.Rule))
 		})
 		body := io.TeeReader(archive, io.MultiWriter(hash, scanner))
 		if header.Size <= maxShown {
@@ -90,9 +91,9 @@ func unpack(tarball []byte) (*contents, error) {
 			unquoted++
 			fmt.Fprintf(&listing, "  (not quoted; SHA-256 %x)", hash.Sum(nil))
 		}
-		if len(found) > 0 {
+		if firstSecret != "" {
 			suspect++
-			listing.WriteString(found[0])
+			listing.WriteString(firstSecret)
 		}
 		listing.WriteByte('\n')
 	}
