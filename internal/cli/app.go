@@ -2,16 +2,20 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"os/user"
+	"time"
 
-	"porta/internal/audit"
+	"github.com/spf13/cobra"
+
 	"porta/internal/catalog"
 	"porta/internal/config"
 	"porta/internal/control"
 	"porta/internal/door"
 	"porta/internal/front"
+	"porta/internal/hint"
 	"porta/internal/request"
 	"porta/internal/run"
 	"porta/internal/sandbox"
@@ -72,6 +76,17 @@ func (a *app) door(ctx context.Context) (*door.Door, error) {
 	return a.opened, nil
 }
 
+// withDoor returns a command's RunE, which opens the door first.
+func (a *app) withDoor(run func(ctx context.Context, d *door.Door, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		d, err := a.door(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), d, args)
+	}
+}
+
 // sharedDatabase returns the database that the workspace's gateway uses, if it names one and the command is for it.
 func (a *app) sharedDatabase() (w workspace.Workspace, address config.Database) {
 	if !a.followsGateway {
@@ -99,6 +114,29 @@ func (a *app) close() {
 		a.endUpkeep()
 		a.opened.DB.Hurried = a.hurried
 		_ = a.opened.Close() // Whatever a command acknowledged is already durable.
+	}
+}
+
+// How long receivers may delay the end of a command. A run waits longer, since no porta may follow it until the morning.
+const (
+	commandGrace = 2 * time.Second
+	runGrace     = 5 * time.Second
+)
+
+// endUpkeep ends the background work. Its failure is told, and is not the command's.
+func (a *app) endUpkeep() {
+	grace := commandGrace
+	if a.ranIn != "" {
+		grace = runGrace
+	}
+	unsent, err := a.upkeep.Stop(grace)
+	if err != nil {
+		a.complain(err)
+	}
+	for _, q := range unsent {
+		if a.ranIn != "" && q.Workspace == a.ranIn && q.Failure != "" {
+			a.complain(hint.With(fmt.Errorf("%s has not taken its notices: %s", q.Receiver, q.Failure), "they are kept, and the next porta tries again"))
+		}
 	}
 }
 
@@ -180,20 +218,4 @@ func owner() string {
 		return "owner (" + u.Username + ")"
 	}
 	return "owner"
-}
-
-// trust keeps source as the workspace's configuration, and logs that.
-func (a *app) trust(ctx context.Context, w workspace.Workspace, source workspace.Source) error {
-	d, err := a.door(ctx)
-	if err != nil {
-		return err
-	}
-	event := audit.Event{Kind: audit.ConfigTrusted, Workspace: w.Root, Subject: w.File(), Detail: "SHA-256 " + request.Digest(source.Text), By: owner()}
-	if err := d.DB.Record(ctx, event); err != nil {
-		return err
-	}
-	if err := w.Trust(source); err != nil {
-		return err
-	}
-	return d.DB.ReviewRetention(ctx)
 }

@@ -1,9 +1,8 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -52,11 +51,16 @@ func (a *app) readArguments(words []string) ([]toolbox.Argument, error) {
 	}
 	var arguments []toolbox.Argument
 	room := toolbox.MaxBytes
+	stdinRead := false
 	for _, word := range words {
 		name, value, err := cutAssignment(word)
 		if err != nil {
 			return nil, err
 		}
+		if value == "@-" && stdinRead {
+			return nil, hint.With(errors.New("only one argument can be read from standard input"), "give %s as a file or a value", name)
+		}
+		stdinRead = stdinRead || value == "@-"
 		arg := toolbox.Argument{Name: name, Value: []byte(strings.TrimPrefix(value, "@"))}
 		if path, isFile := strings.CutPrefix(value, "@"); isFile && !strings.HasPrefix(path, "@") {
 			data, err := a.readAtMost(path, room+1)
@@ -71,24 +75,4 @@ func (a *app) readArguments(words []string) ([]toolbox.Argument, error) {
 		arguments = append(arguments, arg)
 	}
 	return arguments, nil
-}
-
-func cutAssignment(word string) (name, value string, err error) {
-	name, value, found := strings.Cut(word, "=")
-	if !found {
-		err = hint.With(fmt.Errorf("%q is not NAME=VALUE", word), "quote a value that has spaces: subject='two words'")
-	}
-	return name, value, err
-}
-
-func (a *app) readAtMost(path string, limit int) ([]byte, error) {
-	file := a.stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
-	}
-	return io.ReadAll(io.LimitReader(file, int64(limit)))
 }

@@ -3,17 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"porta/internal/catalog"
-	"porta/internal/config"
+	"porta/internal/door"
 	"porta/internal/gateway"
 	"porta/internal/hint"
 	"porta/internal/store"
-	"porta/internal/workspace"
 )
 
 func (a *app) dbCommand() *cobra.Command {
@@ -29,12 +25,8 @@ func (a *app) dbBackupCommand() *cobra.Command {
 		Long: `Write the database as it is at one moment to a new SQLite file. In a gateway's
 folder that is its [serve] database, and elsewhere this machine's. The file is not encrypted.`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			d, err := a.door(cmd.Context())
-			if err != nil {
-				return err
-			}
-			ctx, stop := untilStopped(cmd.Context())
+		RunE: a.withDoor(func(ctx context.Context, d *door.Door, args []string) error {
+			ctx, stop := untilStopped(ctx)
 			defer stop()
 			store.AwaitJournals()
 			if err := d.DB.Backup(ctx, args[0]); err != nil {
@@ -42,7 +34,7 @@ folder that is its [serve] database, and elsewhere this machine's. The file is n
 			}
 			a.say("backed up to %s", args[0])
 			return nil
-		},
+		}),
 	}
 }
 
@@ -71,7 +63,7 @@ Open requests are moved, so that none can execute twice. The rest also stays whe
 		if address == "" {
 			return usageError(hint.With(errors.New("there is no database to copy to"), "set [serve] database in porta.toml and trust it, or give its address"))
 		}
-		copied, err := a.copyDatabase(cmd.Context(), w, cfg, *backup, address)
+		copied, err := a.copyDatabase(cmd.Context(), gateway.Transfer{Workspace: w, Config: cfg, To: address}, *backup)
 		switch {
 		case err != nil:
 			return err
@@ -90,42 +82,13 @@ Open requests are moved, so that none can execute twice. The rest also stays whe
 	return cmd
 }
 
-func (a *app) copyDatabase(ctx context.Context, w workspace.Workspace, cfg *config.Config, backup string, address config.Database) (none store.Copied, err error) {
-	from, done, err := a.source(ctx, w, backup)
-	if err != nil {
-		return none, err
-	}
-	defer done()
-	to, err := catalog.OpenShared(ctx, address)
-	if err != nil {
-		return none, err
-	}
-	defer to.Close()
-	return from.MoveTo(ctx, to, store.Gateway{Workspace: w.Root, Collections: cfg.Readable("")})
-}
-
-// source opens a backup or else this machine's database, which the workspace's server must leave alone until done.
-func (a *app) source(ctx context.Context, w workspace.Workspace, backup string) (db *store.DB, done func(), err error) {
+func (a *app) copyDatabase(ctx context.Context, transfer gateway.Transfer, backup string) (store.Copied, error) {
 	if backup != "" {
-		dir, err := os.MkdirTemp(string(a.state), "restoring")
-		if err != nil {
-			return nil, nil, err
-		}
-		a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
-		if db, err = store.OpenBackup(ctx, backup, dir); err != nil {
-			return nil, nil, fmt.Errorf("cannot read the backup %s: %w", backup, err)
-		}
-		return db, func() { _ = db.Close() }, nil
+		return transfer.Restore(ctx, backup)
 	}
 	d, err := a.door(ctx)
-	if err == nil {
-		err = d.Settle(ctx)
-	}
 	if err != nil {
-		return nil, nil, err
+		return store.Copied{}, err
 	}
-	if done, err = gateway.Lock(w); err != nil {
-		return nil, nil, hint.With(err, "stop porta serve first, or what it did after the copy would be left behind")
-	}
-	return d.DB, done, nil
+	return transfer.Move(ctx, d)
 }

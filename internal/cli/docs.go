@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -135,33 +134,24 @@ func (a *app) docsListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		switch entries, err := l.List(cmd.Context(), collections); {
-		case err != nil:
+		entries, err := l.List(cmd.Context(), collections)
+		if err != nil {
 			return err
-		case *asJSON:
-			return printJSON(a.stdout, entries)
-		case len(entries) == 0:
-			a.say("nothing is published")
-			a.hint("`porta docs add COLLECTION PATH` proposes documents; `porta inbox` lists what waits")
-			return nil
-		default:
-			return a.printDocuments(entries)
 		}
+		return listing[library.Entry]{
+			heading: "COLLECTION\tNAME\tSTATE\tEXPIRES\tTITLE",
+			row: func(e library.Entry) []string {
+				expires := "never"
+				if !e.Expires.IsZero() {
+					expires = e.Expires.Local().Format(time.DateOnly)
+				}
+				return []string{e.Collection, e.Name, string(e.State), expires, e.Title}
+			},
+			none: "nothing is published",
+			hint: "`porta docs add COLLECTION PATH` proposes documents; `porta inbox` lists what waits",
+		}.print(a, entries, *asJSON)
 	}
 	return cmd
-}
-
-func (a *app) printDocuments(entries []library.Entry) error {
-	table := newTable(a.stdout)
-	fmt.Fprintln(table, "COLLECTION\tNAME\tSTATE\tEXPIRES\tTITLE")
-	for _, e := range entries {
-		expires := "never"
-		if !e.Expires.IsZero() {
-			expires = e.Expires.Local().Format(time.DateOnly)
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", e.Collection, render.Line(e.Name), e.State, expires, render.Line(e.Title))
-	}
-	return table.Flush()
 }
 
 func (a *app) docsSearchCommand() *cobra.Command {
@@ -176,8 +166,8 @@ func (a *app) docsSearchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if _, known := cfg.Profiles[*profile]; !known && *profile != "" {
-			return usageError(hint.With(fmt.Errorf("there is no profile %q", *profile), "%s", config.Suggest(*profile, slices.Collect(maps.Keys(cfg.Profiles)))))
+		if err := cfg.CheckProfile(*profile); err != nil && *profile != "" {
+			return usageError(err)
 		}
 		collections := cfg.Readable(*profile)
 		if len(words) > 1 && slices.Contains(collections, words[0]) {

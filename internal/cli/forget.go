@@ -22,11 +22,11 @@ were erased but not whose.`,
 		Args: cobra.ExactArgs(1),
 	}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, args []string) error {
 		if args[0] == "" {
 			return usageError(errors.New("the account is empty"))
 		}
-		erased, err := a.forget(cmd.Context(), args[0])
+		erased, err := catalog.Forget(ctx, d, a.state, args[0])
 		switch {
 		case err != nil:
 			return err
@@ -39,34 +39,6 @@ were erased but not whose.`,
 			a.say("erased %d lines of the log and %d other records", erased.Lines, erased.Records)
 		}
 		return nil
-	}
+	})
 	return cmd
-}
-
-// forget erases an account from the gateway's database and, if that is another, from this machine's.
-func (a *app) forget(ctx context.Context, account string) (erased store.Forgotten, err error) {
-	d, err := a.door(ctx)
-	if err != nil {
-		return erased, err
-	}
-	doors := []*door.Door{d}
-	if d.DB.Shared() {
-		local, err := catalog.OpenDoor(ctx, a.state)
-		if err != nil {
-			return erased, err
-		}
-		defer local.Close()
-		doors = append(doors, local)
-	}
-	for _, d := range doors {
-		if err := d.Settle(ctx); err != nil {
-			return erased, err
-		}
-		more, err := d.DB.Forget(ctx, account)
-		if err != nil {
-			return erased, err
-		}
-		erased.Lines, erased.Records = erased.Lines+more.Lines, erased.Records+more.Records
-	}
-	return erased, nil
 }

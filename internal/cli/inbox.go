@@ -60,7 +60,7 @@ func (a *app) printInboxJSON(ctx context.Context, desk control.Desk, waiting []*
 		if err != nil {
 			return err
 		}
-		encoded, err := visibleJSON(whole)
+		encoded, err := render.JSON(whole)
 		if err != nil {
 			return err
 		}
@@ -97,6 +97,9 @@ func (a *app) printInbox(waiting []*request.Request) {
 			}
 		}
 		whence := fmt.Sprintf("%s, %s, in %s", render.Line(r.Tool), humanize.Time(r.Created), render.Line(r.Caller.Workspace))
+		if r.Caller.Conversation != "" {
+			whence += ", for " + render.Excerpt(r.Caller.Account, 60)
+		}
 		fmt.Fprintf(a.stdout, "%s%s\n\n", indent, paint(render.Faint, whence))
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"porta/internal/adopt"
 	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/setup"
-	"porta/internal/view"
 	"porta/internal/workspace"
 )
 
@@ -37,7 +38,7 @@ Each is started, as its client would start it, to learn its tools.`,
 			return err
 		}
 		if *from != "" {
-			return a.adoptServers(cmd.Context(), w, *from)
+			return a.importServers(cmd.Context(), w, *from)
 		}
 		if *schema {
 			return a.writeSchema(w)
@@ -57,20 +58,30 @@ Each is started, as its client would start it, to learn its tools.`,
 	return cmd
 }
 
-// workspaceToSetUp returns the current workspace. If no run may have that, as when
-// the owner's home is itself a repository, it returns the current folder.
 func (a *app) workspaceToSetUp() (workspace.Workspace, error) {
 	w, err := a.workspace()
-	if err != nil || view.CheckWorkspace(w) == nil {
-		return w, err
-	}
-	if w.Root, err = os.Getwd(); err == nil {
-		w.Root, err = filepath.EvalSymlinks(w.Root)
-	}
 	if err != nil {
 		return w, err
 	}
-	return w, view.CheckWorkspace(w)
+	return setup.Choose(w)
+}
+
+func (a *app) importServers(ctx context.Context, w workspace.Workspace, path string) error {
+	const maxFile = 64 << 20 // Claude Code keeps its history in the same file.
+	text, err := a.readFile(path, maxFile)
+	if err != nil {
+		return usageError(err)
+	}
+	entries, err := adopt.Read(path, text, w.Root)
+	if err != nil {
+		return usageError(err)
+	}
+	written, err := adopt.Import(ctx, w, entries, a.say)
+	if written {
+		a.say("wrote %s", w.File())
+		a.hint("give each tool its effect, run `porta trust`, and put `porta mcp` in the client's configuration in place of these servers")
+	}
+	return err
 }
 
 func (a *app) writeStarter(w workspace.Workspace) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"porta/internal/audit"
-	"porta/internal/config"
+	"porta/internal/door"
+	"porta/internal/hint"
 	"porta/internal/policy"
 	"porta/internal/render"
+	"porta/internal/report"
 	"porta/internal/store"
 )
 
@@ -23,15 +26,11 @@ func (a *app) logCommand() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.Example = "  porta log --account A-1 --decision refuse --since 12h\n  porta log --tool refund --since 2027-03-01 --until 2027-04-01 --json"
 	filter := logFilterFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		d, err := a.door(cmd.Context())
-		if err != nil {
+	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, _ []string) error {
+		if err := d.Settle(ctx); err != nil {
 			return err
 		}
-		if err := d.Settle(cmd.Context()); err != nil {
-			return err
-		}
-		if err := d.DB.Expire(cmd.Context(), d.DB.Now()); err != nil {
+		if err := d.DB.Expire(ctx, d.DB.Now()); err != nil {
 			a.complain(err) // The log is still worth reading.
 		}
 		store.AwaitJournals()
@@ -40,7 +39,7 @@ func (a *app) logCommand() *cobra.Command {
 			printEvent = printJSON[audit.Event]
 		}
 		out := bufio.NewWriter(a.stdout)
-		for event, err := range d.DB.Events(cmd.Context(), *filter) {
+		for event, err := range d.DB.Events(ctx, *filter) {
 			if err == nil {
 				err = printEvent(out, event)
 			}
@@ -49,7 +48,7 @@ func (a *app) logCommand() *cobra.Command {
 			}
 		}
 		return out.Flush()
-	}
+	})
 	cmd.AddCommand(a.logVerifyCommand(), a.logHeadsCommand())
 	return cmd
 }
@@ -77,25 +76,17 @@ func logFilterFlags(cmd *cobra.Command) *store.EventFilter {
 		}
 		return nil
 	})
-	flags.Func("since", "only from this `TIME` on: 12h (ago), 2027-03-01, or RFC 3339", setMoment(&f.Since))
+	flags.Func("since", "only from this `TIME` on: 12h (ago), 22:00, 2027-03-01, or RFC 3339", setMoment(&f.Since))
 	flags.Func("until", "only before this `TIME`", setMoment(&f.Until))
 	return f
 }
 
-// setMoment reads a span back from now, or a time, which is local unless it has a zone.
 func setMoment(moment *time.Time) func(string) error {
 	return func(text string) (err error) {
-		var ago config.Duration
-		if ago.UnmarshalText([]byte(text)) == nil && ago > 0 {
-			*moment = time.Now().Add(-time.Duration(ago))
-			return nil
+		if *moment, err = report.ParseSince(text, time.Now()); err != nil {
+			return errors.New(hint.Of(err)) // The flag's own error quotes the text.
 		}
-		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
-			if *moment, err = time.ParseInLocation(layout, text, time.Local); err == nil {
-				return nil
-			}
-		}
-		return errors.New(`it is neither a span such as 12h or 7d, nor a time such as 2027-03-01 or "2027-03-01 14:30"`)
+		return nil
 	}
 }
 
@@ -122,6 +113,6 @@ func printEventLine(w io.Writer, e audit.Event) error {
 			words = append(words, word[0]+word[1])
 		}
 	}
-	_, err := fmt.Fprintf(w, "%s  %-18s  %s\n", e.Time.Local().Format(time.DateTime), render.Line(string(e.Kind)), render.Line(strings.Join(words, "  ")))
+	_, err := fmt.Fprintf(w, "%s  %-18s  %s\n", localTime(e.Time), render.Line(string(e.Kind)), render.Line(strings.Join(words, "  ")))
 	return err
 }

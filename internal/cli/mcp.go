@@ -66,7 +66,7 @@ definitions are no longer the pinned ones. It also says why a server is unavaila
 		changes, faults := []upstream.Change{}, []error{}
 		for _, name := range slices.Sorted(maps.Keys(cfg.MCP)) {
 			found, err := servers.Server(name).Changes(ctx)
-			changes, faults = append(changes, found...), append(faults, withStderr(err))
+			changes, faults = append(changes, found...), append(faults, upstream.WithStderr(err))
 		}
 		screen := a.stdout
 		if *asJSON {
@@ -88,12 +88,4 @@ definitions are no longer the pinned ones. It also says why a server is unavaila
 		return errors.Join(faults...)
 	}
 	return cmd
-}
-
-// withStderr adds the last words of a server's command to the error of its end.
-func withStderr(err error) error {
-	if exit, ok := errors.AsType[*upstream.ExitError](err); ok && exit.Stderr != "" {
-		return fmt.Errorf("%w; it said: %s", err, exit.Stderr)
-	}
-	return err
 }

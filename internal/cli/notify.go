@@ -2,47 +2,34 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"porta/internal/audit"
+	"porta/internal/door"
 	"porta/internal/hint"
 	"porta/internal/notify"
-	"porta/internal/render"
 	"porta/internal/store"
 )
 
 func (a *app) notifyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "notify", Short: "List the notices that are not yet delivered", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		d, err := a.door(cmd.Context())
+	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, _ []string) error {
+		queues, err := d.DB.Queues(ctx)
 		if err != nil {
 			return err
 		}
-		queues, err := d.DB.Queues(cmd.Context())
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(a.stdout, queues)
-		case len(queues) == 0:
-			a.say("the outbox is empty")
-			return nil
-		}
-		table := newTable(a.stdout)
-		fmt.Fprintln(table, "RECEIVER\tWAITING\tNEXT ATTEMPT\tWORKSPACE\tFAILURE")
-		for _, q := range queues {
-			fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n",
-				render.Line(q.Receiver), q.Waiting, q.Due.Local().Format(time.DateTime), render.Line(q.Workspace), render.Line(q.Failure))
-		}
-		return table.Flush()
-	}
+		return listing[store.Queue]{
+			heading: "RECEIVER\tWAITING\tNEXT ATTEMPT\tWORKSPACE\tFAILURE",
+			row: func(q store.Queue) []string {
+				return []string{q.Receiver, fmt.Sprint(q.Waiting), localTime(q.Due), q.Workspace, q.Failure}
+			},
+			none: "the outbox is empty",
+		}.print(a, queues, *asJSON)
+	})
 	cmd.AddCommand(a.notifySecretCommand(), a.notifyTestCommand())
 	return cmd
 }
@@ -95,9 +82,7 @@ func (a *app) notifyTestCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			receivers, err := a.receivers(cmd.Context())
 			for _, r := range receivers {
-				about := audit.About{TraceID: audit.NewTraceID(), Workspace: r.Config.Place.Root, Detail: "this is a test"}
-				test := store.Message{ID: "msg_" + rand.Text(), Notice: audit.Notice{Topic: "test", Time: time.Now().UTC(), About: about}}
-				if failure := r.Send(cmd.Context(), test); failure != nil {
+				if failure := r.SendTest(cmd.Context()); failure != nil {
 					a.complain(fmt.Errorf("%s: %w", r.Receiver(), failure))
 					err = exitWith(exitFailed, nil)
 				} else {
@@ -106,28 +91,5 @@ func (a *app) notifyTestCommand() *cobra.Command {
 			}
 			return err
 		},
-	}
-}
-
-// How long receivers may delay the end of a command. A run waits longer, since no porta may follow it until the morning.
-const (
-	commandGrace = 2 * time.Second
-	runGrace     = 5 * time.Second
-)
-
-// endUpkeep ends the background work. Its failure is told, and is not the command's.
-func (a *app) endUpkeep() {
-	grace := commandGrace
-	if a.ranIn != "" {
-		grace = runGrace
-	}
-	unsent, err := a.upkeep.Stop(grace)
-	if err != nil {
-		a.complain(err)
-	}
-	for _, q := range unsent {
-		if a.ranIn != "" && q.Workspace == a.ranIn && q.Failure != "" {
-			a.complain(hint.With(fmt.Errorf("%s has not taken its notices: %s", q.Receiver, q.Failure), "they are kept, and the next porta tries again"))
-		}
 	}
 }

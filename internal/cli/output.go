@@ -1,14 +1,14 @@
 package cli
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"text/tabwriter"
-	"unicode/utf16"
-	"unicode/utf8"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -49,33 +49,45 @@ func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false,
 
 // printJSON prints value on one line, escaping the characters that a terminal would obey or hide.
 func printJSON[T any](w io.Writer, value T) error {
-	line, err := visibleJSON(value)
+	line, err := render.JSON(value)
 	if err == nil {
 		_, err = w.Write(append(line, '\n'))
 	}
 	return err
 }
 
-func visibleJSON[T any](value T) ([]byte, error) {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	line := make([]byte, 0, len(encoded)+1)
-	for _, r := range string(encoded) {
-		if render.Visible(r) {
-			line = utf8.AppendRune(line, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			line = fmt.Appendf(line, `\u%04x`, unit)
-		}
-	}
-	return line, nil
-}
-
 // newTable returns a writer that aligns tab-separated columns when flushed.
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+// A listing is how a command prints its items: as JSON, or as a table whose cells it makes safe.
+type listing[T any] struct {
+	heading string // With tabs between its columns.
+	row     func(T) []string
+	// none and its hint are said in place of an empty table.
+	none, hint string
+}
+
+func (l listing[T]) print(a *app, items []T, asJSON bool) error {
+	switch {
+	case asJSON:
+		return printJSON(a.stdout, append([]T{}, items...))
+	case len(items) == 0:
+		a.complain(hint.With(errors.New(l.none), "%s", l.hint))
+		return nil
+	}
+	table := newTable(a.stdout)
+	fmt.Fprintln(table, l.heading)
+	for _, item := range items {
+		cells := l.row(item)
+		for i, cell := range cells {
+			cells[i] = render.Line(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
@@ -97,4 +109,14 @@ func (a *app) printOutput(output []byte) error {
 	}
 	_, err := a.stdout.Write(output)
 	return err
+}
+
+// complainer returns complain for many goroutines.
+func (a *app) complainer() func(error) {
+	var speaking sync.Mutex
+	return func(err error) {
+		speaking.Lock()
+		defer speaking.Unlock()
+		a.complain(err)
+	}
 }

@@ -2,13 +2,9 @@ package cli
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 )
 
 // screen returns where to show what a person is about to confirm: stdout, and
@@ -33,9 +29,4 @@ func (a *app) prompt(question string) (line string, err error) {
 		fmt.Fprintln(a.screen())
 	}
 	return strings.TrimSpace(line), err
-}
-
-// interruptible returns a context that Ctrl-C or a request to terminate ends, so that the outcome can still be recorded.
-func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }

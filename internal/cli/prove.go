@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +24,7 @@ The exit code is 0 only if every probe ran, beside its control, and held.`,
 	cmd.Flags().SetInterspersed(false)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, wrapper []string) error {
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // So that what was planted is removed.
+		ctx, stop := interruptible(cmd.Context()) // So that what was planted is removed.
 		defer stop()
 		report, err := a.proof(ctx, wrapper)
 		if err != nil {

@@ -1,12 +1,13 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"porta/internal/door"
 	"porta/internal/hint"
 	"porta/internal/relay"
 	"porta/internal/render"
@@ -41,28 +42,24 @@ Give the worker its token with: porta token create --role worker NAME`,
 func (a *app) relayTasksCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "tasks", Short: "List the relay's tasks, oldest first", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		d, err := a.door(cmd.Context())
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, _ []string) error {
 		views, table := []relay.Task{}, newTable(a.stdout)
 		fmt.Fprintln(table, "ID\tSTATE\tWORKSPACE\tCREATED\tINSTRUCTION")
-		for t, err := range d.DB.Tasks(cmd.Context(), "", 0, math.MaxInt32) {
+		for t, err := range d.DB.Tasks(ctx, "", 0, math.MaxInt32) {
 			if err != nil {
 				return err
 			}
 			if *asJSON {
 				views = append(views, relay.View(t))
 			} else {
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, t.State, t.Workspace, t.Created.Local().Format(time.DateTime), render.Excerpt(t.Instruction, 40))
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, t.State, t.Workspace, localTime(t.Created), render.Excerpt(t.Instruction, 40))
 			}
 		}
 		if *asJSON {
 			return printJSON(a.stdout, views)
 		}
 		return table.Flush()
-	}
+	})
 	return cmd
 }
 

@@ -39,7 +39,7 @@ func (a *app) reportCommand() *cobra.Command {
 			return err
 		}
 		if !cmd.Flags().Changed("since") {
-			record, err := a.findRun(ctx, append(args, "")[0])
+			record, err := a.findRun(ctx, optional(args))
 			if err != nil {
 				return err
 			}

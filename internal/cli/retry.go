@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"porta/internal/control"
+	"porta/internal/door"
 )
 
 func (a *app) retryCommand() *cobra.Command {
@@ -14,16 +17,12 @@ func (a *app) retryCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		d, err := a.door(cmd.Context())
+	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, args []string) error {
+		r, err := d.Retry(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		r, err := d.Retry(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		return a.outcome(cmd.Context(), control.Local{Door: d}, r, *asJSON)
-	}
+		return a.outcome(ctx, control.Local{Door: d}, r, *asJSON)
+	})
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"porta/internal/door"
 	"porta/internal/hint"
 	"porta/internal/report"
 	"porta/internal/run"
@@ -17,11 +18,7 @@ func (a *app) runsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "runs", Short: "List this workspace's runs and undos, newest first", Args: cobra.NoArgs}
 	all := cmd.Flags().Bool("all", false, "list those of every workspace")
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		d, err := a.door(cmd.Context())
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, _ []string) error {
 		var filter store.RunFilter
 		if !*all {
 			w, err := a.workspace()
@@ -30,7 +27,7 @@ func (a *app) runsCommand() *cobra.Command {
 			}
 			filter.Workspace = w.Root
 		}
-		runs, err := store.Collect(d.DB.Runs(cmd.Context(), filter))
+		runs, err := store.Collect(d.DB.Runs(ctx, filter))
 		switch {
 		case err != nil:
 			return err
@@ -41,7 +38,7 @@ func (a *app) runsCommand() *cobra.Command {
 			return nil
 		}
 		return report.WriteRuns(a.stdout, runs, *all)
-	}
+	})
 	return cmd
 }
 

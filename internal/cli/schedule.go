@@ -14,7 +14,6 @@ import (
 
 	"porta/internal/agent"
 	"porta/internal/hint"
-	"porta/internal/render"
 	"porta/internal/schedule"
 )
 
@@ -170,21 +169,16 @@ func (a *app) scheduleListCommand() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, all, _, err := a.schedules(cmd.Context())
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return printJSON(a.stdout, all)
-		case len(all) == 0:
-			a.say("nothing is scheduled")
-			return nil
 		}
-		table := newTable(a.stdout)
-		fmt.Fprintln(table, "NAME\tAT\tNEXT\tWORKSPACE\tCOMMAND")
-		for _, e := range all {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", e.Name, render.Line(e.At), cmp.Or(e.Next, "-"), render.Line(e.Workspace), render.Line(e.Command))
-		}
-		return table.Flush()
+		return listing[schedule.Entry]{
+			heading: "NAME\tAT\tNEXT\tWORKSPACE\tCOMMAND",
+			row: func(e schedule.Entry) []string {
+				return []string{e.Name, e.At, cmp.Or(e.Next, "-"), e.Workspace, e.Command}
+			},
+			none: "nothing is scheduled",
+		}.print(a, all, *asJSON)
 	}
 	return cmd
 }
@@ -199,7 +193,7 @@ func (a *app) scheduleRemoveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			name = cmp.Or(append(args, name)...)
+			name = cmp.Or(optional(args), name)
 			i := slices.IndexFunc(all, func(e schedule.Entry) bool { return e.Name == name })
 			if i < 0 {
 				return hint.With(fmt.Errorf("there is no schedule %s", name), "`porta schedule list` shows those that there are")

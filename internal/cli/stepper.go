@@ -10,6 +10,7 @@ import (
 	"porta/internal/config"
 	"porta/internal/door"
 	"porta/internal/hint"
+	"porta/internal/pager"
 	"porta/internal/render"
 	"porta/internal/request"
 )
@@ -34,7 +35,7 @@ var errLeft = errors.New("the owner left")
 
 func (s stepper) run(ctx context.Context) error {
 	choice, err := s.prompt(s.palette().Paint(render.Strong, "Press Enter to read them one by one, or q to quit: "))
-	if err != nil || strings.EqualFold(choice, "q") {
+	if err != nil || strings.EqualFold(choice, "q") || strings.EqualFold(choice, "quit") {
 		return nil //nolint:nilerr // The end of input is one more way to quit.
 	}
 	for at, step := 0, onward; at < len(s.waiting); at += int(step) {
@@ -74,7 +75,7 @@ func (s stepper) run(ctx context.Context) error {
 func (s stepper) visit(ctx context.Context, r *request.Request, place string) (move, error) {
 	fmt.Fprintf(s.stdout, "\n%s\n", s.palette().Paint(render.Faint, "── "+place+" ──"))
 	var warnings []string
-	unseen := s.page(r.Caller.Workspace, func(w io.Writer) (err error) {
+	unseen := pager.Pager{State: s.state, Stdout: s.stdout, Stderr: s.stderr}.Show(r.Caller.Workspace, func(w io.Writer) (err error) {
 		warnings, err = s.door.Show(ctx, s.palette().Request(w, request.QuoteMark), r)
 		return err
 	})

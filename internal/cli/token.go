@@ -2,17 +2,15 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
-	"porta/internal/config"
+	"porta/internal/door"
 	"porta/internal/gateway"
 	"porta/internal/hint"
 	"porta/internal/render"
@@ -54,7 +52,7 @@ func (a *app) checkToken(t store.AccessToken) error {
 	switch {
 	case !slices.Contains([]token.Role{token.App, token.Staff, token.Worker}, t.Role):
 		return hint.With(errors.New("a token needs one of the three roles"), "pass --role app, --role staff or --role worker")
-	case t.Name == "" || len(t.Name) > maxName || t.Name != strings.TrimSpace(t.Name) || t.Name != render.Line(t.Name) || strings.ContainsFunc(t.Name, unicode.IsControl):
+	case !render.IsName(t.Name, maxName):
 		return hint.With(fmt.Errorf("%q cannot name a token", t.Name), "use up to %d bytes of plain text", maxName)
 	case t.Profiles == nil:
 		return nil
@@ -66,8 +64,8 @@ func (a *app) checkToken(t store.AccessToken) error {
 		return err
 	}
 	for _, profile := range t.Profiles {
-		if _, known := cfg.Profiles[profile]; !known {
-			return hint.With(fmt.Errorf("there is no [profiles.%s]", profile), "%s", config.Suggest(profile, slices.Collect(maps.Keys(cfg.Profiles))))
+		if err := cfg.CheckProfile(profile); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -76,44 +74,31 @@ func (a *app) checkToken(t store.AccessToken) error {
 func (a *app) tokenListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		d, err := a.door(cmd.Context())
+	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, _ []string) error {
+		tokens, err := store.Collect(d.DB.AccessTokens(ctx))
 		if err != nil {
 			return err
 		}
-		tokens, err := store.Collect(d.DB.AccessTokens(cmd.Context()))
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(a.stdout, tokens)
-		case len(tokens) == 0:
-			a.say("there are no tokens")
-			return nil
-		}
-		table := newTable(a.stdout)
-		fmt.Fprintln(table, "NAME\tROLE\tPROFILES\tCREATED")
-		for _, t := range tokens {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", render.Line(t.Name), t.Role, cmp.Or(strings.Join(t.Profiles, ","), "all"), t.Created.Local().Format(time.DateTime))
-		}
-		return table.Flush()
-	}
+		return listing[store.AccessToken]{
+			heading: "NAME\tROLE\tPROFILES\tCREATED",
+			row: func(t store.AccessToken) []string {
+				return []string{t.Name, string(t.Role), cmp.Or(strings.Join(t.Profiles, ","), "all"), localTime(t.Created)}
+			},
+			none: "there are no tokens",
+		}.print(a, tokens, *asJSON)
+	})
 	return cmd
 }
 
 func (a *app) tokenRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke NAME", Short: "Revoke a token at once, with the conversations that it opened", Args: cobra.ExactArgs(1)}
 	role := cmd.Flags().String("role", "", "only the token of this `ROLE`, if several have the name")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		d, err := a.door(cmd.Context())
-		if err != nil {
-			return err
-		}
-		revoked, err := gateway.RevokeTokens(cmd.Context(), d.DB, args[0], token.Role(*role), owner())
+	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, args []string) error {
+		revoked, err := gateway.RevokeTokens(ctx, d.DB, args[0], token.Role(*role), owner())
 		for _, t := range revoked {
 			a.say("revoked the %s token %s", t.Role, t.Name)
 		}
 		return err
-	}
+	})
 	return cmd
 }

@@ -1,16 +1,17 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/render"
+	"porta/internal/setup"
 	"porta/internal/view"
 	"porta/internal/workspace"
 )
@@ -49,7 +50,10 @@ repository, or been changed by an agent, so it counts only as you last accepted 
 		if !*yes && (!canAsk || !a.typed("yes", `To trust it, type "yes": `)) {
 			return hint.With(errors.New("nothing was trusted"), `type "yes" at a terminal, or pass --yes`)
 		}
-		if err := errors.Join(view.Accept(w.State, cfg, folders), a.trust(cmd.Context(), w, source)); err != nil {
+		if err := view.Accept(w.State, cfg, folders); err != nil {
+			return err
+		}
+		if err := a.trust(cmd.Context(), w, source); err != nil {
 			return err
 		}
 		a.say("trusted")
@@ -58,32 +62,30 @@ repository, or been changed by an agent, so it counts only as you last accepted 
 	return cmd
 }
 
-// printGrants marks with + what the configuration trusted before did not grant, and with - what only that one did.
+func (a *app) trust(ctx context.Context, w workspace.Workspace, source workspace.Source) error {
+	d, err := a.door(ctx)
+	if err != nil {
+		return err
+	}
+	return setup.Trust(ctx, d.DB, w, source, owner())
+}
+
+// printGrants marks what differs from the configuration that was trusted before.
 func printGrants(out io.Writer, w workspace.Workspace, source workspace.Source, cfg *config.Config) error {
 	if source.Exists {
 		fmt.Fprintf(out, "%s grants a run, besides its workspace:\n", render.Line(w.File()))
 	} else {
 		fmt.Fprintf(out, "%s has no porta.toml, so the defaults apply:\n", render.Line(w.Root))
 	}
-	grants := cfg.Grants()
-	before := grants
+	before := cfg
 	if trusted, err := w.TrustedSource(); err == nil && trusted.Exists {
 		if old, err := w.Trusted(); err == nil { // One that no longer parses is being replaced anyway.
-			before = old.Grants()
+			before = old
 		}
 	}
 	table := newTable(out)
-	for _, g := range grants {
-		mark := " "
-		if !slices.Contains(before, g) {
-			mark = "+"
-		}
-		fmt.Fprintf(table, "%s %s\t%s\n", mark, g.Topic, render.Line(g.Detail))
-	}
-	for _, g := range before {
-		if !slices.Contains(grants, g) {
-			fmt.Fprintf(table, "- %s\t%s\n", g.Topic, render.Line(g.Detail))
-		}
+	for mark, g := range config.CompareGrants(before.Grants(), cfg.Grants()) {
+		fmt.Fprintf(table, "%c %s\t%s\n", mark, g.Topic, render.Line(g.Detail))
 	}
 	return table.Flush()
 }

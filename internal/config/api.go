@@ -3,8 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 
 	"porta/internal/hint"
 	"porta/internal/meter"
@@ -52,6 +54,19 @@ func (u *URL) UnmarshalText(text []byte) error {
 	}
 	u.URL = *parsed
 	return nil
+}
+
+func (u *URL) inTheClear() bool { return u.Scheme == "http" && !onThisMachine(u.Hostname()) }
+
+func onThisMachine(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback()
+}
+
+// origin returns a scheme and host as browsers write them: in lower case, and without the usual port.
+func origin(scheme, host string) url.URL {
+	usualPort := map[string]string{"http": ":80", "https": ":443"}[scheme]
+	return url.URL{Scheme: scheme, Host: strings.TrimSuffix(strings.ToLower(host), usualPort)}
 }
 
 func (c *Config) checkAPI(name string, api *API) error {

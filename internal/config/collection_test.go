@@ -28,3 +28,12 @@ func TestCollectionDefaultsAndFaults(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOwnToolCalledSearchIsLikeAnyOther(t *testing.T) {
+	for tool, asks := range map[string]bool{"[collections.a]": false, "[tools.search]\ncommand = ['/bin/cat']": true} {
+		cfg, err := config.Parse([]byte("[profiles.p]\ntools = ['search']\n"+tool), config.Place{Root: "/workspace"})
+		if err != nil || cfg.Profiles["p"].Asks != asks {
+			t.Errorf("with %q the profile should ask: %t (%v)", tool, asks, err)
+		}
+	}
+}

@@ -15,7 +15,7 @@ func (c *Config) checkCommand(tool *Tool, key []keyPart) error {
 		return err
 	}
 	for i, name := range tool.Env {
-		if err := c.checkVariable(name, child(child(key, "env"), i)...); err != nil {
+		if err := c.checkVariable(name, child(key, "env", i)...); err != nil {
 			return err
 		}
 	}

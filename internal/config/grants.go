@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -79,6 +80,30 @@ func (c *Config) Grants() []Grant {
 		g.add("ceilings", "memory and processes must be enforced by the kernel")
 	}
 	return g
+}
+
+// CompareGrants yields the grants after a change, each marked with + if it is new and else with a space, and then with - those that have gone.
+func CompareGrants(before, after []Grant) iter.Seq2[rune, Grant] {
+	return func(yield func(rune, Grant) bool) {
+		marks := map[Grant]rune{}
+		for _, g := range before {
+			marks[g] = '-'
+		}
+		for _, g := range after {
+			mark := '+'
+			if marks[g] != 0 {
+				mark, marks[g] = ' ', ' '
+			}
+			if !yield(mark, g) {
+				return
+			}
+		}
+		for _, g := range before {
+			if marks[g] == '-' && !yield('-', g) {
+				return
+			}
+		}
+	}
 }
 
 // withTargets says where each path really leads, since a repository can bring symlinks with it.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -82,9 +83,7 @@ func (doc lineIndex) line(key []keyPart) int {
 	return 1
 }
 
-func child(key []keyPart, part keyPart) []keyPart {
-	return append(key[:len(key):len(key)], part)
-}
+func child(key []keyPart, parts ...keyPart) []keyPart { return slices.Concat(key, parts) }
 
 // Error is a fault in a porta.toml.
 type Error struct {

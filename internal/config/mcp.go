@@ -57,12 +57,12 @@ func (c *Config) checkServerCommand(server *Server, key []keyPart) error {
 		return c.fault(errors.New("the command would not get its secret"), `add env = "NAME" to it, for the variable that the command reads`, child(key, "secret")...)
 	}
 	for i, name := range server.Env {
-		if err := c.checkVariable(name, child(child(key, "env"), i)...); err != nil {
+		if err := c.checkVariable(name, child(key, "env", i)...); err != nil {
 			return err
 		}
 	}
-	for name := range server.Set {
-		if err := c.checkVariable(name, child(child(key, "set"), name)...); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(server.Set)) {
+		if err := c.checkVariable(name, child(key, "set", name)...); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/mail"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -107,11 +106,6 @@ func (s MailServer) String() string { return net.JoinHostPort(s.Host, strconv.It
 
 // Local reports whether the server is on this machine, so that mail to it needs no TLS.
 func (s MailServer) Local() bool { return onThisMachine(s.Host) }
-
-func onThisMachine(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
-}
 
 func (c *Config) checkNotify(n *Notify, i int) error {
 	ways := 0

@@ -30,8 +30,6 @@ func (c *Config) checkOAuth(o *OAuth, table string) error {
 	return nil
 }
 
-func (u *URL) inTheClear() bool { return u.Scheme == "http" && !onThisMachine(u.Hostname()) }
-
 func (o OAuth) grant(g *grants, topic string) {
 	if !o.Outside() {
 		g.add(topic, "lets in the MCP clients that you give a code from `porta consent`")

@@ -102,10 +102,17 @@ func (c *Config) checkName(section, name string) error {
 
 // checkKnown checks that a name which stands at key is one of a section's tables.
 func checkKnown[T any](c *Config, section, name string, tables map[string]T, key ...keyPart) error {
-	if _, known := tables[name]; known {
+	if err := known(section, name, tables); err != nil {
+		return c.fault(err, "", key...)
+	}
+	return nil
+}
+
+func known[T any](section, name string, tables map[string]T) error {
+	if _, found := tables[name]; found {
 		return nil
 	}
-	return c.fault(fmt.Errorf("there is no [%s.%s]", section, name), Suggest(name, slices.Collect(maps.Keys(tables))), key...)
+	return hint.With(fmt.Errorf("there is no [%s.%s]", section, name), "%s", Suggest(name, slices.Collect(maps.Keys(tables))))
 }
 
 // written returns a table as the file has it, or nil.

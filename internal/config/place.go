@@ -2,7 +2,9 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"porta/internal/paths"
@@ -59,7 +61,7 @@ func (c *Config) checkSandbox() error {
 			list.names[i] = c.Place.resolve(path)
 		}
 	}
-	for name := range s.Set {
+	for _, name := range slices.Sorted(maps.Keys(s.Set)) {
 		if err := c.checkVariable(name, "sandbox", "set", name); err != nil {
 			return err
 		}

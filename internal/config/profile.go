@@ -24,6 +24,9 @@ type Profile struct {
 	Asks bool `toml:"-"`
 }
 
+// CheckProfile fails unless there is a profile of that name.
+func (c *Config) CheckProfile(name string) error { return known("profiles", name, c.Profiles) }
+
 func (c *Config) checkProfile(name string, profile *Profile) error {
 	if err := c.checkName("profiles", name); err != nil {
 		return err
@@ -37,7 +40,7 @@ func (c *Config) checkProfile(name string, profile *Profile) error {
 		return err
 	}
 	for i, tool := range profile.Tools {
-		if tool == SearchTool {
+		if _, configured := c.Tools[tool]; tool == SearchTool && !configured {
 			continue
 		}
 		if err := checkKnown(c, "tools", tool, c.Tools, "profiles", name, "tools", i); err != nil {

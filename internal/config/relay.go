@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -46,9 +45,7 @@ func (c *Config) checkRelay() error {
 	case strings.Trim(r.URL.Path, "/") != "":
 		return c.fault(errors.New("a relay takes a whole host, with no path"), `write it as "https://relay.example.com"; clients add /mcp`, "relay", "url")
 	}
-	// It is compared as text with what browsers and clients send, and they leave out the usual port.
-	usualPort := map[string]string{"http": ":80", "https": ":443"}[r.URL.Scheme]
-	r.URL.URL = url.URL{Scheme: r.URL.Scheme, Host: strings.TrimSuffix(strings.ToLower(r.URL.Host), usualPort)}
+	r.URL.URL = origin(r.URL.Scheme, r.URL.Host) // It is compared as text with what clients send.
 	return cmp.Or(c.checkSite(&r.Site, "relay"), c.checkOAuth(&r.OAuth, "relay"))
 }
 

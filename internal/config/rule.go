@@ -173,7 +173,7 @@ func (c *Config) checkTarget(tool *Tool, key []keyPart) error {
 
 func (c *Config) checkConfirm(tool *Tool, key []keyPart) error {
 	for _, language := range slices.Sorted(maps.Keys(tool.ConfirmIn)) {
-		at := child(child(key, "confirm_in"), language)
+		at := child(key, "confirm_in", language)
 		if err := oneOf(policy.Language(language), policy.English, policy.Portuguese); err != nil {
 			return c.fault(err, `write confirm_in.pt-BR = "…?"`, at...)
 		}

@@ -38,7 +38,7 @@ func (c *Config) checkSignIn() error {
 		return nil
 	case !s.Offered():
 		return c.fault(errors.New("issuer is missing"), `add issuer = "https://id.example.com"`, "signin")
-	case s.Issuer.Scheme != "https" && !onThisMachine(s.Issuer.Hostname()):
+	case s.Issuer.inTheClear():
 		return c.fault(errors.New("the issuer's keys would cross the network in the clear"), "use https", "signin", "issuer")
 	case s.ClientID == "":
 		return c.fault(errors.New("client_id is missing"), "register porta with the issuer, and add the id that it gives", "signin")
@@ -63,16 +63,14 @@ func (s SignIn) grant(g *grants) {
 
 // Pages returns the origin at which people open the pages of a server that listens at an address.
 func (s Serve) Pages(listen string) url.URL {
-	pages := url.URL{Scheme: s.URL.Scheme, Host: strings.ToLower(s.URL.Host)}
-	if pages.Host == "" {
-		_, port, _ := net.SplitHostPort(listen) // It has been checked.
-		pages = url.URL{Scheme: "http", Host: "localhost:" + port}
-		if s.TLS.Cert != "" {
-			pages.Scheme = "https"
-		}
+	if s.URL.Host != "" {
+		return origin(s.URL.Scheme, s.URL.Host)
 	}
-	pages.Host = strings.TrimSuffix(pages.Host, map[string]string{"http": ":80", "https": ":443"}[pages.Scheme]) // As browsers write it.
-	return pages
+	_, port, _ := net.SplitHostPort(listen) // It has been checked.
+	if s.TLS.Cert != "" {
+		return origin("https", "localhost:"+port)
+	}
+	return origin("http", "localhost:"+port)
 }
 
 func (c *Config) checkPages() error {

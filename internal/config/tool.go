@@ -156,7 +156,7 @@ func (c *Config) checkArgs(tool *Tool, key []keyPart) error {
 	}
 	for arg := range tool.Args {
 		if !isIdentifier(arg) {
-			return c.fault(fmt.Errorf("%q cannot name an argument", arg), "use letters, digits and underscores", child(child(key, "args"), arg)...)
+			return c.fault(fmt.Errorf("%q cannot name an argument", arg), "use letters, digits and underscores", child(key, "args", arg)...)
 		}
 	}
 	return nil

@@ -22,7 +22,7 @@ func (c *Config) checkWorker() error {
 		return nil
 	case w.Relay.Host == "":
 		return c.fault(errors.New("relay is missing"), `add relay = "https://relay.example.com"`, "worker")
-	case w.Relay.Scheme == "http" && !onThisMachine(w.Relay.Hostname()):
+	case w.Relay.inTheClear():
 		return c.fault(errors.New("the worker's token and its tasks would cross the network in the clear"), "use https; http is only for loopback", "worker", "relay")
 	case len(w.Workspaces) == 0 || len(w.Workspaces) > task.MaxWorkspaces:
 		return c.fault(fmt.Errorf("a worker has from 1 to %d workspaces", task.MaxWorkspaces), `list them as workspaces = { blog = "~/blog" }`, "worker")

@@ -27,6 +27,9 @@ const (
 	ChangeTool  = "codex.change"
 )
 
+// Owns reports whether a tool's name is one of these.
+func Owns(name string) bool { return name == CommandTool || name == ChangeTool }
+
 const (
 	key      = "codex.approval" // Of every request: Codex is asked one thing at a time.
 	diffFile = "diff"

@@ -24,6 +24,11 @@ func Line(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(Text(s), "\n", `\n`), "\t", `\t`)
 }
 
+// IsName reports whether s can be shown as it stands, has no space at either end, and has 1 to limit bytes.
+func IsName(s string, limit int) bool {
+	return s != "" && len(s) <= limit && s == strings.TrimSpace(Line(s))
+}
+
 // Excerpt returns the first limit characters of s as a Line, marking a cut with "…".
 func Excerpt(s string, limit int) string {
 	for i := range s {

@@ -22,7 +22,7 @@ func ParseSince(text string, now time.Time) (time.Time, error) {
 		}
 		return at, nil
 	}
-	for _, layout := range []string{time.DateOnly, minutes, time.RFC3339} {
+	for _, layout := range []string{time.DateOnly, minutes, time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
 		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
 			return at, nil
 		}

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -207,7 +206,7 @@ func (c claims) identity(s config.SignIn) (name string, id store.Identity, err e
 	const maxName = 254
 	name, _ = c[s.NameClaim].(string)
 	switch {
-	case name == "" || len(name) > maxName || name != strings.TrimSpace(render.Line(name)):
+	case !render.IsName(name, maxName):
 		return "", id, hint.With(fmt.Errorf("the claim %s is missing, or is not a plain name", s.NameClaim), "choose another with name_claim under [signin]")
 	case s.NameClaim == "email" && fmt.Sprint(c["email_verified"]) == "false": // Some providers write it as text.
 		return "", id, hint.With(fmt.Errorf("the provider has not verified the address %s", name), "have it verified, or choose another name_claim under [signin]")

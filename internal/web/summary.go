@@ -9,6 +9,7 @@ import (
 	"porta/internal/apiwrite"
 	"porta/internal/config"
 	"porta/internal/library"
+	"porta/internal/permit"
 	"porta/internal/planted"
 	"porta/internal/policy"
 	"porta/internal/push"
@@ -60,7 +61,7 @@ func (s summary) Kind() badge {
 		kind = badge{Label: ui.Msg("Push"), Icon: "branch"}
 	case s.Tool == planted.FilesTool, s.Tool == planted.RemotesTool:
 		kind = badge{Label: ui.Msg("Left by a run"), Icon: "terminal"}
-	case strings.HasPrefix(s.Tool, "codex."):
+	case permit.Owns(s.Tool):
 		kind = badge{Label: ui.Msg("Codex approval"), Icon: "terminal"}
 	case apiwrite.Owns(s.Tool):
 		kind = badge{Label: ui.Msg("API call"), Icon: "globe"}

@@ -1,4 +1,4 @@
-package cli
+package adopt
 
 import (
 	"context"
@@ -9,26 +9,18 @@ import (
 	"slices"
 	"strings"
 
-	"porta/internal/adopt"
 	"porta/internal/catalog"
 	"porta/internal/config"
 	"porta/internal/hint"
 	"porta/internal/render"
 	"porta/internal/setup"
+	"porta/internal/upstream"
 	"porta/internal/workspace"
 )
 
-// adoptServers adds a client's MCP servers to porta.toml, which need not exist.
-func (a *app) adoptServers(ctx context.Context, w workspace.Workspace, path string) error {
-	const maxFile = 64 << 20 // Claude Code keeps its history in the same file.
-	written, err := a.readAtMost(path, maxFile)
-	if err != nil {
-		return usageError(err)
-	}
-	entries, err := adopt.Read(path, written, w.Root)
-	if err != nil {
-		return usageError(err)
-	}
+// Import adds servers and their tools to a workspace's porta.toml, which need not exist. It starts each to learn its tools.
+// One that fails costs the others nothing, so the file may have been written even after an error.
+func Import(ctx context.Context, w workspace.Workspace, entries map[string]Entry, say func(format string, args ...any)) (written bool, err error) {
 	var faults []error
 	err = setup.Edit(w.Root, config.FileName, func(text []byte) ([]byte, error) {
 		if _, err := w.Parse(workspace.Source{Text: text, Exists: true}); err != nil {
@@ -36,8 +28,8 @@ func (a *app) adoptServers(ctx context.Context, w workspace.Workspace, path stri
 		}
 		before := len(text)
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
-			if text, err = a.adoptServer(ctx, w, text, name, entries[name]); err != nil {
-				faults = append(faults, fmt.Errorf("%s: %w", name, withStderr(err)))
+			if text, err = importServer(ctx, w, text, name, entries[name], say); err != nil {
+				faults = append(faults, fmt.Errorf("%s: %w", name, upstream.WithStderr(err)))
 			}
 		}
 		if len(text) == before {
@@ -45,15 +37,11 @@ func (a *app) adoptServers(ctx context.Context, w workspace.Workspace, path stri
 		}
 		return text, nil
 	})
-	if err == nil {
-		a.say("wrote %s", w.File())
-		a.hint("give each tool its effect, run `porta trust`, and put `porta mcp` in the client's configuration in place of these servers")
-	}
-	return errors.Join(append(faults, err)...)
+	return err == nil, errors.Join(append(faults, err)...)
 }
 
-// adoptServer returns text with as much of a server as it could add.
-func (a *app) adoptServer(ctx context.Context, w workspace.Workspace, text []byte, name string, entry adopt.Entry) ([]byte, error) {
+// importServer returns text with as much of a server as it could add.
+func importServer(ctx context.Context, w workspace.Workspace, text []byte, name string, entry Entry, say func(string, ...any)) ([]byte, error) {
 	with := func(tables string) (longer []byte, cfg *config.Config, err error) {
 		longer = setup.Append(text, tables)
 		if cfg, err = w.Parse(workspace.Source{Text: longer, Exists: true}); err != nil {
@@ -65,7 +53,7 @@ func (a *app) adoptServer(ctx context.Context, w workspace.Workspace, text []byt
 	if err != nil {
 		return text, err
 	}
-	server, err := adopt.Convert(name, entry, cfg)
+	server, err := Convert(name, entry, cfg)
 	if err != nil {
 		return text, err
 	}
@@ -73,7 +61,7 @@ func (a *app) adoptServer(ctx context.Context, w workspace.Workspace, text []byt
 		return text, err
 	}
 	for _, variable := range slices.Sorted(maps.Keys(server.Secrets)) {
-		a.say("%s needs %s in porta's environment: its value was not copied", server.Name, render.Line(variable))
+		say("%s needs %s in porta's environment: its value was not copied", server.Name, render.Line(variable))
 		if err := os.Setenv(variable, server.Secrets[variable]); err != nil {
 			return text, err
 		}
@@ -84,7 +72,7 @@ func (a *app) adoptServer(ctx context.Context, w workspace.Workspace, text []byt
 	if err != nil {
 		return text, hint.With(err, "it was imported with no tools; mend it, remove its table, and import again")
 	}
-	a.say("%s has %d tools, each listed as irreversible", server.Name, len(tools))
-	text, _, err = with(strings.TrimPrefix(adopt.Tools(server.Name, tools, cfg), "\n"))
+	say("%s has %d tools, each listed as irreversible", server.Name, len(tools))
+	text, _, err = with(strings.TrimPrefix(Tools(server.Name, tools, cfg), "\n"))
 	return text, err
 }

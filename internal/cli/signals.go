@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 )
 
@@ -16,12 +15,7 @@ func untilStopped(ctx context.Context) (_ context.Context, stop func()) {
 	return ctx, stop
 }
 
-// complainer returns complain for many goroutines.
-func (a *app) complainer() func(error) {
-	var speaking sync.Mutex
-	return func(err error) {
-		speaking.Lock()
-		defer speaking.Unlock()
-		a.complain(err)
-	}
+// interruptible returns a context that Ctrl-C or a request to terminate ends, so that the outcome can still be recorded.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
