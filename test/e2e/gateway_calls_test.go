@@ -9,7 +9,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"porta/test/database"
+	"porta/test/rig"
 	"porta/test/served"
+	"porta/test/shop"
 )
 
 func TestToolsAreListedInEachModelsShape(t *testing.T) {
@@ -34,8 +36,8 @@ func TestHTTPToolsSendWhatWasJudged(t *testing.T) {
 	s := newShop(t, served.NoLimits)
 	c := s.Open("A 1?x=#", "customer")
 	c.Call("note", `{"to": "desk", "count": 2}`).Is("done")
-	got := s.got("")[0]
-	if got.target != "POST /api/accounts/A%201%3Fx%3D%23/desk" || got.body != `{"count":2}` || got.authorization != "Bearer "+shopSecret || s.Show(got.key).State != "done" {
+	got := s.Got("")[0]
+	if got.Target != "POST /api/accounts/A%201%3Fx%3D%23/desk" || got.Body != `{"count":2}` || got.Get("Authorization") != "Bearer "+shop.Secret || s.Show(got.Key()).State != "done" {
 		t.Errorf("the shop got %+v", got)
 	}
 	for _, place := range []string{"", ".", "..", "../A-2/desk", "a/b", `a\b`, "%2e%2e", "..;", "%252e%252e%252f"} {
@@ -51,13 +53,13 @@ func TestHTTPToolsSendWhatWasJudged(t *testing.T) {
 
 	c.Call("note", noteTo("drop")).Is("unknown")
 	s.wantGot("/drop", 1)
-	if text := c.Call("note", noteTo("echo")).Is("failed", "400", "Bearer ***").Text; strings.Contains(text, shopSecret) {
+	if text := c.Call("note", noteTo("echo")).Is("failed", "400", "Bearer ***").Text; strings.Contains(text, shop.Secret) {
 		t.Errorf("the agent was given the credential: %s", text)
 	}
 	if text := c.Call("note", noteTo("flood")).Is("done", "longer than 4 MiB").Text; len(text) > 4<<20+200 {
 		t.Errorf("a reply of %d bytes was passed on", len(text))
 	}
-	c.Call("reviews", reviewsOf("é:x")).Is("done")
+	c.Call("reviews", shop.ReviewsOf("é:x")).Is("done")
 	s.wantGot("GET /api/items/%C3%A9%3Ax/reviews?words=a%26b%3Dc", 1)
 }
 
@@ -77,9 +79,9 @@ tools = ["gone"]
 }
 
 func TestARepeatedCallIsOneCall(t *testing.T) {
-	onEachDatabase(t, served.NoLimits, func(t *testing.T, s *shop) {
+	onEachDatabase(t, served.NoLimits, func(t *testing.T, s *servedShop) {
 		c := s.Open("A-1", "customer")
-		bodies := atOnce(16, func(int) string { return c.CallAs("one", "note", noteTo("desk")).Reply.Body })
+		bodies := rig.AtOnce(16, func(int) string { return c.CallAs("one", "note", noteTo("desk")).Reply.Body })
 		if len(bodies) != 1 {
 			t.Errorf("sixteen at once got %v", bodies)
 		}
@@ -94,7 +96,7 @@ func TestARepeatedCallIsOneCall(t *testing.T) {
 		if again := c.CallAs("one", "note", noteTo("desk")).Is("done").Reply; bodies[again.Body] == 0 || again.Header.Get("Porta-Repeated") == "" {
 			t.Errorf("after a restart it got %s", again.Body)
 		}
-		if id := c.CallAs("two", "note", noteTo("hang")).Is("unknown").Request; id != s.got("/hang")[0].key {
+		if id := c.CallAs("two", "note", noteTo("hang")).Is("unknown").Request; id != s.Got("/hang")[0].Key() {
 			t.Errorf("the lost call is told as request %q", id)
 		}
 		s.wantGot("", 3)
@@ -102,10 +104,10 @@ func TestARepeatedCallIsOneCall(t *testing.T) {
 }
 
 func TestTaintIsForGood(t *testing.T) {
-	onEachDatabase(t, served.NoLimits, func(_ *testing.T, s *shop) {
+	onEachDatabase(t, served.NoLimits, func(_ *testing.T, s *servedShop) {
 		var tainted []served.Conversation
 		for _, taint := range []func(served.Conversation){
-			func(c served.Conversation) { c.Call("reviews", reviewsOf("lamp")).Is("done") },
+			func(c served.Conversation) { c.Call("reviews", shop.ReviewsOf("lamp")).Is("done") },
 			func(c served.Conversation) {
 				s.Do(s.App, "POST", "/v1/conversations/"+c.ID+"/turns", served.Object{"message": "See this mail.", "untrusted": true}).Is(http.StatusCreated)
 				c.Turn("And now my own words.").Is(http.StatusCreated)
@@ -144,11 +146,11 @@ func TestReplicasShareTaintAndTurns(t *testing.T) {
 	for range 4 { // No turn has been started.
 		at[1].Call("note", noteTo("desk")).Is("done")
 	}
-	at[0].Call("reviews", reviewsOf("lamp")).Is("done")
+	at[0].Call("reviews", shop.ReviewsOf("lamp")).Is("done")
 	at[1].Call("note", noteTo("desk")).Is("waiting", "taint")
 	for turn := 1; turn <= 2; turn++ {
 		at[0].Turn("What is there?").Is(http.StatusCreated, fmt.Sprintf(`"turn":%d`, turn))
-		if rules := atOnce(12, func(i int) string { return at[i%2].Call("stock", nil).Rule }); rules["calls_per_turn"] != 9 {
+		if rules := rig.AtOnce(12, func(i int) string { return at[i%2].Call("stock", nil).Rule }); rules["calls_per_turn"] != 9 {
 			t.Errorf("twelve calls in a turn were refused by %v", rules)
 		}
 		s.wantGot("/stock", 3*turn)

@@ -10,6 +10,7 @@ import (
 
 	"porta/test/rig"
 	"porta/test/served"
+	"porta/test/shop"
 )
 
 func TestReloadDropsNoCall(t *testing.T) {
@@ -28,14 +29,14 @@ func TestReloadDropsNoCall(t *testing.T) {
 			}
 		}
 	})
-	guest.Call("reviews", reviewsOf("lamp")).Is("refused", "profile")
+	guest.Call("reviews", shop.ReviewsOf("lamp")).Is("refused", "profile")
 	s.Trust(strings.Replace(s.toml, `tools = ["stock"]`, `tools = ["stock", "reviews"]`, 1))
-	guest.Call("reviews", reviewsOf("lamp")).Is("done")
+	guest.Call("reviews", shop.ReviewsOf("lamp")).Is("done")
 	s.Must(s.Process().Signal(syscall.SIGHUP))
 	s.Eventually("it reloads again", func() bool { return strings.Count(s.Messages(), "reloaded") == 2 })
 	enough.Store(true)
 	calling.Wait()
-	s.release()
+	s.Release()
 	(<-inFlight).Is("done")
 }
 
@@ -91,7 +92,7 @@ func TestShutdownLetsCallsFinish(t *testing.T) {
 	code := make(chan int, 1)
 	go func() { code <- s.Stop() }()
 	s.Eventually("it takes no more", func() bool { return s.Do("", "GET", "/healthz", nil).Status == 0 })
-	s.release()
+	s.Release()
 	(<-inFlight).Is("done")
 	if reply := <-polled; reply.Status != 0 { // Else it came too late to be taken.
 		served.ResultOf(reply).Is("waiting")

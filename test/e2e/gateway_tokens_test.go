@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"porta/test/rig"
 	"porta/test/served"
+	"porta/test/shop"
 )
 
 func TestNoTokenStandsInForAnother(t *testing.T) {
@@ -38,7 +40,7 @@ func TestNoTokenStandsInForAnother(t *testing.T) {
 }
 
 func TestTokensAreScopedHashedAndRevocable(t *testing.T) {
-	onEachDatabase(t, served.NoLimits, func(_ *testing.T, s *shop) {
+	onEachDatabase(t, served.NoLimits, func(_ *testing.T, s *servedShop) {
 		kiosk, guest := s.Token("app", "kiosk", "--profile", "guest"), served.Object{"account": "A-1", "profile": "guest"}
 		s.Porta("token", "create", "--role", "app", "kiosk").Exits(1).Says("already exists")
 		s.Porta("token", "create", "--role", "agent", "x").Exits(2)
@@ -92,7 +94,7 @@ func TestEachRequestIsAnsweredOnlyByItsApprover(t *testing.T) {
 		s.Do(approver, "POST", path, served.Object{}).Is(http.StatusBadRequest)
 		s.Do(approver, "POST", path, served.Object{"hash": strings.Repeat("0", 64)}).Is(http.StatusConflict)
 		c.Outcome(id).Is("waiting")
-		if statuses := atOnce(8, func(int) int { return s.Do(approver, "POST", path, hash).Status }); statuses[http.StatusOK] != 1 || statuses[http.StatusConflict] != 7 {
+		if statuses := rig.AtOnce(8, func(int) int { return s.Do(approver, "POST", path, hash).Status }); statuses[http.StatusOK] != 1 || statuses[http.StatusConflict] != 7 {
 			t.Errorf("eight approvals at once got %v", statuses)
 		}
 		c.Outcome(id).Is("done", `"shop":"ok"`)
@@ -101,7 +103,7 @@ func TestEachRequestIsAnsweredOnlyByItsApprover(t *testing.T) {
 }
 
 func TestTheOwnerAnswersAConversationAtTheTerminal(t *testing.T) {
-	onEachDatabase(t, served.NoLimits, func(_ *testing.T, s *shop) {
+	onEachDatabase(t, served.NoLimits, func(_ *testing.T, s *servedShop) {
 		c := s.Open("A-1", "customer")
 		closing, discount := c.Call("close", nil).Is("waiting"), c.Call("discount", nil).Is("waiting")
 		s.Approve(closing.Request).OK()
@@ -153,7 +155,7 @@ args     = { body = "text" }
 approver = "staff"
 [profiles.writer]
 tools = ["letter"]
-`, func(t *testing.T, s *shop) {
+`, func(t *testing.T, s *servedShop) {
 		var made, listed []string
 		for _, account := range []string{"A-1", "A-2", "A-3", "A-4", "A-5"} {
 			made = append(made, s.Open(account, "writer").Call("letter", served.Object{"body": strings.Repeat("a", 1<<20)}).Is("waiting").Request)
@@ -185,7 +187,7 @@ func TestAnApprovalOutlastsAMissingCredential(t *testing.T) {
 	s.waitToSay("the tools of the API shop will fail")
 	order := c.Call("order", nil).Is("waiting")
 	s.Answer(c.Confirm, order.Request, "approve").Is(http.StatusServiceUnavailable)
-	s.Write(file, shopSecret)
+	s.Write(file, shop.Secret)
 	s.Answer(c.Confirm, order.Request, "approve").Is(http.StatusOK, `"state":"done"`)
 	s.wantGot("/orders", 1)
 }

@@ -13,6 +13,7 @@ import (
 	"porta/test/database"
 	"porta/test/rig"
 	"porta/test/served"
+	"porta/test/shop"
 )
 
 func search(c served.Conversation, query string) string {
@@ -22,23 +23,23 @@ func search(c served.Conversation, query string) string {
 func TestCopyMovesAGatewayToPostgreSQL(t *testing.T) {
 	t.Parallel()
 	w, address := rig.New(t), database.Postgres(t)
-	s := newShop(w)
-	toml := s.toml() + served.NoLimits
+	s := shop.Open(w)
+	toml := s.TOML + served.NoLimits
 	g := served.Start(w, toml)
 	neighbour := &served.Gateway{World: w.In("../neighbour"), App: g.App, Client: g.Client}
 	neighbour.Trust(toml)
 	neighbour = neighbour.Replica()
 	publish(neighbour, "theirs.md", "The neighbour's lights are green.")
-	theirs := neighbour.Open("N-1", "customer")
+	theirs := neighbour.Open("N-1", "member")
 	theirs.Call("refund", served.Object{"cents": 600}).Is("waiting")
 	publish(g, "lights.md", "# Lights\n\nThe lights are violet.\n")
 	publish(g, "lights.md", "# Lights\n\nThe lights are amber.\n")
 	publish(g, "luzes.md", "# Luzes\n\nAs luzes do roteador não são lights: a conexão está boa.\n")
-	c := g.Open("A-1", "customer")
+	c := g.Open("A-1", "member")
 	c.CallAs("first", "reboot", nil).Is("done")
 	c.Call("reboot", nil).Is("done")
 	found := search(c, "lights conexão")
-	waiting := c.Call("note", to("desk")).Is("waiting").Request
+	waiting := c.Call("memo", to("desk")).Is("waiting").Request
 
 	w.Porta("db", "copy").Exits(2).Says("[serve] database")
 	w.Porta("db", "copy", address).Exits(1).Says("stop porta serve first")
@@ -58,10 +59,10 @@ func TestCopyMovesAGatewayToPostgreSQL(t *testing.T) {
 	theirs.At(g).Turn("Hello.").Is(http.StatusNotFound)
 	want(t, "taint", c.Tainted(), true)
 	c.CallAs("first", "reboot", nil).Is("done")
-	fresh := g.Open("A-1", "customer")
+	fresh := g.Open("A-1", "member")
 	fresh.Call("reboot", nil).Is("done")
 	fresh.Call("reboot", nil).Is("refused", "quota")
-	want(t, "reboots", len(s.got("reboot")), 3)
+	want(t, "reboots", len(s.Got("reboot")), 3)
 	want(t, "requests", len(g.Requests(g.Staff)), 1)
 	g.Answer(g.Staff, waiting, "approve").Is(http.StatusOK, `"state":"done"`)
 	publish(g, "lights.md", "# Lights\n\nThe lights are blue.\n")
@@ -75,14 +76,14 @@ func TestABackupTakenUnderLoadRestores(t *testing.T) {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			w := rig.New(t)
-			s := newShop(w)
-			toml, serve := s.toml()+served.NoLimits, ""
+			s := shop.Open(w)
+			toml, serve := s.TOML+served.NoLimits, ""
 			if strings.HasPrefix(way, "postgres") {
 				serve = on(database.Postgres(t))
 			}
 			g := served.Start(w, toml+serve)
 			publish(g, "lights.md", "The lights are amber.")
-			c := g.Open("A-1", "customer")
+			c := g.Open("A-1", "member")
 			waiting := c.Call("refund", served.Object{"cents": 600}).Is("waiting").Request
 			held := c.Call("refund", served.Object{"cents": 501}).Is("waiting").Request
 			w.Approve(held, "--hold").OK()
@@ -93,7 +94,7 @@ func TestABackupTakenUnderLoadRestores(t *testing.T) {
 			)
 			for range 3 {
 				load.Go(func() {
-					for !stopped.Load() && c.Call("note", to("desk")).State == "done" {
+					for !stopped.Load() && c.Call("memo", to("desk")).State == "done" {
 						done.Add(1)
 					}
 				})
@@ -110,7 +111,7 @@ func TestABackupTakenUnderLoadRestores(t *testing.T) {
 			want(t, "the backup's mode", info.Mode(), 0o600)
 			w.Porta("exec", held).OK()
 			w.Porta("show", waiting).OK().Omits("may have been executed")
-			late := g.Open("A-2", "customer")
+			late := g.Open("A-2", "member")
 			g.Stop()
 
 			if strings.HasSuffix(way, "sqlite") {
@@ -121,12 +122,12 @@ func TestABackupTakenUnderLoadRestores(t *testing.T) {
 				w.Porta("db", "copy", "--from", "../backup.db").OK().Says("may have been executed")
 			}
 			w.Porta("log", "verify").OK()
-			if kept := strings.Count(w.Porta("log", "--tool", "note", "--event", "request.done").OK().Stdout, "\n"); int64(kept) < acknowledged {
+			if kept := strings.Count(w.Porta("log", "--tool", "memo", "--event", "request.done").OK().Stdout, "\n"); int64(kept) < acknowledged {
 				t.Errorf("%d calls were done before the backup, and it has %d", acknowledged, kept)
 			}
 			w.Porta("exec", held).Exits(1).Says("may have been executed")
 			want(t, "the held request", w.Show(held).State, "unknown")
-			want(t, "refunds", len(s.got("refund")), 1)
+			want(t, "refunds", len(s.Got("refund")), 1)
 			w.Porta("show", waiting).OK().Says("may have been executed")
 			g = g.Replica()
 			late.At(g).Turn("Hello.").Is(http.StatusNotFound)

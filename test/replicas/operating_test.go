@@ -20,6 +20,7 @@ import (
 	"porta/test/database"
 	"porta/test/rig"
 	"porta/test/served"
+	"porta/test/shop"
 )
 
 func becomes(g *served.Gateway, status int, why string) {
@@ -34,12 +35,12 @@ func becomes(g *served.Gateway, status int, why string) {
 func TestReadinessFollowsTheDatabaseTrustAndShutdown(t *testing.T) {
 	t.Parallel()
 	w, postgres := rig.New(t), database.NewServer(t)
-	s := newShop(w)
-	toml := s.toml() + served.NoLimits + on(postgres.Address) + "linger = '1h'\n"
+	s := shop.Open(w)
+	toml := s.TOML + served.NoLimits + on(postgres.Address) + "linger = '1h'\n"
 	g := served.Start(w, toml)
 	g.Do("", "GET", "/readyz", nil).Is(http.StatusOK)
-	c := g.Open("A-1", "customer")
-	_, result := s.hang(w, c)
+	c := g.Open("A-1", "member")
+	_, result := hang(s, c)
 
 	postgres.Crash()
 	becomes(g, http.StatusServiceUnavailable, "database")
@@ -53,7 +54,7 @@ func TestReadinessFollowsTheDatabaseTrustAndShutdown(t *testing.T) {
 	w.Must(g.Process().Signal(syscall.SIGTERM))
 	becomes(g, http.StatusServiceUnavailable, "stopping")
 	w.Eventually("it still serves", func() bool { return c.Call("stock", nil).State == "done" })
-	s.release()
+	s.Release()
 	(<-result).Is("done")
 }
 
@@ -61,23 +62,23 @@ func TestTraceContextReachesTheTools(t *testing.T) {
 	t.Parallel()
 	const parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 	w := rig.New(t)
-	s := newShop(w)
-	g := served.Start(w, s.toml()+"canaries = ['KESTREL-7731-ONYX']\n"+serveMCP(w, map[string]func(context.Context, *sdk.CallToolRequest) string{
+	s := shop.Open(w)
+	g := served.Start(w, s.TOML+"canaries = ['KESTREL-7731-ONYX']\n"+serveMCP(w, map[string]func(context.Context, *sdk.CallToolRequest) string{
 		"echo": func(_ context.Context, r *sdk.CallToolRequest) string {
 			return fmt.Sprint(r.Extra.Header.Get("Traceparent"), " ", r.Params.Meta["traceparent"], " ", r.Params.Meta["tracestate"])
 		},
-	})+"[tools.echo]\nmcp = 'backend'\neffect = 'read'\n[profiles.other]\ntools = ['echo', 'note', 'refund']\n"+served.NoLimits)
+	})+"[tools.echo]\nmcp = 'backend'\neffect = 'read'\n[profiles.other]\ntools = ['echo', 'memo', 'refund']\n"+served.NoLimits)
 	c := g.Open("A-1", "other")
 	for i, step := range []struct{ parent, state, passed string }{
 		{parent, "vendor=1", parent + " vendor=1"}, {parent, "vendor=KESTREL-7731-ONYX", parent + " "}, {"private", "vendor=1", " "},
 	} {
-		served.ResultOf(g.Do(c.Agent, "POST", "/v1/calls", served.Object{"name": "note", "arguments": to("desk")},
+		served.ResultOf(g.Do(c.Agent, "POST", "/v1/calls", served.Object{"name": "memo", "arguments": to("desk")},
 			"Traceparent", step.parent, "Tracestate", step.state)).Is("done")
-		want(t, "what was passed on", s.got("desk")[i].Get("Traceparent")+" "+s.got("desk")[i].Get("Tracestate"), step.passed)
+		want(t, "what was passed on", s.Got("desk")[i].Get("Traceparent")+" "+s.Got("desk")[i].Get("Tracestate"), step.passed)
 	}
 	refund := w.Show(c.Call("refund", served.Object{"cents": 600}).Is("waiting").Request)
 	g.Do(g.Staff, "POST", "/v1/requests/"+refund.ID+"/approve", served.Object{"hash": refund.Hash}, "Traceparent", parent).Is(http.StatusOK)
-	want(t, "an approval's context", s.got("refund")[0].Get("Traceparent"), parent)
+	want(t, "an approval's context", s.Got("refund")[0].Get("Traceparent"), parent)
 
 	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo","_meta":{%s}}}`
 	g.Do(c.Agent, "POST", "/mcp", fmt.Sprintf(call, ""), "Traceparent", parent, "Tracestate", "a=1").Is(http.StatusOK, parent+" "+parent+" a=1")
@@ -90,7 +91,7 @@ func TestTraceContextReachesTheTools(t *testing.T) {
 func TestMessagesCanBeJSON(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	w.Trust(newShop(w).toml())
+	w.Trust(shop.Open(w).TOML)
 	serve, log := w.Command("porta", "serve", "--log-json", "--listen", "127.0.0.1:0"), filepath.Join(w.Dir, "log")
 	file, err := os.Create(log)
 	w.Must(err)
@@ -112,7 +113,7 @@ func TestMessagesCanBeJSON(t *testing.T) {
 func TestAFullServerRefusesAtOnceAndRecovers(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	g := served.Start(w, newShop(w).toml()+served.NoLimits)
+	g := served.Start(w, shop.Open(w).TOML+served.NoLimits)
 	// stall announces seven bodies of 8 MiB, and sends none.
 	var stalled []net.Conn
 	stall := func(c served.Conversation) {
@@ -134,7 +135,7 @@ func TestAFullServerRefusesAtOnceAndRecovers(t *testing.T) {
 		w.Must(response.Body.Close())
 		return strings.TrimSpace(fmt.Sprint(response.StatusCode, " ", response.Header.Get("Retry-After")))
 	}
-	hog, other := g.Open("A-1", "customer"), g.Open("A-2", "customer")
+	hog, other := g.Open("A-1", "member"), g.Open("A-2", "member")
 	stall(hog)
 	want(t, "past a token's share", send(hog, strings.NewReader(large)), "503 1")
 	want(t, "another token's, of unknown length", send(other, io.MultiReader(strings.NewReader(large))), "200")
@@ -154,8 +155,8 @@ func TestTheManualsConfigurationAndMetricsExist(t *testing.T) {
 	w.Write("porta.toml", regexp.MustCompile("(?s)```toml\n(.*?)```").FindStringSubmatch(manual)[1])
 	w.Porta("check").OK()
 
-	g := served.Start(w, newShop(w).toml()+on(database.Postgres(t)))
-	g.Open("A-1", "customer").Call("stock", nil).Is("done")
+	g := served.Start(w, shop.Open(w).TOML+on(database.Postgres(t)))
+	g.Open("A-1", "member").Call("stock", nil).Is("done")
 	metrics := g.Do(g.Staff, "GET", "/metrics", nil).Is(http.StatusOK)
 	for _, name := range regexp.MustCompile("`((porta|go|process)_\\w+)`").FindAllStringSubmatch(manual, -1) {
 		metrics.Is(http.StatusOK, "# TYPE "+name[1]+" ")
