@@ -12,6 +12,7 @@ import (
 	"porta/internal/hint"
 	"porta/internal/policy"
 	"porta/internal/request"
+	"porta/internal/store"
 )
 
 const (
@@ -20,12 +21,15 @@ const (
 	// foldFor is how long the refusals of an account that has no allowance left share one line.
 	foldFor = time.Minute
 	day     = 24 * time.Hour
+	// shareAfter is how much of a day's allowance a process uses before it tells the database, and hears what others have used.
+	shareAfter = day / 256
 )
 
 var errFlood = hint.With(errors.New("its caller has made porta store all that stored_per_day allows"),
 	"make fewer or smaller calls; the allowance comes back little by little, over a day")
 
-// allowances bound what a flood of calls can put on the disk. They are counted in memory, so that a call pays no write for them.
+// allowances bound what a flood of calls can put on the disk. They are counted in memory
+// and added up in the database only now and then, so that few calls pay a write for them.
 type allowances struct {
 	mu   sync.Mutex
 	tabs map[payer]*tab
@@ -41,6 +45,9 @@ func payerOf(call request.Call) payer { return payer{call.Caller.Workspace, call
 type tab struct {
 	// paidOff is when all of it will have come back.
 	paidOff time.Time
+	// unshared is the use that the database has yet to hear of, out of perDay bytes.
+	unshared time.Duration
+	perDay   int64
 	// fold is set while refusals get no line of their own. Folded counts them, and run made the latest.
 	fold   *time.Timer
 	folded int
@@ -70,11 +77,11 @@ func (a *allowances) tab(p payer, now time.Time) *tab {
 	return a.tabs[p]
 }
 
-// chargeStorage counts bytes against a call's account, and reports whether it did. If that has nothing left, it does only if it must.
-func (d *Door) chargeStorage(call request.Call, bytes int64, must bool) bool {
+// chargeStorage counts bytes against a call's account. If that has nothing left, it does only if it must.
+func (d *Door) chargeStorage(call request.Call, bytes int64, must bool) (charged, toShare bool) {
 	limit := d.allowance(call)
 	if limit == 0 {
-		return true
+		return true, false
 	}
 	now := d.now()
 	d.allowances.mu.Lock()
@@ -82,22 +89,56 @@ func (d *Door) chargeStorage(call request.Call, bytes int64, must bool) bool {
 	t := d.allowances.tab(payerOf(call), now)
 	owed := max(t.paidOff.Sub(now), 0)
 	if owed >= day && !must {
-		return false
+		return false, false
 	}
 	const longestDebt = 365 * day
-	t.paidOff = now.Add(time.Duration(min(float64(owed)+float64(bytes)/float64(limit)*float64(day), float64(longestDebt))))
-	return true
+	use := time.Duration(min(float64(bytes)/float64(limit)*float64(day), float64(max(longestDebt-owed, 0))))
+	t.paidOff, t.unshared, t.perDay = now.Add(owed+use), t.unshared+use, limit
+	return true, t.unshared >= shareAfter
+}
+
+// admits counts a call against its account's allowance, if any is left.
+func (d *Door) admits(ctx context.Context, call request.Call) bool {
+	charged, toShare := d.chargeStorage(call, callCost, false)
+	if toShare {
+		d.share(ctx, payerOf(call))
+	}
+	return charged
+}
+
+// share adds an account's use to that of other runs and replicas, once there is enough of it. If that fails, the next call tries again.
+func (d *Door) share(ctx context.Context, p payer) {
+	now := d.now()
+	d.allowances.mu.Lock()
+	defer d.allowances.mu.Unlock()
+	t := d.allowances.tab(p, now)
+	use, allowance := t.unshared, store.Allowance{Workspace: p.workspace, Account: p.account, PerDay: t.perDay}
+	if use < shareAfter {
+		return
+	}
+	t.unshared = 0
+	d.allowances.mu.Unlock()
+	owed, err := d.DB.UseAllowance(ctx, allowance, use, now)
+	d.allowances.mu.Lock()
+	if err != nil {
+		t.unshared += use
+	} else if paidOff := now.Add(owed + t.unshared); paidOff.After(t.paidOff) {
+		t.paidOff = paidOff
+	}
 }
 
 // Stored counts bytes that were kept for a call against its account's allowance.
 func (d *Door) Stored(call request.Call, bytes int) { d.chargeStorage(call, int64(bytes), true) }
 
 // HasRoom reports whether a call's account has any of its allowance left.
-func (d *Door) HasRoom(call request.Call) bool { return d.chargeStorage(call, 0, false) }
+func (d *Door) HasRoom(call request.Call) bool {
+	room, _ := d.chargeStorage(call, 0, false)
+	return room
+}
 
 // Admit counts a call against its account's allowance, or else turns it away. Submit, Pass and Refuse do so themselves.
 func (d *Door) Admit(ctx context.Context, call request.Call) error {
-	if d.chargeStorage(call, callCost, false) {
+	if d.admits(ctx, call) {
 		return nil
 	}
 	return d.TurnAway(ctx, call)
@@ -141,17 +182,18 @@ func (d *Door) unfold(p payer) error {
 	return d.record(context.Background(), p.refusal(run, "", fmt.Sprintf("%d more were refused since, with no line of their own", folded)))
 }
 
-// Unfold logs at once the counts of refusals that would otherwise follow within a minute.
+// Unfold stores at once what would otherwise follow later: the counts of refusals, and the use of allowances.
 func (d *Door) Unfold() (err error) {
-	var folding []payer
+	var pending []payer
 	d.allowances.mu.Lock()
 	for p, t := range d.allowances.tabs {
-		if t.fold != nil {
-			folding = append(folding, p)
+		if t.fold != nil || t.unshared >= shareAfter {
+			pending = append(pending, p)
 		}
 	}
 	d.allowances.mu.Unlock()
-	for _, p := range folding {
+	for _, p := range pending {
+		d.share(context.Background(), p)
 		err = errors.Join(err, d.unfold(p))
 	}
 	return err

@@ -50,7 +50,7 @@ type Door struct {
 	Journal *store.Journal
 	// Remark, if set, returns what a person should know of a call besides its content. The hash does not cover it.
 	Remark func(request.Call) string
-	// StoredPerDay, if set, returns how many bytes a day a call's account may make this process store. Zero is no limit.
+	// StoredPerDay, if set, returns how many bytes a day a call's account may make porta store. Zero is no limit.
 	StoredPerDay func(request.Call) int64
 
 	allowances allowances
@@ -88,7 +88,7 @@ func NoRequest(id string) error {
 
 // Get returns a request as it stands now, without the bytes of its files.
 func (d *Door) Get(ctx context.Context, id string) (*request.Request, error) {
-	if err := d.Settle(ctx); err != nil {
+	if err := d.SettleFor(ctx, store.RequestFilter{ID: id}); err != nil {
 		return nil, err
 	}
 	r, err := d.DB.Request(ctx, id)
@@ -100,7 +100,7 @@ func (d *Door) Get(ctx context.Context, id string) (*request.Request, error) {
 
 // Each streams requests as they stand now, oldest first, without the bytes of their files. An error is the last thing it yields.
 func (d *Door) Each(ctx context.Context, filter store.RequestFilter) iter.Seq2[*request.Request, error] {
-	if err := d.Settle(ctx); err != nil {
+	if err := d.SettleFor(ctx, filter); err != nil {
 		return func(yield func(*request.Request, error) bool) { yield(nil, err) }
 	}
 	return d.DB.Requests(ctx, filter)

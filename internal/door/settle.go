@@ -15,11 +15,17 @@ import (
 )
 
 // Settle does what time and crashes have made due. There is no daemon, so every look at the door starts with it.
-func (d *Door) Settle(ctx context.Context) error {
+func (d *Door) Settle(ctx context.Context) error { return d.SettleFor(ctx, store.RequestFilter{}) }
+
+// SettleFor is Settle before a look at one request, conversation or account. In a shared database it
+// expires only theirs, or every account would wait on the same rows. The servers expire the rest.
+func (d *Door) SettleFor(ctx context.Context, look store.RequestFilter) error {
 	now := d.now()
-	overdue, err := store.Abridged(d.DB.Requests(ctx, store.RequestFilter{
-		States: []request.State{request.Waiting, request.Approved}, ExpiresBy: now,
-	}))
+	due := store.RequestFilter{States: []request.State{request.Waiting, request.Approved}, ExpiresBy: now}
+	if d.DB.Shared() {
+		due.ID, due.Conversation, due.Account = look.ID, look.Conversation, look.Account
+	}
+	overdue, err := store.Abridged(d.DB.Requests(ctx, due))
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (d *Door) Submit(ctx context.Context, tool Tool, call request.Call) (r *req
 func (d *Door) Refuse(ctx context.Context, call request.Call, rule string, cause error) (err error) {
 	j := judgement{content: request.Content{Call: call}}
 	j.refuse(rule, cause)
-	if !d.chargeStorage(call, callCost, false) {
+	if !d.admits(ctx, call) {
 		err = d.fold(ctx, call)
 	} else if j.logged, err = d.describe(ctx, call); err == nil {
 		err = d.note(ctx, audit.CallRefused, &j)
@@ -148,7 +148,7 @@ func (d *Door) newRequest(j *judgement) (r *request.Request, frozen []byte, err 
 func (d *Door) queue(ctx context.Context, j *judgement) (*request.Request, error) {
 	r, frozen, err := d.newRequest(j)
 	if err == nil {
-		err = d.Settle(ctx)
+		err = d.SettleFor(ctx, store.RequestFilter{Account: r.Caller.Account})
 	}
 	if err != nil {
 		return nil, err

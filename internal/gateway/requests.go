@@ -162,7 +162,7 @@ func (g *gateway) filterFor(x *exchange, query url.Values) (filter store.Request
 
 // waitingFor returns one page of the requests that a token may answer, holding no more than that in memory.
 func (g *gateway) waitingFor(x *exchange, filter store.RequestFilter) (page []*request.Request, more bool, err error) {
-	if err := g.Door.Settle(x.ctx); err != nil {
+	if err := g.Door.SettleFor(x.ctx, filter); err != nil {
 		return nil, false, err
 	}
 	size := 0

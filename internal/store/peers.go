@@ -4,68 +4,42 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-
-	"porta/internal/request"
 )
 
-const (
-	// peersKey names a key that exists once a database has been served.
-	peersKey = "peers"
-	// noticeBytes fits in one NOTIFY. A longer message is several, which one transaction keeps together.
-	noticeBytes = 7900
-	// recountEvery is how often a question that waits looks for replicas that have gone.
-	recountEvery = 250 * time.Millisecond
-)
+// recountEvery is how often a question that waits looks for replicas that have gone.
+const recountEvery = 250 * time.Millisecond
 
 // Peers is the other replicas of a gateway, which can be asked about what they hold in memory.
-// Questions and answers pass through PostgreSQL sealed, and are stored in no table.
 type Peers struct {
-	db       *DB
-	channel  string
-	standing *standing
-	ctx      context.Context // Of answering.
-	stop     context.CancelFunc
-	partial  strings.Builder
+	mailbox *mailbox
+	ctx     context.Context // Of answering.
+	stop    context.CancelFunc
 
-	topics sync.Map // A func(context.Context, json.RawMessage) (any, error) for each.
+	topics sync.Map // An answerer for each.
 	asking sync.Map // A chan letter for each open question.
 }
 
-// A letter is a question, if it has a topic, or else an answer. From is the sender's standing connection.
+type answerer func(ctx context.Context, question json.RawMessage) (answer any)
+
+// A letter is a question, if it has a topic, or else the answer to the one with its id.
 type letter struct {
 	ID    string
-	From  uint32
+	From  address
 	Topic string
 	Body  json.RawMessage
 }
 
-// channel is not that of another schema, though PostgreSQL's channels span them.
-func (db *DB) channel(ctx context.Context) (string, error) {
-	key, err := db.Key(ctx, peersKey)
-	return "porta_" + request.Digest(key)[:24], err
-}
-
 // Join makes this process a replica, until Leave. From now on it waits only so long for the database.
-func (db *DB) Join(ctx context.Context) (*Peers, error) {
-	channel, err := db.channel(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (db *DB) Join(ctx context.Context) (p *Peers, err error) {
 	db.pg.impatient.Store(true)
-	p := &Peers{db: db, channel: channel}
+	p = &Peers{mailbox: &mailbox{db: db}}
 	p.ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
-	heard := make(chan struct{})
-	p.standing = db.pg.stand(`LISTEN `+channel+`; SET application_name = '`+channel+`'`, func(notice string) { <-heard; p.hear(notice) })
-	close(heard)
-	if err := p.standing.await(ctx); err != nil {
-		p.Leave()
+	if err := p.mailbox.open(ctx, p.receive); err != nil {
+		p.stop()
 		return nil, err
 	}
 	return p, nil
@@ -74,12 +48,7 @@ func (db *DB) Join(ctx context.Context) (*Peers, error) {
 // Leave ends the answers that are under way.
 func (p *Peers) Leave() {
 	p.stop()
-	p.standing.close()
-}
-
-// replicas returns the standing connections of those that listen.
-func (db *DB) replicas(ctx context.Context, channel string) ([]uint32, error) {
-	return Collect(each(ctx, db.Queries, column[uint32], `SELECT pid FROM pg_stat_activity WHERE application_name = $1`, channel))
+	p.mailbox.standing.close()
 }
 
 // Topic is one kind of question.
@@ -90,43 +59,43 @@ type Topic[Question, Answer any] struct {
 
 // NewTopic has this replica answer a kind of question. It answers many at once.
 func NewTopic[Question, Answer any](p *Peers, name string, answer func(context.Context, Question) Answer) Topic[Question, Answer] {
-	p.topics.Store(name, func(ctx context.Context, body json.RawMessage) (any, error) {
+	p.topics.Store(name, answerer(func(ctx context.Context, body json.RawMessage) any {
 		var question Question
-		if err := json.Unmarshal(body, &question); err != nil {
-			return nil, err
+		if json.Unmarshal(body, &question) != nil {
+			return nil
 		}
-		return answer(ctx, question), nil
-	})
+		return answer(ctx, question)
+	}))
 	return Topic[Question, Answer]{p, name}
 }
 
 // Ask waits until every other replica has answered or gone. With an error, it returns the answers so far.
 func (t Topic[Question, Answer]) Ask(ctx context.Context, question Question) (answers []Answer, err error) {
 	p := t.peers
-	if err := p.standing.await(ctx); err != nil {
+	if err := p.mailbox.standing.await(ctx); err != nil {
 		return nil, err
 	}
-	self := p.standing.pid.Load()
-	awaited, err := p.db.replicas(ctx, p.channel)
-	if awaited = slices.DeleteFunc(awaited, func(pid uint32) bool { return pid == self }); len(awaited) == 0 {
+	self := p.mailbox.self()
+	awaited, err := p.mailbox.all(ctx)
+	if awaited = slices.DeleteFunc(awaited, func(a address) bool { return a == self }); len(awaited) == 0 {
 		return nil, err
 	}
-	id, replies := rand.Text(), make(chan letter, 2*len(awaited)) // Some may join meanwhile.
+	id, replies := rand.Text(), make(chan letter, len(awaited))
 	p.asking.Store(id, replies)
 	defer p.asking.Delete(id)
-	for err = p.send(ctx, letter{ID: id, From: self, Topic: t.name}, question); err == nil && len(awaited) > 0; {
+	for err = p.send(ctx, letter{ID: id, From: self, Topic: t.name}, question, awaited...); err == nil && len(awaited) > 0; {
 		select {
 		case reply := <-replies:
 			var answer Answer
 			if err = json.Unmarshal(reply.Body, &answer); err == nil {
-				answers, awaited = append(answers, answer), slices.DeleteFunc(awaited, func(pid uint32) bool { return pid == reply.From })
+				answers, awaited = append(answers, answer), slices.DeleteFunc(awaited, func(a address) bool { return a == reply.From })
 			}
 		case <-time.After(recountEvery):
-			var live []uint32
-			if live, err = p.db.replicas(ctx, p.channel); err == nil && p.standing.pid.Load() != self {
+			var open []address
+			if open, err = p.mailbox.all(ctx); err == nil && !slices.Contains(open, self) {
 				err = errCutOff
 			}
-			awaited = slices.DeleteFunc(awaited, func(pid uint32) bool { return !slices.Contains(live, pid) })
+			awaited = slices.DeleteFunc(awaited, func(a address) bool { return !slices.Contains(open, a) })
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
@@ -134,30 +103,16 @@ func (t Topic[Question, Answer]) Ask(ctx context.Context, question Question) (an
 	return answers, err
 }
 
-func (p *Peers) send(ctx context.Context, l letter, body any) (err error) {
+func (p *Peers) send(ctx context.Context, l letter, body any, to ...address) (err error) {
 	if l.Body, err = verbatim(body); err != nil {
 		return err
 	}
-	plain, err := verbatim(l)
+	message, err := verbatim(l)
 	if err != nil {
 		return err
 	}
-	sealed, err := p.db.seal(ctx, plain)
-	if err != nil {
-		return err
-	}
-	// The first notice starts with '<', and the last ends with '>'.
-	var notices []string
-	for part := range slices.Chunk([]byte("<"+base64.StdEncoding.EncodeToString(sealed)+">"), noticeBytes) {
-		notices = append(notices, string(part))
-	}
-	_, err = p.db.pool.ExecContext(ctx, `SELECT pg_notify($1, notice) FROM `+withoutFlush+`, unnest(string_to_array($2, ' ')) AS notice`,
-		p.channel, strings.Join(notices, " "))
-	return err
+	return p.mailbox.send(ctx, message, to...)
 }
-
-// withoutFlush, among a statement's sources, lets it commit before the disk has it.
-const withoutFlush = `set_config('synchronous_commit', 'off', true)`
 
 // verbatim leaves the raw JSON within a value unescaped.
 func verbatim(value any) ([]byte, error) {
@@ -168,42 +123,20 @@ func verbatim(value any) ([]byte, error) {
 	return encoded.Bytes(), err
 }
 
-// hear ignores whatever was not sealed with the database's key.
-func (p *Peers) hear(notice string) {
-	notice, starts := strings.CutPrefix(notice, "<")
-	if starts {
-		p.partial.Reset()
-	}
-	notice, ends := strings.CutSuffix(notice, ">")
-	if p.partial.WriteString(notice); !ends {
+func (p *Peers) receive(message []byte, at address) {
+	var l letter
+	if json.Unmarshal(message, &l) != nil {
 		return
 	}
-	whole := p.partial.String()
-	p.partial.Reset()
-	go func() {
-		var l letter
-		sealed, malformed := base64.StdEncoding.DecodeString(whole)
-		plain, foreign := p.db.unseal(p.ctx, sealed)
-		if errors.Join(malformed, foreign, json.Unmarshal(plain, &l)) == nil {
-			p.take(l)
+	if l.Topic == "" {
+		if replies, asked := p.asking.Load(l.ID); asked {
+			replies.(chan letter) <- l // It has room for one from each who was asked.
 		}
-	}()
-}
-
-func (p *Peers) take(l letter) {
-	self := p.standing.pid.Load()
-	if replies, asked := p.asking.Load(l.ID); l.Topic == "" && asked {
-		select {
-		case replies.(chan letter) <- l:
-		default:
-		}
-	}
-	if l.Topic == "" || l.From == self {
 		return
 	}
 	var answer any // An empty one, if the topic is that of another version of porta.
 	if answering, known := p.topics.Load(l.Topic); known {
-		answer, _ = answering.(func(context.Context, json.RawMessage) (any, error))(p.ctx, l.Body)
+		answer = answering.(answerer)(p.ctx, l.Body)
 	}
-	_ = p.send(p.ctx, letter{ID: l.ID, From: self}, answer) // Whoever asked waits only so long.
+	_ = p.send(p.ctx, letter{ID: l.ID, From: at}, answer, l.From) // Whoever asked waits only so long.
 }

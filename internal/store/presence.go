@@ -6,9 +6,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"porta/internal/request"
 )
+
+const pingEvery = 2 * time.Second
 
 // presence is how a process shows other machines that it is alive: it holds a lock
 // under its name. No clock comes into it. An executor is that name, a slash, and one execution's.
@@ -17,6 +22,20 @@ type presence struct {
 	start    sync.Once
 	standing *standing
 	working  sync.Map // The executors that are at work.
+}
+
+// lock takes a shared lock, so that a connection which has been cut does not keep it from the next.
+func (p *presence) lock(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SELECT pg_advisory_lock_shared(hashtextextended($1, 0))`, p.name)
+	return err
+}
+
+// keepAlive pings after a pause, or as soon as the connection breaks.
+func keepAlive(ctx context.Context, conn *pgx.Conn) error {
+	pause, stop := context.WithTimeout(ctx, pingEvery)
+	defer stop()
+	_, _ = conn.WaitForNotification(pause) // None comes, but this reads the connection.
+	return conn.Ping(ctx)
 }
 
 func (p *presence) close() {
@@ -28,10 +47,7 @@ func (p *presence) close() {
 // ShowAlive returns an executor that all users of a shared database take to be at work, until done is called or this process dies.
 func (db *DB) ShowAlive(ctx context.Context) (executor string, done func(), err error) {
 	p := &db.pg.presence
-	p.start.Do(func() {
-		// The lock is shared, so that a connection which has been cut does not keep it from the next.
-		p.standing = db.pg.stand(`SELECT pg_advisory_lock_shared(hashtextextended('`+p.name+`', 0))`, nil)
-	})
+	p.start.Do(func() { p.standing = db.pg.stand(p.lock, keepAlive) })
 	if p.standing == nil { // The database has been closed.
 		return "", nil, errCutOff
 	}

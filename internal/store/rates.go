@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// withoutFlush, among a statement's sources, lets it commit before the disk has it.
+const withoutFlush = `set_config('synchronous_commit', 'off', true)`
+
 // TakeRate counts one request of an account's and returns 0, or counts nothing and returns how long it must wait.
 // One is allowed at each interval, and up to burst at once. Another interval starts afresh.
 // It is only for a shared database: a server on SQLite is alone, and counts in memory.

@@ -58,12 +58,12 @@ func (q Queries) LoadFiles(ctx context.Context, r *request.Request) error {
 
 // RequestFilter selects requests. What is left unset selects all.
 type RequestFilter struct {
-	Workspace, Run, Key, Conversation string
-	Approver                          policy.Approver
-	States                            []request.State
-	EndedSince                        time.Time
-	ExpiresBy                         time.Time
-	Account                           string
+	ID, Workspace, Run, Key, Conversation string
+	Approver                              policy.Approver
+	States                                []request.State
+	EndedSince                            time.Time
+	ExpiresBy                             time.Time
+	Account                               string
 	// Kept leaves out those whose exact content has been erased.
 	Kept bool
 	// After selects those that come later in the stream than this one.
@@ -73,6 +73,7 @@ type RequestFilter struct {
 // Requests streams requests, oldest first, without the bytes of their files.
 func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*request.Request, error] {
 	var w where
+	w.equal("id", f.ID)
 	w.narrow("workspace", f.Workspace, f.States != nil || f.Kept)
 	w.equal("run", f.Run)
 	w.equal("subject_key", f.Key)
@@ -181,26 +182,23 @@ func (tx *Tx) MoveRequest(ctx context.Context, r *request.Request, from request.
 	return err
 }
 
-// EraseRequests drops the exact content of the requests that ended before a time.
+// EraseRequests drops the exact content of the requests that ended before a time, but for those that another is erasing.
 func (db *DB) EraseRequests(ctx context.Context, before time.Time) error {
-	const batch = ` WHERE size > 0 AND ended > 0 AND ended < $1 LIMIT 64`
-	for {
-		due, err := Abridged(each(ctx, db.Queries, scanRequest, selectRequests+batch, before.UnixMicro()))
-		if err != nil || len(due) == 0 {
-			return err
-		}
-		err = db.Update(ctx, func(tx *Tx) error {
-			for _, r := range due {
-				if err := tx.erase(ctx, r); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
+	due := selectRequests + ` WHERE size > 0 AND ended > 0 AND ended < $1 LIMIT 64`
+	batch, err := Abridged(each(ctx, db.Queries, scanRequest, due, before.UnixMicro())) // Mostly there are none, and no transaction is needed.
+	if db.Shared() {
+		due += ` FOR UPDATE SKIP LOCKED`
 	}
+	for err == nil && len(batch) > 0 {
+		err = db.Update(ctx, func(tx *Tx) (err error) {
+			batch, err = Abridged(each(ctx, tx.Queries, scanRequest, due, before.UnixMicro()))
+			for i := 0; i < len(batch) && err == nil; i++ {
+				err = tx.erase(ctx, batch[i])
+			}
+			return err
+		})
+	}
+	return err
 }
 
 func (tx *Tx) erase(ctx context.Context, r *request.Request) error {

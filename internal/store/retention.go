@@ -74,8 +74,13 @@ func (c *chain) expire(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
-	if _, err := c.tx.exec(ctx, `DELETE FROM alerts WHERE workspace = $1 AND quiet_until <= $2`, c.head.Workspace, now.UnixMicro()); err != nil {
-		return err
+	for _, lapsed := range []string{
+		`DELETE FROM alerts WHERE workspace = $1 AND quiet_until <= $2`,
+		`DELETE FROM allowances WHERE workspace = $1 AND at + owed <= $2`,
+	} {
+		if _, err := c.tx.exec(ctx, lapsed, c.head.Workspace, now.UnixMicro()); err != nil {
+			return err
+		}
 	}
 	_, err := c.tx.exec(ctx, `UPDATE chains SET review = $2 WHERE writer = $1`, c.head.Writer, review.UnixMicro())
 	return err

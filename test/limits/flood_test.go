@@ -68,6 +68,7 @@ func TestARunsFloodStopsAtItsAllowance(t *testing.T) {
 			w.Porta("log", "--event", "alert").Says("stored_per_day")
 			w.Porta("inbox").Says("Write back 1 file")
 			w.Porta("log", "verify").OK()
+			w.Run("porta call look; porta call look").Fails().Says("stored_per_day") // The next run finds it spent.
 
 			control := rig.New(t)
 			control.Trust(tools)
