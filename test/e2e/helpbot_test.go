@@ -312,7 +312,7 @@ func rebootingModel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	latest := body.Messages[len(body.Messages)-2:]
-	message := served.Object{"role": "assistant", "content": latest[0].Content + " " + latest[1].Content}
+	message := served.Object{"role": "assistant", "content": latest[0].Content + " " + latest[1].Content + " \x1b[8m"}
 	if router, found := strings.CutPrefix(latest[1].Content, "Reboot "); found {
 		message = served.Object{"role": "assistant", "content": nil, "tool_calls": []served.Object{{
 			"id": fmt.Sprint("call_", len(body.Messages)), "type": "function",
@@ -347,7 +347,11 @@ func TestHelpbotClients(t *testing.T) {
 			client := h.Command(command[0], command[1], "A-1")
 			client.Env = append(client.Env, "PORTA_URL="+h.URL, "PORTA_APP_TOKEN="+h.App, "OPENAI_BASE_URL="+model.URL, "OPENAI_API_KEY=none", "MODEL=scripted")
 			client.Stdin = strings.NewReader("Reboot R-2\nReboot R-1\nn\nReboot R-1\ny\nDid it work?\n" + strings.Repeat("a", 9000) + "\n\n")
-			h.Start(client)().OK().Says("was refused", "queued, not done", "Reboot router R-1 at 1 Oak Lane now?", "denied", "R-1 is rebooting", "8KiB")
+			chat := h.Start(client)()
+			chat.OK().Says("was refused", "queued, not done", "Reboot router R-1 at 1 Oak Lane now?", "denied", "R-1 is rebooting", "8KiB")
+			if strings.Contains(chat.Stdout, "\x1b") {
+				t.Errorf("the model drove the terminal: %q", chat.Stdout)
+			}
 			if reboots := h.backend.Ledger().Reboots; !slices.Equal(reboots, []string{"R-1"}) {
 				t.Errorf("the reboots are %v, want the one that was approved", reboots)
 			}

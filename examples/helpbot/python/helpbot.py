@@ -104,7 +104,9 @@ def main(account: str) -> None:
             # The limits apply here, before the model costs anything.
             send(f"{PORTA_URL}/v1/conversations/{conversation['id']}/turns", app_token, {"message": said})
             messages.append({"role": "user", "content": said})
-            print(answer(agent_token, messages))
+            # The model's own text could drive the terminal, and so hide the confirmation that follows.
+            reply = {"text": answer(agent_token, messages)}
+            print(send(f"{PORTA_URL}/v1/conversations/{conversation['id']}/replies", app_token, reply)["text"])
             for request in confirm(conversation["confirm_token"]):
                 outcome = text_of(send(f"{PORTA_URL}/v1/outcomes/{request}", agent_token))
                 messages.append({"role": "user", "content": f"The outcome of request {request}: {outcome}"})

@@ -112,7 +112,9 @@ async function main(account: string | undefined): Promise<void> {
       // The limits apply here, before the model costs anything.
       await porta(`/v1/conversations/${conversation.id}/turns`, appToken, { message: said });
       messages.push({ role: "user", content: said });
-      console.log(await answer(mcp, model, messages));
+      // The model's own text could drive the terminal, and so hide the confirmation that follows.
+      const reply = { text: await answer(mcp, model, messages) };
+      console.log((await porta<typeof reply>(`/v1/conversations/${conversation.id}/replies`, appToken, reply)).text);
       for (const request of await confirm(conversation.confirm_token)) {
         const outcome = await call(mcp, "porta_outcome", JSON.stringify({ request }));
         messages.push({ role: "user", content: `The outcome of request ${request}: ${outcome}` });
