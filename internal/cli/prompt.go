@@ -22,6 +22,9 @@ func (a *app) typed(want, prompt string) bool {
 	return strings.EqualFold(line, want)
 }
 
+// longestLine is just under the 4,095 bytes after which Linux drops the rest of a typed line, in silence.
+const longestLine = 4000
+
 // prompt asks for a line at the terminal, which hands over no more than one at a time.
 func (a *app) prompt(question string) (line string, err error) {
 	fmt.Fprint(a.screen(), question)

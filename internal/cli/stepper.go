@@ -133,6 +133,9 @@ func (s stepper) agree(ctx context.Context, r *request.Request, warnings []strin
 	if err != nil || text == "" {
 		return errors.New("nothing was answered")
 	}
+	if len(text) >= longestLine {
+		return hint.With(errors.New("the terminal may have cut that answer short, so nothing was answered"), "give a long one with `porta answer %s TEXT`", r.ID)
+	}
 	return s.answer(ctx, r.ID, text)
 }
 

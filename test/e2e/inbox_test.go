@@ -60,6 +60,8 @@ func TestSteppingThroughTheInbox(t *testing.T) {
 	c.types("r\n").sees("3 of 5", "third", inboxAsks)
 	m.Porta("deny", elsewhere).OK()
 	c.types("\n").sees("5 of 5", "Which branch?", "[a]nswer", inboxAsks)
+	c.types("a\n").sees("Your answer")
+	c.types(strings.Repeat("long ", 1000)+"\n").sees("nothing was answered", inboxAsks)
 	c.types("a\nmain\n").sees("is answered", "1 still waiting", "owner> ")
 
 	if sent := m.Read(m.outbox); strings.Count(sent, "To: ") != 1 || !strings.Contains(sent, "first") {
