@@ -46,12 +46,13 @@ type clientFile struct {
 func Read(path string, text []byte, root string) (map[string]Entry, error) {
 	var file clientFile
 	text, format, decode := bytes.TrimPrefix(text, []byte("\ufeff")), "JSON", json.Unmarshal
+	advice := "; JSON takes no comments, and no comma before } or ]"
 	if strings.EqualFold(filepath.Ext(path), ".toml") {
-		format, decode = "TOML", toml.Unmarshal
+		format, decode, advice = "TOML", toml.Unmarshal, ""
 	}
 	if err := decode(text, &file); err != nil {
 		return nil, hint.With(fmt.Errorf("%s is not an MCP configuration in %s: %s%w", path, format, lineOf(text, err), err),
-			"mend it, and save it as UTF-8; JSON takes no comments, and no comma before } or ]")
+			"mend it, and save it as UTF-8%s", advice)
 	}
 	entries := map[string]Entry{}
 	for _, some := range []map[string]Entry{file.VSCode, file.Servers, file.Projects[root].Servers} {

@@ -71,9 +71,12 @@ func syntaxFault(text []byte, err error) error {
 		_, text, _ = bytes.Cut(text, []byte("\n"))
 	}
 	what, mend := strings.TrimPrefix(err.Error(), "toml: "), `the file must be TOML: [table] headings and key = "value" lines, each key once`
-	// The parser would name only the first byte of a character that is not ASCII.
 	switch r, size := utf8.DecodeRune(text[min(column-1, len(text)):]); {
-	case size > 1:
+	case bytes.HasPrefix(text, []byte("```")):
+		what, mend = "this line is a fence of Markdown", "remove the ``` lines that came with the pasted text"
+	case r == '\r':
+		what, mend = "a line ends in a carriage return alone", "save the file with LF or CRLF line endings"
+	case size > 1: // The parser would name only the first byte of a character that is not ASCII.
 		what, mend = fmt.Sprintf("unexpected character %#U", r), "type plain quotes and spaces in place of those that a web page or a word processor gave"
 	case r == utf8.RuneError && size == 1:
 		what, mend = "the file is not UTF-8 text", "save it as UTF-8"
