@@ -9,8 +9,10 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/parser"
 )
 
 // Expression is a compiled CEL expression over a call.
@@ -55,7 +57,10 @@ func compile(source string, want *cel.Type, facts []string) (*Expression, error)
 	if err != nil {
 		return nil, err
 	}
-	tree, issues := env.Compile(source)
+	tree, issues := parse(env, source)
+	if issues.Err() == nil {
+		tree, issues = env.Check(tree)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("%s, at character %d", first.Message, first.Location.Column()+1)
@@ -75,6 +80,20 @@ func compile(source string, want *cel.Type, facts []string) (*Expression, error)
 		return nil, err
 	}
 	return e, nil
+}
+
+// parse is env.Parse with CEL's other parser, for which an Env has no option. Merely
+// starting the default one, ANTLR's, takes longer than all the rest of compiling.
+func parse(env *cel.Env, source string) (*cel.Ast, *cel.Issues) {
+	text := common.NewTextSource(source)
+	pratt, _ := parser.NewParser(parser.EnablePrattParser(true), parser.Macros(env.Macros()...)) // Neither option can fail.
+	parsed, faults := pratt.Parse(text)
+	if len(faults.GetErrors()) > 0 {
+		return nil, cel.NewIssues(faults)
+	}
+	tree := cel.ParsedExprToAstWithSource(nil, text)
+	*tree.NativeRep() = *parsed // Going by way of protocol buffers would start those too.
+	return tree, nil
 }
 
 // Recalls returns what the expression needs of the past.
