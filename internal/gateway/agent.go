@@ -28,7 +28,7 @@ var errEnded = errors.New("the conversation has ended")
 func (a agent) Identity() policy.Caller { return a.x.conversation.Caller }
 
 func (a agent) Box() *toolbox.Box {
-	if e := a.g.configs.examined.Load(); e.paused() || !e.stands() {
+	if e := a.g.configs.examined.Load(); !e.inForce() {
 		a.g.refresh(a.x.ctx, false)
 	} else {
 		a.x.vouched = e

@@ -145,7 +145,7 @@ func Serve(ctx context.Context, options Options) error {
 	defer background.Wait()
 	ctx, stop := g.lingering(ctx)
 	defer stop()
-	if err := signIn.Open(ctx, url, g.Say); err != nil {
+	if err := signIn.Open(ctx, url, g.Say); err != nil && ctx.Err() == nil {
 		return err
 	}
 	for _, job := range g.jobs() {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -26,30 +25,27 @@ var errPaused = hint.With(errors.New("the gateway's configuration has changed, a
 
 // An examination is what was last found of porta.toml.
 type examination struct {
-	// stands reports whether the file is still the same. It costs one system call, so that every call can ask.
-	stands          func() bool
-	inPlace         func() bool // It also finds a folder above the file exchanged.
+	// stamp is taken before the file is read. While it holds, so does the rest, and a call need look no further.
+	stamp stamp
+	// onDisk is the zero Source if the file is unreadable, as if it is absent.
 	onDisk, trusted workspace.Source
+	unreadable      bool
 	// untrustedSince is set while the file awaits trust, and nothing may start or execute.
 	untrustedSince time.Time
 }
 
 func (e *examination) paused() bool { return !e.untrustedSince.IsZero() }
 
-func stampByPath(path string) (stands func() bool) {
-	then, absent := os.Stat(path)
-	return func() bool {
-		now, err := os.Stat(path)
-		if err != nil || absent != nil {
-			return err != nil && absent != nil
-		}
-		return os.SameFile(now, then) && now.Size() == then.Size() && now.ModTime().Equal(then.ModTime())
-	}
+// inForce reports whether a call may start with no new examination.
+func (e *examination) inForce() bool { return !e.paused() && e.stamp.holds() }
+
+func (e *examination) findsTheSameAs(last *examination) bool {
+	return e.unreadable == last.unreadable && e.onDisk.Equal(last.onDisk) && e.trusted.Equal(last.trusted)
 }
 
 // holdInForce is hold for whatever starts or executes something. It fails with errPaused while porta.toml awaits trust.
 func (g *gateway) holdInForce(ctx context.Context) (*generation, error) {
-	for e := g.configs.examined.Load(); e.paused() || !e.stands(); {
+	for e := g.configs.examined.Load(); !e.inForce(); {
 		if e = g.refresh(ctx, false); !e.paused() {
 			break
 		}
@@ -84,13 +80,10 @@ func (g *gateway) loadFirst(ctx context.Context) error {
 
 // look leaves a file that cannot be read for InForce to report.
 func (g *gateway) look() *examination {
-	e := new(examination)
-	if last := g.configs.examined.Load(); last != nil && last.stands() && last.inPlace() {
-		e.stands, e.inPlace = last.stands, last.inPlace
-	} else {
-		e.inPlace, e.stands = stampByPath(g.Workspace.File()), stamp(g.Workspace.File())
-	}
-	e.onDisk, _ = g.Workspace.OnDisk()
+	w := g.Workspace.Governing()
+	e := &examination{stamp: stampOf(w.File())}
+	onDisk, err := w.OnDisk()
+	e.onDisk, e.unreadable = onDisk, err != nil
 	e.trusted, _ = g.Workspace.TrustedSource()
 	return e
 }
@@ -112,8 +105,8 @@ func (g *gateway) refresh(ctx context.Context, force bool) *examination {
 	g.configs.examining.Lock()
 	defer g.configs.examining.Unlock()
 	last, e := g.configs.examined.Load(), g.look()
-	defer g.configs.examined.Store(e)
-	if !force && e.onDisk.Equal(last.onDisk) && e.trusted.Equal(last.trusted) {
+	defer func() { g.configs.examined.Swap(e).stamp.release() }()
+	if !force && e.findsTheSameAs(last) {
 		e.untrustedSince = last.untrustedSince
 		return e
 	}

@@ -2,4 +2,4 @@
 
 package gateway
 
-func stamp(path string) (stands func() bool) { return stampByPath(path) }
+func stampOf(path string) stamp { return newPathStamp(path) }

@@ -2,25 +2,29 @@
 
 package gateway
 
-import (
-	"os"
-	"runtime"
+import "golang.org/x/sys/unix"
 
-	"golang.org/x/sys/unix"
-)
-
-// stamp returns a test of whether the file at path is still as it is now. For a
-// plain file the test walks no path: writing, renaming and replacing it all change its inode.
-func stamp(path string) (stands func() bool) {
-	var then unix.Stat_t
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if err != nil || unix.Fstat(int(file.Fd()), &then) != nil {
-		return stampByPath(path)
-	}
-	fd := int(file.Fd())
-	return func() bool {
-		var now unix.Stat_t
-		defer runtime.KeepAlive(file) // It is closed once no call can be using it.
-		return unix.Fstat(fd, &now) == nil && now.Ctim == then.Ctim && now.Size == then.Size && now.Nlink == then.Nlink
-	}
+// inodeStamp walks no path: writing, renaming and replacing a file all change its inode.
+// Exchanging a folder above it does not, and is found by the examination of every second.
+type inodeStamp struct {
+	fd   int
+	then unix.Stat_t
 }
+
+func stampOf(path string) stamp {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return newPathStamp(path)
+	}
+	s := &inodeStamp{fd: fd}
+	_ = unix.Fstat(fd, &s.then) // After an error the stamp does not hold.
+	return s
+}
+
+// holds compares the inode's number too, since a released descriptor may be another file's by now.
+func (s *inodeStamp) holds() bool {
+	var now unix.Stat_t
+	return unix.Fstat(s.fd, &now) == nil && now.Ino == s.then.Ino && now.Ctim == s.then.Ctim && now.Size == s.then.Size && now.Nlink == s.then.Nlink
+}
+
+func (s *inodeStamp) release() { _ = unix.Close(s.fd) }

@@ -94,17 +94,30 @@ func (w Workspace) Config() (*config.Config, error) {
 	return w.Trusted()
 }
 
+// Governing returns the workspace whose porta.toml InForce looks at.
+func (w Workspace) Governing() Workspace {
+	_, origin, _ := w.trusted() // InForce tells of a copy that cannot be read.
+	return w.orOrigin(origin)
+}
+
+// orOrigin is for a linked worktree, in which an untracked porta.toml is not checked out.
+func (w Workspace) orOrigin(origin Workspace) Workspace {
+	if origin != w {
+		if _, err := os.Stat(w.File()); errors.Is(err, fs.ErrNotExist) {
+			return origin
+		}
+	}
+	return w
+}
+
 // InForce fails unless the file on disk is the one that was trusted, or there never was one.
 func (w Workspace) InForce() error {
 	trusted, origin, err := w.trusted()
 	if err != nil {
 		return err
 	}
+	w = w.orOrigin(origin)
 	onDisk, err := w.OnDisk()
-	if err == nil && !onDisk.Exists && origin != w { // An untracked porta.toml is not checked out in a worktree.
-		w = origin
-		onDisk, err = w.OnDisk()
-	}
 	if err != nil || onDisk.Equal(trusted) {
 		return err
 	}

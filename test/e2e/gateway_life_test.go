@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -138,4 +140,32 @@ func TestPlainHTTPIsForLoopback(t *testing.T) {
 	w.Porta("check").Exits(2).Says("in the clear", "proxies")
 	w.Write("porta.toml", "[serve]\nlisten = \"0.0.0.0:8420\"\nproxies = [\"10.0.0.5\"]\ndatabase = \"postgres://u:hunter2@db/porta?password=hunter2\"\n")
 	w.Porta("trust", "--yes").OK().Says("believes the forwarded headers of 10.0.0.5", "db/porta").Omits("hunter2")
+}
+
+func TestAFileThatGoesAfterBeingUnreadableAwaitsTrust(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, served.NoLimits)
+	guest := s.Open("A-1", "guest")
+	s.Write("large.toml", strings.Repeat("#\n", 1<<20))
+	s.Must(os.Rename(s.Path("large.toml"), s.Path("porta.toml")))
+	guest.Call("stock", nil).Is("done")
+	s.Must(os.Remove(s.Path("porta.toml")))
+	guest.Call("stock", nil).Is("refused", "trust")
+}
+
+func TestAWorktreesServerWatchesTheFileThatGovernsIt(t *testing.T) {
+	t.Parallel()
+	const toml = "[tools.ping]\neffect = \"read\"\ncommand = [\"/bin/true\"]\n[profiles.guest]\ntools = [\"ping\"]\n"
+	w := rig.New(t).Repo()
+	linked := filepath.Join(w.Home, "linked")
+	w.Exec("git", "worktree", "add", "-q", linked).OK()
+	g := served.Start(w, toml)
+	g.Stop()
+	g.World = w.In(linked)
+	guest := g.Replica().Open("A-1", "guest")
+	guest.Call("ping", nil).Is("done")
+	w.Write("porta.toml", toml+"# Changed.\n")
+	guest.Call("ping", nil).Is("refused", "trust")
+	w.Write("porta.toml", toml)
+	guest.Call("ping", nil).Is("done")
 }
