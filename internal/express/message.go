@@ -3,11 +3,15 @@ package express
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 )
 
 // Room is enough for the head and the body of most messages.
 const Room = 4 << 10
+
+// ErrNotIdle says that a connection's peer has closed it, or written to it unasked. Nothing was sent, and it cannot be used again.
+var ErrNotIdle = errors.New("it closed the connection or spoke before it was asked")
 
 // PeekHead returns the head of the next HTTP message, if all of it is buffered.
 func PeekHead(reader *bufio.Reader) []byte {

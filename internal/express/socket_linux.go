@@ -16,7 +16,6 @@ type Socket struct {
 	conn    *net.TCPConn
 	raw     syscall.RawConn
 	in, out transfer
-	look    func(fd uintptr)
 	spare   [1]byte
 }
 
@@ -53,7 +52,6 @@ func NewSocket(conn *net.TCPConn) *Socket {
 	s := &Socket{conn: conn, in: transfer{trap: syscall.SYS_READ}, out: transfer{trap: syscall.SYS_WRITE}}
 	s.raw, _ = conn.SyscallConn() // It fails only for a nil connection.
 	s.in.attempt, s.out.attempt = s.in.try, s.out.try
-	s.look = func(fd uintptr) { s.in.try(fd) }
 	return s
 }
 
@@ -81,23 +79,24 @@ func (s *Socket) Send(head, body []byte) error {
 	return nil
 }
 
-// CanLook says whether Quiet can ever hold.
-const CanLook = true
+// CanAsk says whether Ask can tell that a connection is not idle.
+const CanAsk = true
 
-// Quiet reports whether the peer has neither closed an idle connection nor written to it. If it has, the connection is spoilt.
-func (s *Socket) Quiet() bool {
-	s.in.data = s.spare[:]
-	return s.raw.Control(s.look) == nil && s.in.errno == syscall.EAGAIN
-}
-
-// Ask is Send, but returns once there is something to read, which spares a read that would find nothing.
+// Ask is Send on an idle connection, and fails with ErrNotIdle on another. It returns
+// once there is something to read, which spares a read that would find nothing.
 func (s *Socket) Ask(head, body []byte) (err error) {
 	sent := false
-	waitErr := s.raw.Read(func(uintptr) (done bool) {
-		if done, sent = sent, true; !done {
-			err = s.Send(head, body)
+	// Read waits only for what comes after it has begun, so whatever came before must be looked for within it.
+	waitErr := s.raw.Read(func(fd uintptr) (done bool) {
+		if sent {
+			return true
 		}
-		return done || err != nil
+		if s.in.data = s.spare[:]; s.in.try(fd) {
+			err = ErrNotIdle
+		} else {
+			sent, err = true, s.Send(head, body)
+		}
+		return err != nil
 	})
 	return cmp.Or(err, waitErr)
 }

@@ -18,11 +18,8 @@ func (s *Socket) Send(head, body []byte) error {
 	return err
 }
 
-// CanLook says whether Quiet can ever hold.
-const CanLook = false
-
-// Quiet cannot tell on this system.
-func (*Socket) Quiet() bool { return false }
+// CanAsk says whether Ask can tell that a connection is not idle.
+const CanAsk = false
 
 // Ask is Send.
 func (s *Socket) Ask(head, body []byte) error { return s.Send(head, body) }

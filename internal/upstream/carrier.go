@@ -28,7 +28,7 @@ const (
 )
 
 func newCarrier(u *url.URL) carrier {
-	if proxy, err := http.ProxyFromEnvironment(&http.Request{URL: u}); express.CanLook && u.Scheme == "http" && proxy == nil && err == nil {
+	if proxy, err := http.ProxyFromEnvironment(&http.Request{URL: u}); express.CanAsk && u.Scheme == "http" && proxy == nil && err == nil {
 		return newDirect(u)
 	}
 	return standard{u, &http.Transport{

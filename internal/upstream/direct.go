@@ -45,13 +45,7 @@ func newDirect(u *url.URL) *direct {
 	return &direct{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")), target: u.RequestURI(), host: u.Host}
 }
 
-func (d *direct) take(ctx context.Context) (*directConn, error) {
-	for c := d.pop(); c != nil; c = d.pop() {
-		if time.Since(c.since) < idleTimeout && c.socket.Quiet() {
-			return c, nil
-		}
-		c.Close()
-	}
+func (d *direct) dial(ctx context.Context) (*directConn, error) {
 	conn, err := (&net.Dialer{Timeout: urlPatience}).DialContext(ctx, "tcp", d.address)
 	if err != nil {
 		return nil, err
@@ -88,15 +82,23 @@ func (d *direct) closeIdle() {
 }
 
 func (d *direct) carry(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-	c, err := d.take(ctx)
-	if err == nil && ctx.Err() != nil {
-		d.keep(c)
-		err = ctx.Err()
+	for c := d.pop(); c != nil; c = d.pop() {
+		if time.Since(c.since) >= idleTimeout {
+			c.Close()
+		} else if response, err := d.carryOn(ctx, c, method, header, body); !errors.Is(err, express.ErrNotIdle) {
+			return response, err
+		}
 	}
+	c, err := d.dial(ctx)
 	if err != nil {
 		return nil, unsent{err}
 	}
-	if c.head, err = d.appendHead(c.head[:0], method, header, len(body)); err != nil {
+	return d.carryOn(ctx, c, method, header, body)
+}
+
+func (d *direct) carryOn(ctx context.Context, c *directConn, method string, header http.Header, body []byte) (_ *http.Response, err error) {
+	c.head, err = d.appendHead(c.head[:0], method, header, len(body))
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		d.keep(c)
 		return nil, unsent{err}
 	}
@@ -125,7 +127,9 @@ func (d *direct) appendHead(head []byte, method string, header http.Header, leng
 }
 
 func (c *directConn) exchange(body []byte) (*http.Response, error) {
-	if err := c.socket.Ask(c.head, body); err != nil {
+	if err := c.socket.Ask(c.head, body); errors.Is(err, express.ErrNotIdle) {
+		return nil, unsent{err}
+	} else if err != nil {
 		return nil, err
 	}
 	c.room.N = maxHeaderBytes
