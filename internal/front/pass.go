@@ -56,8 +56,10 @@ func (v *visit) pass(ctx context.Context, servers []string) (mcp.Object, error) 
 	return result, err
 }
 
+// passing returns the request as a call to screen and log, with every parameter that may reach a server.
 func (v *visit) passing() request.Call {
-	return request.Call{Tool: v.request.Method, Caller: v.caller.Identity(), Args: v.request.Params.Only("name", "uri", "ref", "argument", "arguments").JSON()}
+	params := v.request.Params.Only("name", "uri", "ref", "argument", "arguments", "context", "cursor", "inputResponses")
+	return request.Call{Tool: v.request.Method, Caller: v.caller.Identity(), Args: params.JSON()}
 }
 
 // pager lists one server's page at a time. Its cursor is the server's place in the profile, and then the server's own.
