@@ -29,7 +29,7 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer, s
 	var readErr error
 	go func() {
 		defer close(lines)
-		readErr = c.readLines(in, lines, x.send)
+		readErr = c.readLines(in, lines)
 	}()
 	for {
 		select {
@@ -52,12 +52,12 @@ type stream struct {
 	watching  bool
 }
 
-func (c *stream) readLines(in io.Reader, lines chan<- []byte, send func(*Message)) error {
+func (c *stream) readLines(in io.Reader, lines chan<- []byte) error {
 	for reader := bufio.NewReaderSize(in, 64<<10); ; {
 		line, err := ReadLine(reader, MaxRequest)
 		if errors.As(err, new(TooLargeError)) {
 			m, _ := Parse(line) // For its id.
-			send(Response(m.ID, nil, Errorf(CodeInvalidRequest, "%v", err)))
+			c.send(Response(m.ID, nil, Errorf(CodeInvalidRequest, "%v", err)))
 			line, err = nil, SkipLine(reader)
 		}
 		switch {

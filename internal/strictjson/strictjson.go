@@ -25,7 +25,7 @@ func Parse(data []byte) (any, error) {
 	dec := decoders.Get().(*jsontext.Decoder)
 	defer decoders.Put(dec)
 	dec.Reset(bytes.NewBuffer(data))
-	value, err := read(dec)
+	value, err := Read(dec)
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +46,7 @@ func Object(data []byte) (map[string]any, error) {
 }
 
 // Read is Parse for the next value of a decoder, whose own depth counts.
-func Read(dec *jsontext.Decoder) (any, error) { return read(dec) }
-
-func read(dec *jsontext.Decoder) (any, error) {
+func Read(dec *jsontext.Decoder) (any, error) {
 	if dec.PeekKind() == '"' {
 		return readText(dec)
 	}
@@ -86,7 +84,7 @@ func number(literal string) (any, error) {
 func readArray(dec *jsontext.Decoder) ([]any, error) {
 	array := []any{}
 	for dec.PeekKind() != ']' {
-		item, err := read(dec)
+		item, err := Read(dec)
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +106,7 @@ func readObject(dec *jsontext.Decoder) (map[string]any, error) {
 		if _, err := keys.Add(key); err != nil {
 			return nil, err
 		}
-		if object[key], err = read(dec); err != nil {
+		if object[key], err = Read(dec); err != nil {
 			return nil, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"porta/internal/config"
+	"porta/internal/mcp"
 	"porta/internal/policy"
 	"porta/internal/request"
 	"porta/internal/strictjson"
@@ -41,7 +42,7 @@ func (t *Tool) bindWords(ctx context.Context, call *request.Call, words []Argume
 		case t.Def.Args[word.Name] == config.File && word.File == "":
 			return badArgument(word.Name, fmt.Errorf("must be a file, given as %s=@PATH", word.Name))
 		case t.Def.Args[word.Name] == config.File:
-			args[word.Name] = quote(plainFileName(word.File))
+			args[word.Name] = mcp.Quote(plainFileName(word.File))
 			call.Files = append(call.Files, request.NewFile(word.Name, word.Value))
 		case !utf8.Valid(word.Value):
 			return badArgument(word.Name, errors.New("is not UTF-8 text"))
@@ -62,7 +63,7 @@ func (t *Tool) asJSON(word Argument, schema *jsonschema.Schema) json.RawMessage 
 		}
 	}
 	if schema == nil || schema.Type == "string" || slices.Contains(schema.Types, "string") {
-		return quote(text)
+		return mcp.Quote(text)
 	}
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return strconv.AppendInt(nil, n, 10)
@@ -70,7 +71,7 @@ func (t *Tool) asJSON(word Argument, schema *jsonschema.Schema) json.RawMessage 
 	if json.Valid([]byte(text)) {
 		return json.RawMessage(text)
 	}
-	return quote(text)
+	return mcp.Quote(text)
 }
 
 // complete parses a call's arguments, puts in those that porta sets whatever the
@@ -91,7 +92,7 @@ func (t *Tool) complete(call *request.Call) (err error) {
 	for name, argType := range t.Def.Args {
 		given := slices.ContainsFunc(call.Files, func(f request.File) bool { return f.Name == name })
 		if text, isText := call.Values[name].(string); argType == config.File && isText && !given {
-			changes[name] = quote(plainFileName(name))
+			changes[name] = mcp.Quote(plainFileName(name))
 			call.Files = append(call.Files, request.NewFile(name, []byte(text)))
 		}
 	}

@@ -17,9 +17,12 @@ const bitsOfKind = 2
 type outliner map[string]int
 
 func newOutliner(schema *jsonschema.Schema) outliner {
+	if !asksOnlyKinds(schema) {
+		return nil
+	}
 	places := outliner{}
 	for name, property := range schema.Properties {
-		if asksOnlyKinds(schema) && asksOnlyKinds(property) && len(places) < 64/bitsOfKind {
+		if asksOnlyKinds(property) && len(places) < 64/bitsOfKind {
 			places[name] = len(places) * bitsOfKind
 		}
 	}

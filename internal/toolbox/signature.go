@@ -12,6 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"porta/internal/hint"
+	"porta/internal/mcp"
 	"porta/internal/render"
 	"porta/internal/request"
 )
@@ -97,14 +98,9 @@ func (t *Tool) readDefinition(def Definition) (s *signature, err error) {
 			return nil, err
 		}
 	}
-	entry["name"], entry["description"], entry["inputSchema"] = quote(t.Name), quote(s.listing.Description), s.listing.InputSchema
+	entry["name"], entry["description"], entry["inputSchema"] = mcp.Quote(t.Name), mcp.Quote(s.listing.Description), s.listing.InputSchema
 	s.listing.MCP, err = json.Marshal(entry)
 	return s, err
-}
-
-func quote(text string) json.RawMessage {
-	quoted, _ := json.Marshal(text) // Any string can be.
-	return quoted
 }
 
 // checkFit checks what the configuration could not before the schema was known.
