@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"os"
 	"strings"
@@ -54,14 +55,20 @@ func (b *batch) put(data []byte) (ID, error) {
 	return id, b.add(id, plain, data)
 }
 
+// zlibHeader begins a loose git object, which is compressed already.
+const zlibHeader = "\x78\x01"
+
 // putChunk stores a piece of a file, compressed if that makes it smaller.
 func (b *batch) putChunk(id ID, data []byte) error {
 	if b.store.has(id) || b.has(id) {
 		return nil
 	}
-	scratch := buffers.Get().(*buffer)
+	if bytes.HasPrefix(data, []byte(zlibHeader)) {
+		return b.add(id, plain, data)
+	}
+	scratch := borrow(len(data))
 	defer buffers.Put(scratch)
-	if small := compressor().EncodeAll(data, scratch[:0]); len(small) < len(data) && len(data) > 0 {
+	if small := compressor().EncodeAll(data, (*scratch)[:0]); len(small) < len(data) && len(data) > 0 {
 		return b.add(id, compressed, small)
 	}
 	return b.add(id, plain, data)
@@ -69,9 +76,10 @@ func (b *batch) putChunk(id ID, data []byte) error {
 
 func (b *batch) has(id ID) bool {
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	p, _ := locate(b.sealed, id)
-	return p != nil || b.open != nil && b.open.objects[id] != span{}
+	sealed, drafted := b.sealed, b.open != nil && b.open.objects[id] != span{}
+	b.mu.Unlock() // The search is the slow part, and sealed packs do not change.
+	p, _ := locate(sealed, id)
+	return drafted || p != nil
 }
 
 func (b *batch) add(id ID, how encoding, body []byte) error {

@@ -15,12 +15,17 @@ import (
 // the chunks that changed. A whole chunk of zeros is the zero ID and is not stored.
 const chunkSize = 1 << 20
 
-type buffer [chunkSize]byte
-
 var (
-	buffers = sync.Pool{New: func() any { return new(buffer) }}
-	zeros   buffer
+	buffers = sync.Pool{New: func() any { return new([]byte) }}
+	zeros   [chunkSize]byte
 )
+
+// borrow returns a buffer of the given size, which the caller puts back in buffers.
+func borrow(size int) *[]byte {
+	buf := buffers.Get().(*[]byte)
+	*buf = slices.Grow((*buf)[:0], size)[:size]
+	return buf
+}
 
 // A source is content to be read.
 type source interface {
@@ -39,17 +44,17 @@ func digestBytes(data []byte, into *batch) (ID, int64, error) {
 
 // digest reads up to limit bytes and returns their ID and number. With a batch, it also stores them.
 func digest(from source, limit int64, into *batch) (id ID, size int64, err error) {
-	buf := buffers.Get().(*buffer)
+	buf := borrow(int(min(limit, chunkSize)))
 	defer buffers.Put(buf)
 	var list []byte
 	for ended := false; !ended; {
 		chunk := zeros[:]
 		if limit-size < chunkSize || !from.isHole(size) {
-			n, err := from.ReadAt(buf[:min(limit-size, chunkSize)], size)
+			n, err := from.ReadAt((*buf)[:min(limit-size, chunkSize)], size)
 			if ended = errors.Is(err, io.EOF); err != nil && !ended {
 				return id, 0, err
 			}
-			if chunk = buf[:n]; n == 0 && size > 0 {
+			if chunk = (*buf)[:n]; n == 0 && size > 0 {
 				break
 			}
 		}

@@ -12,7 +12,13 @@ import (
 // status returns all that the kernel says of name in dir, or of dir itself if name is empty.
 func status(dir int, name string) (Entry, error) {
 	var st unix.Stat_t
-	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH); err != nil {
+	var err error
+	if name == "" {
+		err = unix.Fstat(dir, &st)
+	} else {
+		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	if err != nil {
 		return Entry{}, err
 	}
 	e := Entry{

@@ -24,9 +24,10 @@ type walker struct {
 	began  time.Time
 	hidden map[string][]Exclusion // by last name
 
-	ctx  context.Context
-	fail context.CancelCauseFunc
-	idle atomic.Int32 // processors with nothing to do
+	ctx   context.Context
+	fail  context.CancelCauseFunc
+	idle  atomic.Int32 // how many more goroutines may be put to work
+	reads atomic.Int64
 
 	links  [64]sync.Mutex // by inode
 	shared sync.Map       // from inode to Entry, for large files with hard links
@@ -155,6 +156,12 @@ func (w *walker) read(dir int, folder string, e, old *Entry) error {
 	return err
 }
 
+// A walk that has many files to read is likely to wait for the disk, so it takes on more goroutines than processors.
+const (
+	manyReads    = 512
+	extraReaders = 8
+)
+
 // readFile reads a large file once, however many names it has.
 func (w *walker) readFile(dir int, e *Entry) error {
 	const large = 64 << 10
@@ -164,6 +171,9 @@ func (w *walker) readFile(dir int, e *Entry) error {
 			e.Content = first.(*Entry).Content
 			return nil
 		}
+	}
+	if w.reads.Add(1) == manyReads {
+		w.idle.Add(extraReaders)
 	}
 	err := readContent(w.ctx, dir, e, w.batch)
 	if w.Progress.Bytes.Add(e.Size); err == nil && worthKeeping {
@@ -234,18 +244,18 @@ func (w *walker) readFolder(parent int, folder string, e, old *Entry) error {
 
 // relist returns an entry for each name in dir, sorted: the old one, or one with only its name.
 func relist(dir int, olds []Entry) ([]Entry, error) {
-	buf := buffers.Get().(*buffer)
+	buf := borrow(32 << 10)
 	defer buffers.Put(buf)
 	var names []string
 	for {
-		n, err := unix.ReadDirent(dir, buf[:])
+		n, err := unix.ReadDirent(dir, *buf)
 		if err != nil {
 			return nil, err
 		}
 		if n == 0 {
 			break
 		}
-		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+		_, _, names = unix.ParseDirent((*buf)[:n], -1, names)
 	}
 	slices.Sort(names)
 	names = slices.Compact(names) // A name that is replaced during the listing can come twice.
