@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -31,7 +30,7 @@ type Recording struct {
 	history  *History
 	progress *snapshot.Progress
 	want     func(folder int, path string) bool // nil for every file
-	detach   bool
+	watches  []*snapshot.Watch                  // for each folder, if this process began the run
 	log      *os.File
 	listed   func() error // makes the log's name durable, once
 	quit     func()       // stops the heartbeat
@@ -51,16 +50,24 @@ func (h *History) Begin(ctx context.Context, setting Setting, progress *snapshot
 	if err != nil {
 		return nil, err
 	}
-	r.detach = true
-	r.Gaps, err = r.take(ctx, latest.lastOf(setting.Folders), time.Time{})
-	if r.detach = false; err == nil && len(r.Detached) > 0 {
-		_, err = r.take(ctx, r.latest, time.Time{})
+	for _, folder := range setting.Folders {
+		r.watches = append(r.watches, &snapshot.Watch{Only: func(path string) bool { return r.run.holdsLooseObjects(folder, path) }})
+	}
+	r.Gaps, err = r.take(ctx, latest.lastOf(setting.Folders), func(i int, o *snapshot.Options) {
+		o.Survey = r.watches[i]
+		o.Detached = func(path string) { r.Detached = append(r.Detached, setting.Folders[i].abs(path)) }
+	})
+	if err == nil && len(r.Detached) > 0 {
+		_, err = r.take(ctx, r.latest, nil)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if err := r.begin(latest); err != nil {
 		return nil, err
+	}
+	for i, watch := range r.watches {
+		watch.Start(string(setting.Folders[i].Root))
 	}
 	return r, nil
 }
@@ -163,21 +170,16 @@ func (r *Recording) Run() *Run {
 	return &run
 }
 
-// take sets r.latest to the folders as they are now. Git never rewrites a loose object, so a
-// folder of them whose names are older than trustBefore is taken to hold what previous says. Only
-// damage can be missed that way, and the checkpoints before and after a run trust nothing.
-func (r *Recording) take(ctx context.Context, previous Point, trustBefore time.Time) (gaps []snapshot.Gap, err error) {
+// take sets r.latest to the folders as they are now. Adjust, if not nil, adds to the options of each.
+func (r *Recording) take(ctx context.Context, previous Point, adjust func(folder int, o *snapshot.Options)) (gaps []snapshot.Gap, err error) {
 	point, now := make(Point, len(previous)), time.Now()
 	for i, folder := range r.run.Folders {
 		options := snapshot.Options{Previous: previous[i], Exclude: folder.Hidden, Progress: r.progress}
-		options.Frozen = func(path string, changed time.Time) bool {
-			return changed.Before(trustBefore) && strings.Contains(path, "objects/") && r.run.placeOf(folder.abs(path)).holdsLooseObjects()
-		}
 		if r.want != nil {
 			options.Want = func(path string) bool { return r.want(i, path) }
 		}
-		if r.detach {
-			options.Detached = func(path string) { r.Detached = append(r.Detached, folder.abs(path)) }
+		if adjust != nil {
+			adjust(i, &options)
 		}
 		var missed []snapshot.Gap
 		if point[i], missed, err = r.history.Store.Take(ctx, string(folder.Root), options); err != nil {
@@ -190,6 +192,20 @@ func (r *Recording) take(ctx context.Context, previous Point, trustBefore time.T
 	}
 	r.latest, r.taken = point, now
 	return gaps, nil
+}
+
+// trustOldObjects passes over each folder of loose objects whose names are older than the run. Git never rewrites
+// one, so only damage can be missed that way, and the checkpoints before and after a run miss none.
+func (r *Recording) trustOldObjects(folder int, o *snapshot.Options) {
+	o.Frozen = func(path string, changed time.Time) bool {
+		return changed.Before(r.run.Started) && r.run.holdsLooseObjects(r.run.Folders[folder], path)
+	}
+}
+
+func (r *Recording) useWatch(folder int, o *snapshot.Options) {
+	if r.watches != nil {
+		o.Watch = r.watches[folder]
+	}
 }
 
 func (r *Recording) note(l line) error {
@@ -245,7 +261,7 @@ func (r *Recording) Step(ctx context.Context, since time.Time) error {
 		}
 		return r.note(line{Event: stepped})
 	}
-	if _, err := r.take(ctx, r.latest, r.run.Started); err != nil {
+	if _, err := r.take(ctx, r.latest, r.trustOldObjects); err != nil {
 		return err
 	}
 	return r.endStep()
@@ -270,7 +286,7 @@ func (r *Recording) Stop(ctx context.Context) error {
 	}
 	// Whatever the run changed is read afresh: a write through a memory map that
 	// was open at the last step need not have moved the file's change time again.
-	if _, err := r.take(ctx, r.run.Before, time.Time{}); err != nil {
+	if _, err := r.take(ctx, r.run.Before, r.useWatch); err != nil {
 		return err
 	}
 	if r.run.Undo == nil {
@@ -287,7 +303,7 @@ func (r *Recording) Finish(ctx context.Context, tidied bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if tidied {
-		if _, err := r.take(ctx, r.run.After, r.run.Started); err != nil {
+		if _, err := r.take(ctx, r.run.After, r.trustOldObjects); err != nil {
 			return err
 		}
 	}
@@ -297,5 +313,8 @@ func (r *Recording) Finish(ctx context.Context, tidied bool) error {
 // Close releases the recording. One that is not finished is left for [History.Resume].
 func (r *Recording) Close() error {
 	r.quit()
+	for _, watch := range r.watches {
+		watch.Stop()
+	}
 	return r.log.Close()
 }
