@@ -24,19 +24,33 @@ type Sources struct {
 
 // Full returns all that there is to tell of a run, and all that waits in its workspace.
 func (s Sources) Full(ctx context.Context, run *store.Run) (*Report, error) {
+	r, err := s.gather(ctx, run, true)
+	if err != nil {
+		return nil, err
+	}
+	r.Waiting, err = s.waiting(ctx, run.Workspace)
+	return r, err
+}
+
+// Outline returns a report without steps or requests.
+func (s Sources) Outline(ctx context.Context, run *store.Run) (*Report, error) {
+	return s.gather(ctx, run, false)
+}
+
+func (s Sources) gather(ctx context.Context, run *store.Run, withSteps bool) (*Report, error) {
 	r, _, err := s.fromLog(ctx, run)
 	if err != nil {
 		return nil, err
 	}
-	if r.UndoneBy, err = s.undos(ctx, run); err != nil {
-		return nil, err
-	}
-	if r.Waiting, err = s.waiting(ctx, run.Workspace); err != nil {
-		return nil, err
+	for undo, err := range s.Door.DB.Runs(ctx, store.RunFilter{Workspace: run.Workspace, Since: run.Started, Undoes: run.ID}) {
+		if err != nil {
+			return nil, err
+		}
+		r.UndoneBy = append(r.UndoneBy, undo.ID)
 	}
 	return r, s.inHistory(run.Workspace, func(h *history.History) error {
 		past, err := r.addChanges(h)
-		if past == nil || err != nil {
+		if past == nil || err != nil || !withSteps {
 			return err
 		}
 		return r.addSteps(h, past)

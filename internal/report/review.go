@@ -1,8 +1,6 @@
 package report
 
 import (
-	"context"
-
 	"porta/internal/history"
 	"porta/internal/store"
 )
@@ -37,29 +35,4 @@ func (r *Review) Compare(f history.File) (Difference, error) {
 	d := Difference{File: NewFile(f)}
 	err := d.compare(r.history.Store, f)
 	return d, err
-}
-
-// Outline returns a report without steps or requests.
-func (s Sources) Outline(ctx context.Context, run *store.Run) (*Report, error) {
-	r, _, err := s.fromLog(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	if r.UndoneBy, err = s.undos(ctx, run); err != nil {
-		return nil, err
-	}
-	return r, s.inHistory(run.Workspace, func(h *history.History) error {
-		_, err := r.addChanges(h)
-		return err
-	})
-}
-
-func (s Sources) undos(ctx context.Context, run *store.Run) (ids []string, err error) {
-	for undo, err := range s.Door.DB.Runs(ctx, store.RunFilter{Workspace: run.Workspace, Since: run.Started, Undoes: run.ID}) {
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, undo.ID)
-	}
-	return ids, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -174,11 +175,7 @@ func lostNames(losses []Loss, limit int) (names []string) {
 	for _, loss := range losses {
 		lost[folderOf(loss)]++
 	}
-	folders := make([]string, 0, len(lost))
-	for folder := range lost {
-		folders = append(folders, folder)
-	}
-	slices.SortFunc(folders, func(a, b string) int { return cmp.Or(lost[b]-lost[a], strings.Compare(a, b)) })
+	folders := slices.SortedFunc(maps.Keys(lost), func(a, b string) int { return cmp.Or(lost[b]-lost[a], strings.Compare(a, b)) })
 	summed, remaining := map[string]bool{}, len(losses)
 	for _, folder := range folders {
 		if remaining > limit && lost[folder] > 1 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"porta/internal/config"
 	"porta/internal/history"
@@ -15,13 +16,7 @@ import (
 	"porta/internal/store"
 )
 
-// count returns a number with its noun, which takes an s.
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
+func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 const minutes = "2006-01-02 15:04"
 
