@@ -15,6 +15,7 @@ import (
 	"porta/internal/gitrepo"
 	"porta/internal/hint"
 	"porta/internal/request"
+	"porta/internal/snapshot"
 	"porta/internal/store"
 )
 
@@ -95,7 +96,8 @@ func (b *Briefing) readPrompt(path string) (string, error) {
 func changedAt(path string) time.Time {
 	for ; ; path = filepath.Dir(path) {
 		if info, err := os.Lstat(path); err == nil {
-			return changeTime(info)
+			_, changed := snapshot.Stamp(info)
+			return changed
 		}
 		if path == filepath.Dir(path) {
 			return time.Time{}

@@ -1,6 +1,8 @@
 package planted
 
 import (
+	"iter"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,16 +51,18 @@ func (s *scan) judgeConfig(path string, a age) {
 	}
 
 	unapproved := before.All(gitrepo.Unapproved)
+	listed := setOf(slices.Values(unapproved))
 	var planted, mends []gitrepo.Edit
 	for _, edit := range gitrepo.Diff(before, after) {
 		section, _, name := edit.Key.Split()
-		runsOwn := a == fresh || len(edit.Old) > 0 && containsAll(unapproved, edit.Old)
+		runsOwn := a == fresh || len(edit.Old) > 0 && !slices.ContainsFunc(edit.Old, func(url string) bool { return !listed[url] })
 		switch {
 		case edit.Inert(), edit.Key == gitrepo.Unapproved:
 		case a == fresh && section == "remote" && (name == "fetch" || name == "mirror"):
 		case edit.Key == "core.worktree" && len(edit.New) == 1 && s.job.writable(s.follow(from(filepath.Dir(path), edit.New[0]))):
 		case edit.Key.NamesRemote() && runsOwn && !slices.ContainsFunc(edit.New, namesHelper):
 			unapproved = append(unapproved, edit.New...)
+			maps.Copy(listed, setOf(slices.Values(edit.New)))
 		default:
 			planted, mends = append(planted, edit), append(mends, gitrepo.Edit{Key: edit.Key, New: edit.Old})
 		}
@@ -88,8 +92,12 @@ func (s *scan) judgeConfig(path string, a age) {
 	}
 }
 
-func containsAll(list, items []string) bool {
-	return !slices.ContainsFunc(items, func(item string) bool { return !slices.Contains(list, item) })
+func setOf(items iter.Seq[string]) map[string]bool {
+	set := map[string]bool{}
+	for item := range items {
+		set[item] = true
+	}
+	return set
 }
 
 // namesHelper is true of a URL that has git run a program, or that passes for an option.

@@ -134,10 +134,10 @@ func (s *scan) lines(path string, a age, harmful func(line string) bool) {
 			s.setAside(resolved, now, old)
 			return
 		}
-		owners := slices.Collect(strings.Lines(string(old.Data)))
+		owners := setOf(strings.Lines(string(old.Data)))
 		kept := node{Kind: snapshot.File, Perm: now.Perm}
 		for line := range strings.Lines(string(now.Data)) {
-			if !harmful(line) || slices.Contains(owners, line) {
+			if !harmful(line) || owners[line] {
 				kept.Data = append(kept.Data, line...)
 			}
 		}

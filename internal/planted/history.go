@@ -46,16 +46,14 @@ func (s *scan) history(gitDir string) *history {
 		return h
 	}
 	scratch := s.job.file("objects-" + request.Digest([]byte(gitDir))[:16])
-	h := &history{objects: gitrepo.NewObjects(s.ctx, s.job.Git, scratch, gitDir), byRuns: map[string]bool{}}
+	h := &history{objects: gitrepo.NewObjects(s.ctx, s.job.Git, scratch, gitDir)}
 	s.histories[gitDir] = h
 	known, _, err := durable.ReadJSON[ledger](s.job.ledgerFile(gitDir))
 	if err != nil {
 		s.fail(err)
 		return h
 	}
-	for _, id := range known.Runs {
-		h.byRuns[id] = true
-	}
+	h.byRuns = setOf(slices.Values(known.Runs))
 
 	// An older run that is still live here has commits that no ledger lists yet.
 	h.tips = tips(s.before, gitDir)
@@ -186,12 +184,12 @@ func (s *scan) recordCommits() {
 		}
 		slices.Sort(made)
 		// git's word that a tip is an old commit rests on files that the run could forge.
-		unsure := without(added, made)
+		unsure := setOf(slices.Values(without(added, made)))
 		h.search(func(id string) bool {
-			unsure = slices.DeleteFunc(unsure, func(tip string) bool { return tip == id })
+			delete(unsure, id)
 			return len(unsure) == 0
 		})
-		s.fail(s.job.extendLedger(gitDir, slices.Concat(made, unsure), without(before, now)))
+		s.fail(s.job.extendLedger(gitDir, slices.AppendSeq(made, maps.Keys(unsure)), without(before, now)))
 	}
 }
 

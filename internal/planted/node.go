@@ -72,7 +72,7 @@ func statNode(path string) (node, error) {
 		return node{}, err
 	}
 	n := node{Kind: kindOf(info.Mode()), Perm: info.Mode().Perm()}
-	if n.inode, n.changed = identity(info); !n.isLink() {
+	if n.inode, n.changed = snapshot.Stamp(info); !n.isLink() {
 		return n, nil
 	}
 	target, err := os.Readlink(path)

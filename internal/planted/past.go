@@ -9,8 +9,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"porta/internal/durable"
@@ -90,12 +88,7 @@ func (p *past) entry(path string) snapshot.Entry {
 	if len(entries) == 1 && entries[0].Name == "" {
 		return entries[0]
 	}
-	if i, found := slices.BinarySearchFunc(entries, filepath.Base(path), func(e snapshot.Entry, name string) int {
-		return strings.Compare(e.Name, name)
-	}); found {
-		return entries[i]
-	}
-	return snapshot.Entry{}
+	return snapshot.Named(entries, filepath.Base(path))
 }
 
 // listing returns what dir held. A folder that was left out holds one nameless entry, which is itself.

@@ -12,7 +12,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"porta/internal/durable"
 	"porta/internal/hint"
@@ -58,7 +60,7 @@ func (j *Job) file(name string) string { return filepath.Join(jobsDir(j.State), 
 // Save keeps the job for [Load]. It must come before the command starts. It is
 // synced a moment later, so that a short run never waits for the disk.
 func (j *Job) Save() error {
-	data, err := json.Marshal(j)
+	data, err := json.Marshal(j.withPaths(quotePath))
 	for _, other := range unswept(j.State) {
 		if other.Workspace == j.Workspace { // Its porta died before the command started.
 			err = errors.Join(err, other.Done())
@@ -78,8 +80,48 @@ func (j *Job) Save() error {
 
 // Load returns the job of a run that has not been swept, or nil.
 func Load(dir state.Dir, run string) (*Job, error) {
-	job, _, err := durable.ReadJSON[*Job](jobFile(dir, run))
+	job, err := readJob(jobFile(dir, run))
 	return job, giveUpHint(err, dir, run)
+}
+
+func readJob(file string) (*Job, error) {
+	job, found, err := durable.ReadJSON[Job](file)
+	if !found {
+		return nil, err
+	}
+	return job.withPaths(unquotePath), nil
+}
+
+// quotePath keeps JSON from changing a path that is not UTF-8. No absolute path looks quoted.
+func quotePath(path string) string {
+	if utf8.ValidString(path) {
+		return path
+	}
+	return strconv.Quote(path)
+}
+
+func unquotePath(text string) string {
+	if path, err := strconv.Unquote(text); err == nil {
+		return path
+	}
+	return text
+}
+
+// withPaths returns a copy of the job with every path converted.
+func (j *Job) withPaths(convert func(string) string) *Job {
+	c := *j
+	c.State, c.Workspace, c.Store, c.Git = state.Dir(convert(string(c.State))), convert(c.Workspace), convert(c.Store), convert(c.Git)
+	for _, list := range []*[]string{&c.Sheltered, &c.Credentials, &c.OnPath} {
+		*list = slices.Clone(*list)
+		for i, path := range *list {
+			(*list)[i] = convert(path)
+		}
+	}
+	c.Folders = slices.Clone(c.Folders)
+	for i, folder := range c.Folders {
+		c.Folders[i].Root = convert(folder.Root)
+	}
+	return &c
 }
 
 // Done forgets a job whose sweep has succeeded.
@@ -93,7 +135,7 @@ func unswept(dir state.Dir) []*Job {
 	var jobs []*Job
 	for _, entry := range entries {
 		// One that is still being written has no command yet.
-		if job, _, _ := durable.ReadJSON[*Job](filepath.Join(jobsDir(dir), entry.Name())); job != nil {
+		if job, _ := readJob(filepath.Join(jobsDir(dir), entry.Name())); job != nil {
 			jobs = append(jobs, job)
 		}
 	}

@@ -24,7 +24,7 @@ func (s *scan) addPrivate(private Private) {
 	}
 	for _, path := range slices.Sorted(maps.Keys(private.Hooks)) {
 		hook, err := readNode(private.Hooks[path])
-		if err == nil && !hook.same(s.now.read(path)) && !stockLFSHook().Match(hook.Data) {
+		if err == nil && !hook.same(s.now.read(path)) && !hook.isLFSHook() {
 			s.hold(finding{path: path, node: hook, private: true})
 		}
 	}

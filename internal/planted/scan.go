@@ -259,7 +259,7 @@ func (s *scan) judge(path string, a age) {
 	if !s.first("file", path, a) {
 		return
 	}
-	if now, old, ok := s.written(path, a); ok && !stockLFSHook().Match(now.Data) {
+	if now, old, ok := s.written(path, a); ok && !now.isLFSHook() {
 		s.setAside(path, now, old)
 	}
 }

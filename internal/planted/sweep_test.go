@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -115,6 +116,10 @@ func (b *bench) ran(command string) bool {
 // Each case's control is its approval: what was set aside does run once it is written back.
 func TestNothingRunsUntilApproved(t *testing.T) {
 	const commit = "git commit --allow-empty -m x"
+	const lfsHook = `hook='#!/bin/sh
+command -v git-lfs >/dev/null 2>&1 || { echo >&2 ""; exit 2; }
+git lfs pre-push "$@"
+'; `
 	for _, c := range []struct{ name, setup, earlier, run, aside, owner string }{
 		{name: "hook", run: "put .git/hooks/pre-commit", aside: ".git/hooks/pre-commit", owner: commit},
 		{name: "hook made executable", setup: "put .git/hooks/pre-commit; chmod -x .git/hooks/pre-commit", run: "chmod +x .git/hooks/pre-commit", aside: ".git/hooks/pre-commit", owner: commit},
@@ -145,6 +150,7 @@ func TestNothingRunsUntilApproved(t *testing.T) {
 		{name: "file for a symlink", setup: "put env true; ln -s env .envrc", run: "rm .envrc; put .envrc; put env", aside: ".envrc env", owner: "sh .envrc"},
 		{name: "hard link", setup: "put .mcp.json true", earlier: "ln .mcp.json notes", run: "put notes", aside: ".mcp.json", owner: "sh .mcp.json"},
 		{name: "locked folders", run: "put a/.claude/settings.json; chmod 111 a/.claude/settings.json a/.claude a", aside: "a/.claude/settings.json", owner: "chmod -R u+rwx a; sh a/.claude/settings.json"},
+		{name: "symlink that reads like Git LFS's hook", earlier: lfsHook + `put "$hook"`, run: lfsHook + `ln -s "$hook" .envrc`, aside: ".envrc", owner: "sh .envrc"},
 		{name: "program on PATH", run: "put bin/git; put bin/tool", aside: "bin/git", owner: "bin/git"},
 		{name: "the run's own commit", run: "put .envrc; commit", aside: ".envrc", owner: "sh .envrc"},
 	} {
@@ -162,6 +168,24 @@ func TestNothingRunsUntilApproved(t *testing.T) {
 				t.Fatalf("it does not run after approval either: %v", err)
 			}
 		})
+	}
+}
+
+// One run leaves a long list and the next adds to it. Comparing each line with each would take hours.
+func TestLongListsDoNotStallTheSweep(t *testing.T) {
+	const todo = ".git/rebase-merge/git-rebase-todo"
+	b := newBench(t, "mkdir .git/rebase-merge; yes b | head -n 1000000 > "+todo)
+	b.run("yes x | head -n 1000000 >> "+todo, todo)
+}
+
+func TestAJobKeepsPathsThatAreNotUTF8(t *testing.T) {
+	const root = "/w\xff"
+	job := &planted.Job{
+		State: must(state.At(t.TempDir() + root)), Run: "run", Workspace: root, Store: root, Git: "/bin/git",
+		Folders: []planted.Folder{{Root: root}}, Sheltered: []string{root}, Credentials: []string{root}, OnPath: []string{root},
+	}
+	if got := must(planted.Load(must(job, job.Save()).State, job.Run)); !reflect.DeepEqual(got, job) {
+		t.Errorf("%#v came back as %#v", job, got)
 	}
 }
 

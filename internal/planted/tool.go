@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -97,11 +96,12 @@ func (s setting) describe() string {
 
 // byPath returns the settings of each config file.
 func (p proposal) byPath() (groups [][]setting) {
+	at := map[string]int{}
 	for _, s := range p.Settings {
-		if i := slices.IndexFunc(groups, func(g []setting) bool { return g[0].Path == s.Path }); i >= 0 {
+		if i, known := at[s.Path]; known {
 			groups[i] = append(groups[i], s)
 		} else {
-			groups = append(groups, []setting{s})
+			at[s.Path], groups = len(groups), append(groups, []setting{s})
 		}
 	}
 	return groups

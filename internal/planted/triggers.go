@@ -64,6 +64,8 @@ func holdsPackages(name string) bool { return name == "node_modules" || name == 
 // shadowed are the programs that a folder on the owner's PATH has no business gaining.
 var shadowed = []string{"porta", "git", "git-lfs", "ssh", "gpg", "sudo", "sh", "bash", "env", "ls", "cat", "direnv"}
 
+func (n node) isLFSHook() bool { return n.isText() && stockLFSHook().Match(n.Data) }
+
 // stockLFSHook matches the hooks that Git LFS installs whenever it is used. Their
 // message varies with its version, and is held to text that a shell leaves alone.
 var stockLFSHook = sync.OnceValue(func() *regexp.Regexp {

@@ -2,8 +2,10 @@ package snapshot
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +40,12 @@ func status(dir int, name string) (Entry, error) {
 		e.Kind = Socket
 	}
 	return e, nil
+}
+
+// Stamp returns a file's inode and change time, as an [Entry] has them.
+func Stamp(info fs.FileInfo) (inode uint64, changed time.Time) {
+	st := info.Sys().(*syscall.Stat_t)
+	return st.Ino, time.Unix(st.Ctim.Unix())
 }
 
 // Exclude notes which files are now at paths, which are relative to root.

@@ -39,10 +39,11 @@ func (s *Store) List(e Entry) ([]Entry, error) { return s.list(e.listing()) }
 // top returns a checkpoint's own entry. A checkpoint is a listing of that one.
 func (s *Store) top(checkpoint ID) (Entry, error) {
 	entries, err := s.list(checkpoint)
-	return named(entries, Top), err
+	return Named(entries, Top), err
 }
 
-func named(entries []Entry, name string) Entry {
+// Named returns the entry of a listing that has a name, or the zero Entry.
+func Named(entries []Entry, name string) Entry {
 	i, found := slices.BinarySearchFunc(entries, name, func(e Entry, name string) int { return strings.Compare(e.Name, name) })
 	if !found {
 		return Entry{}
@@ -61,7 +62,7 @@ func (s *Store) Lookup(checkpoint ID, path string) (Entry, error) {
 		if err != nil {
 			return Entry{}, err
 		}
-		e = named(entries, name)
+		e = Named(entries, name)
 	}
 	return e, nil
 }

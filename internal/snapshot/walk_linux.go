@@ -270,7 +270,7 @@ func relist(dir int, olds []Entry) ([]Entry, error) {
 	names = slices.Compact(names) // A name that is replaced during the listing can come twice.
 	entries := make([]Entry, len(names))
 	for i, name := range names {
-		entries[i] = named(olds, name)
+		entries[i] = Named(olds, name)
 		entries[i].Name = name
 	}
 	return entries, nil
