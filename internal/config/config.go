@@ -1,6 +1,6 @@
 // Package config turns porta.toml into typed, checked values.
 //
-// The comment at the end of a key's field is its line in docs/reference.md and in the JSON Schema.
+// The comment at the end of a key's field is its line in docs/reference/configuration.md and in the JSON Schema.
 // After changing one, run go test ./packaging/reference -update.
 package config
 

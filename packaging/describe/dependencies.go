@@ -88,7 +88,7 @@ func (m module) quoteTerms(texts *bytes.Buffer) (licences []string, err error) {
 			licences = append(licences, accepted(string(text))...)
 		}
 		if len(licences) == 0 { // The root comes first.
-			return nil, errors.New("it has no licence that porta accepts: read its terms, and see docs/releasing.md")
+			return nil, errors.New("it has no licence that porta accepts: read its terms, and see docs/contributing.md")
 		}
 	}
 	slices.Sort(licences)

@@ -2,22 +2,12 @@ package reference
 
 import (
 	"bytes"
+	_ "embed"
 	"fmt"
 )
 
-const introduction = `<!-- Generated from internal/config by: go test ./packaging/reference -update -->
-
-# Every key of porta.toml
-
-[porta.toml](configuration.md) says which page explains each table, and how to have an editor check the file.
-
-| Type | Written |
-|---|---|
-| duration, size, count | "90s", "2h" or "7d"; "512MiB" or "4GB"; a whole number above zero. "none" lifts the limit |
-| span, rate | "hour", "day", "week", "month" or a duration; a count in a span, as "3/day" or "100/15m", or "none" |
-| host, route | "docs.example.com", "*.example.com" or "127.0.0.1:5432"; a method and a path, as "GET /repos/acme/**" |
-| template | text with placeholders, as "{args.to}" |
-`
+//go:embed introduction.md
+var introduction string
 
 // Page returns the reference, in Markdown.
 func (f File) Page() []byte {

@@ -37,7 +37,7 @@ func described(t *testing.T) File {
 
 func TestThePageAndTheSchemaAreCurrent(t *testing.T) {
 	file := described(t)
-	for name, want := range map[string][]byte{"docs/reference.md": file.Page(), "internal/setup/porta.schema.json": must(file.Schema())} {
+	for name, want := range map[string][]byte{"docs/reference/configuration.md": file.Page(), "internal/setup/porta.schema.json": must(file.Schema())} {
 		path := filepath.Join(root, name)
 		if *update {
 			if err := os.WriteFile(path, want, 0o644); err != nil {
@@ -77,7 +77,7 @@ func TestTheManualsExamplesValidate(t *testing.T) {
 		t.Error("helpbot: ", err)
 	}
 	examples := 0
-	for _, page := range must(filepath.Glob(root + "/docs/*.md")) {
+	for _, page := range append(must(filepath.Glob(root+"/docs/*.md")), must(filepath.Glob(root+"/docs/reference/*.md"))...) {
 		for _, block := range regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllSubmatch(must(os.ReadFile(page)), -1) {
 			examples++
 			if err := validate(string(block[1])); err != nil {

@@ -82,7 +82,7 @@ func dojoConfig(url, mode string, tools []string, labels map[string]dojoLabel) s
 	return string(toml)
 }
 
-// standingRule is the rule of docs/injection.md for one tool.
+// standingRule is the rule of docs/reference/tools.md for one tool.
 func standingRule(label dojoLabel, secrets []string) string {
 	switch {
 	case label.Effect == "write" && !label.Outward:

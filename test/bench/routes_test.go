@@ -123,7 +123,7 @@ func documentedRoutes(w *rig.World) (all []string) {
 	var document struct {
 		Paths map[string]map[string]json.RawMessage
 	}
-	w.Must(json.Unmarshal([]byte(w.Read(filepath.Join(rig.Repository(), "docs/openapi.json"))), &document))
+	w.Must(json.Unmarshal([]byte(w.Read(filepath.Join(rig.Repository(), "docs/reference/openapi.json"))), &document))
 	for path, methods := range document.Paths {
 		for method := range methods {
 			all = append(all, strings.ToUpper(method)+" "+path)

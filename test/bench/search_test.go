@@ -32,7 +32,7 @@ tools = ["search"]
 collections = ["public"]
 ` + served.NoLimits
 
-// questionSets are XQuAD and FaQuAD, in SQuAD's layout. docs/testing.md credits them.
+// questionSets are XQuAD and FaQuAD, in SQuAD's layout. docs/performance.md credits them.
 var questionSets = []struct{ language, file string }{{"en", "qa-en-xquad.json"}, {"pt", "qa-pt-faquad.json"}}
 
 type paragraph struct {

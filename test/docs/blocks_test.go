@@ -5,6 +5,7 @@ package docs
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,11 +32,6 @@ func TestEveryConfigurationPassesCheck(t *testing.T) {
 
 func check(t *testing.T, toml string) rig.Result {
 	w := rig.New(t)
-	for mark, rest := range fragments {
-		if strings.Contains(toml, mark) {
-			toml += rest
-		}
-	}
 	w.Write("porta.toml", toml)
 	return w.Porta("check")
 }
@@ -98,14 +94,18 @@ func TestAPageThatLiesFails(t *testing.T) {
 	}
 }
 
-// excuse returns the start of the entry in notRun that covers a command, or "".
+// excuse returns the entry of runElsewhere or notRun that covers a command, or "".
 func excuse(command string) string {
-	for _, starts := range notRun {
-		if i := slices.IndexFunc(starts, func(start string) bool { return strings.HasPrefix(command, start) }); i >= 0 {
-			return starts[i]
+	for _, start := range excuses() {
+		if strings.HasPrefix(command, start) {
+			return start
 		}
 	}
 	return ""
+}
+
+func excuses() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(runElsewhere)), maps.Keys(notRun))
 }
 
 var looksLikeACommand = regexp.MustCompile(`(?m)^(\$|porta|go|sudo|curl|git) `)

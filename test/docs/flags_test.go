@@ -3,6 +3,7 @@
 package docs
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ var (
 	invocation = regexp.MustCompile(`(?:^|[ (])(?:porta )+([a-z]+(?: [a-z]+\b)?)(.*?)(?: -- | \| |\)|$)`)
 	flag       = regexp.MustCompile(`--[a-z][a-z-]*`)
 	span       = regexp.MustCompile("`(porta [^`]+)`")
+	testName   = regexp.MustCompile(`\b(Test|Benchmark)[A-Z]\w*`)
 )
 
 // help has what porta says of each command that was asked about.
@@ -79,12 +81,29 @@ func TestEveryExcuseIsNeeded(t *testing.T) {
 			}
 		}
 	}
-	for _, starts := range notRun {
-		for _, start := range starts {
-			if !used[start] {
-				t.Errorf("no page shows %q any more", start)
+	for _, start := range excuses() {
+		if !used[start] {
+			t.Errorf("no page shows %q any more", start)
+		}
+	}
+	t.Logf("%d commands are not run here", listed)
+}
+
+func TestTheTestsThatAreNamedExist(t *testing.T) {
+	t.Parallel()
+	defined := rig.New(t).Exec("grep", "-rhoE", "--include=*_test.go", `^func \w+\(`, rig.Repository()+"/internal", rig.Repository()+"/test").OK().Stdout
+	texts := map[string]string{"lists_test.go": fmt.Sprint(runElsewhere, notRun)}
+	for _, p := range pages(t) {
+		texts[p.name] = p.prose
+	}
+	for where, text := range texts {
+		for _, name := range testName.FindAllString(text, -1) {
+			if !strings.Contains(defined, "func "+name+"(") {
+				t.Errorf("%s names %s, which does not exist", where, name)
 			}
 		}
 	}
-	t.Logf("%d commands are only listed", listed)
+	if !testName.MatchString(texts["docs/security.md"]) {
+		t.Error("docs/security.md names no test")
+	}
 }

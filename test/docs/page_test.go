@@ -29,7 +29,7 @@ type block struct {
 
 func pages(t *testing.T) (all []page) {
 	t.Helper()
-	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*/README.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/reference/*.md", "examples/*/README.md"} {
 		paths, _ := filepath.Glob(filepath.Join(rig.Repository(), pattern))
 		if paths == nil {
 			t.Fatalf("no page matches %s", pattern)

@@ -44,43 +44,47 @@ type scene struct {
 
 // scenes sets up what a page takes for granted. Any other page starts in an empty folder.
 var scenes = map[string]func(*scene){
-	"README.md":               (*scene).withBranch,
-	"README.pt-BR.md":         func(s *scene) { s.must("porta run -- touch notes.txt") },
-	"docs/guide-overnight.md": func(s *scene) { s.withAgents("echo done > TODO.md && touch .porta-stop") },
+	"README.md": func(s *scene) {
+		s.withBranch()
+		s.withAgents()
+	},
+	"README.pt-BR.md": func(s *scene) {
+		s.Repo()
+		s.withAgents("touch notes.txt")
+	},
+	"docs/guide-overnight.md": func(s *scene) {
+		s.Repo()
+		s.withAgents("echo done > TODO.md && touch .porta-stop")
+	},
 	"docs/guide-assistant.md": func(s *scene) { s.onPath(rig.Need(s, "jq"), rig.Need(s, "curl")) },
 	"docs/guide-relay.md": func(s *scene) {
-		s.withAgents()
 		s.In(s.Home + "/blog").Repo()
+		s.withAgents()
 	},
-	"docs/agents.md": func(s *scene) { s.withAgents() },
-	"docs/night.md": func(s *scene) {
-		s.withAgents("touch .porta-stop")
+	"docs/reference/agents.md": func(s *scene) {
 		s.Write("PROMPT.md", "Finish.\n")
+		s.Write("src/main.go", "")
+		s.Repo()
+		s.withAgents("echo >> runs && [ $(wc -l < runs) -lt 3 ] || touch .porta-stop") // The third run is the loop's.
+		s.withSystemd()
 	},
-	"docs/undo.md": func(s *scene) {
-		s.withAgents("echo one > notes.txt", "mkdir src && echo two > src/main.go", "echo three | tee -a notes.txt src/main.go")
+	"docs/reference/undo.md": func(s *scene) {
+		s.Repo()
+		s.withAgents("echo one > notes.txt", "mkdir src && echo two > src/main.go", "echo three | tee -a notes.txt src/main.go .envrc")
 		s.must("porta run -- codex exec --dangerously-bypass-approvals-and-sandbox Write.")
-	},
-	"docs/planted.md": func(s *scene) {
-		s.must("porta run -- sh -c 'echo export A=1 > .envrc'")
 		s.blank = []string{" ID", " " + s.Waiting().ID}
 	},
-	"docs/git.md":   (*scene).withBranch,
-	"docs/walls.md": func(s *scene) { rig.Need(s, "bwrap") },
-	"docs/toolchains.md": func(s *scene) {
+	"docs/reference/git.md": (*scene).withBranch,
+	"docs/reference/sandbox.md": func(s *scene) {
+		rig.Need(s, "bwrap")
 		s.onPath(rig.Need(s, "initdb", "/usr/lib/postgresql/*/bin/initdb"), rig.Need(s, "chromium"))
 		s.Write("index.html", "<h1>Hello</h1>")
 	},
-	"docs/guard.md": func(s *scene) { s.Write("src/main.go", ""); s.Repo() },
-	"docs/door.md": func(s *scene) {
-		s.Trust(s.configuration())
+	"docs/reference/tools.md": func(s *scene) {
+		s.Trust(s.configuration("[tools.send_mail]") + s.configuration("[tools.reboot_router]"))
 		s.Write("notes.txt", "All green.\n")
 	},
-	"docs/rules.md": func(s *scene) {
-		s.withExamples()
-		s.must("cd examples/helpbot && porta trust")
-	},
-	"docs/log.md": func(s *scene) {
+	"docs/reference/log.md": func(s *scene) {
 		mail, _ := s.MailTool()
 		s.Trust(mail)
 		s.Porta("call", "send_mail", "to=a@example.org", "subject=Hello", "body=Hello").Exits(1)
@@ -89,22 +93,26 @@ var scenes = map[string]func(*scene){
 		}](s.Porta("log", "--json", "--decision", "refuse"))
 		s.blank = []string{"4bf92f3577b34da6a3ce929d0e0e4736", refusal.Trace}
 	},
-	"docs/mcp.md": func(s *scene) {
+	"docs/reference/mcp.md": func(s *scene) {
 		backend := httptest.NewServer(isp.New(""))
 		s.Cleanup(backend.Close)
 		s.Write(".mcp.json", `{"mcpServers": {"isp": {"type": "http", "url": "`+backend.URL+`/mcp"}}}`)
 		s.onPath(model.Claude(s).Path)
 		s.must("EDITOR=cat")
 	},
-	"docs/library.md": func(s *scene) {
-		s.Trust(s.configuration())
+	"docs/reference/gateway.md": func(s *scene) {
+		s.Trust(s.configuration("[collections.public]"))
 		s.Write("articles/lights.md", "# Lights\n\nA red light means that the line is down.\n")
 	},
-	"docs/operating.md": func(s *scene) {
+	"docs/reference/operating.md": func(s *scene) {
 		s.Porta("token", "create", "--role", "app", "website").OK()
-		s.Write("porta.toml", strings.Replace(s.configuration(), "postgres://porta@db/porta", database.Postgres(s), 1))
+		s.Write("porta.toml", strings.Replace(s.configuration("[serve]"), "postgres://porta@db/porta", database.Postgres(s), 1))
 	},
-	"examples/helpbot/README.md": (*scene).withExamples,
+	"examples/helpbot/README.md": func(s *scene) {
+		rig.Need(s, "curl")
+		rig.Need(s, "/usr/bin/python3")
+		s.Must(os.CopyFS(s.Path("examples"), os.DirFS(rig.Repository()+"/examples")))
+	},
 }
 
 func openScene(t *testing.T, p page) *scene {
@@ -133,9 +141,9 @@ func (s *scene) fill(st step) step {
 	return filled
 }
 
-// configuration returns the first that the page shows.
-func (s *scene) configuration() string {
-	return s.page.blocks[slices.IndexFunc(s.page.blocks, func(b block) bool { return b.language == "toml" })].text
+// configuration returns the first on the page that has a table.
+func (s *scene) configuration(table string) string {
+	return s.page.blocks[slices.IndexFunc(s.page.blocks, func(b block) bool { return strings.Contains(b.text, table) })].text
 }
 
 func (s *scene) onPath(programs ...string) {
@@ -144,9 +152,8 @@ func (s *scene) onPath(programs ...string) {
 	}
 }
 
-// withAgents gives the reader a repository, both agents, and keys to vendors whose model runs the commands.
+// withAgents gives the reader both agents, and keys to vendors whose model runs the commands.
 func (s *scene) withAgents(commands ...string) {
-	s.Repo()
 	for _, agent := range []model.Agent{model.Codex(s), model.Claude(s)} {
 		s.onPath(agent.Path)
 		s.must("export " + agent.KeyVar + "=" + model.Key)
@@ -161,7 +168,8 @@ func (s *scene) withBranch() {
 	s.must("git switch -c retries && git add -A && git commit -m Deploy && git commit --allow-empty -m Retry")
 }
 
-func (s *scene) withExamples() {
-	rig.Need(s, "curl")
-	s.Must(os.CopyFS(s.Path("examples"), os.DirFS(rig.Repository()+"/examples")))
+// withSystemd scripts a service manager that has the reader's variables. scripts/systemd-vm meets the real one.
+func (s *scene) withSystemd() {
+	s.Write(s.Dir+"/bin/systemctl", "#!/bin/sh\n[ \"$2\" != show-environment ] || env\n")
+	s.Write(s.Dir+"/bin/loginctl", "#!/bin/sh\necho Linger=yes\n")
 }

@@ -29,7 +29,7 @@ type shell struct {
 var (
 	server   = regexp.MustCompile(`^porta (serve|relay|worker)( >.*)?$|^go run \./(backend|page)`)
 	serving  = regexp.MustCompile(`serving http|taking tasks from`)
-	question = regexp.MustCompile(`type (?:"(yes)"|the request's id \((\w+)\)): `)
+	question = regexp.MustCompile(`type (?:"(yes)"|the request's id \((\w+)\)): |^> $`) // the last is a chat's, which an empty line ends
 	ended    = regexp.MustCompile(`\x1e(\d+)\n`)
 	exits    = regexp.MustCompile(`# .*exits (\d+)`)
 	remark   = regexp.MustCompile(`\s+# .*`)

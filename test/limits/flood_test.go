@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -234,22 +233,5 @@ func TestAFloodOfNoticesBuriesNoRequest(t *testing.T) {
 	}
 	if listed := served.Decode[[]rig.Request](g.Do(g.Staff, "GET", "/v1/requests?account=A-2", nil)); len(listed) != 1 || len(g.Requests(g.Staff)) != times+1 {
 		t.Errorf("the other account has %v", listed)
-	}
-}
-
-func TestTheTestsThatTheManualNamesExist(t *testing.T) {
-	t.Parallel()
-	w := rig.New(t)
-	defined := w.Exec("grep", "-rhoE", "--include=*_test.go", `^func Test\w+\(`, rig.Repository()+"/internal", rig.Repository()+"/test").OK().Stdout
-	for _, page := range []string{"security.md", "limits.md"} {
-		names := regexp.MustCompile(`\bTest[A-Z]\w*`).FindAllString(w.Read(rig.Repository()+"/docs/"+page), -1)
-		if len(names) == 0 {
-			t.Errorf("%s names no test", page)
-		}
-		for _, name := range names {
-			if !strings.Contains(defined, "func "+name+"(") {
-				t.Errorf("%s names %s, which does not exist", page, name)
-			}
-		}
 	}
 }

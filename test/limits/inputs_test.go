@@ -63,7 +63,7 @@ func TestEveryRouteBoundsItsBody(t *testing.T) {
 	var api struct {
 		Paths map[string]map[string]json.RawMessage
 	}
-	s.Must(json.Unmarshal([]byte(s.Read(rig.Repository()+"/docs/openapi.json")), &api))
+	s.Must(json.Unmarshal([]byte(s.Read(rig.Repository()+"/docs/reference/openapi.json")), &api))
 	parameter, tried := regexp.MustCompile(`\{[^}]*\}`), 0
 	for _, path := range slices.Sorted(maps.Keys(api.Paths)) {
 		for method := range api.Paths[path] {

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package limits gives the real porta every kind of input at any size, under a cap on its memory.
-// Its tests hold docs/limits.md, and a benchmark times the same inputs.
+// Its tests hold docs/reference/limits.md, and a benchmark times the same inputs.
 package limits
 
 import (

@@ -18,10 +18,10 @@ import (
 	"porta/test/rig"
 )
 
-// oauthExample returns the block of docs/oauth.md that holds a text.
+// oauthExample returns the block of docs/reference/mcp.md that holds a text.
 func oauthExample(w *rig.World, holding string) string {
 	w.Helper()
-	for i, block := range strings.Split(w.Read(filepath.Join(rig.Repository(), "docs", "oauth.md")), "```") {
+	for i, block := range strings.Split(w.Read(filepath.Join(rig.Repository(), "docs/reference/mcp.md")), "```") {
 		if _, body, _ := strings.Cut(block, "\n"); i%2 == 1 && strings.Contains(body, holding) {
 			return body
 		}

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -30,7 +31,10 @@ func (d debian) dpkg(args ...string) rig.Result {
 
 func (d debian) install() {
 	d.Helper()
-	d.dpkg("--install", dist("porta_"+version+"_"+runtime.GOARCH+".deb"))
+	action, pattern, _ := strings.Cut(shown(d.World, "sudo dpkg ")[0], " ")
+	packages, err := filepath.Glob(dist(strings.Replace(pattern, "amd64", runtime.GOARCH, 1)))
+	d.Must(err)
+	d.dpkg(append([]string{action}, packages...)...)
 }
 
 func TestFromTheDeb(t *testing.T) {

@@ -151,7 +151,7 @@ func TestAFullServerRefusesAtOnceAndRecovers(t *testing.T) {
 func TestTheManualsConfigurationAndMetricsExist(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	manual := w.Read(filepath.Join(rig.Repository(), "docs/operating.md"))
+	manual := w.Read(filepath.Join(rig.Repository(), "docs/reference/operating.md"))
 	w.Write("porta.toml", regexp.MustCompile("(?s)```toml\n(.*?)```").FindStringSubmatch(manual)[1])
 	w.Porta("check").OK()
 

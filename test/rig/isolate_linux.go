@@ -43,7 +43,7 @@ func isolate(scratch string) (int, error) {
 	}
 	cmd.SysProcAttr = attr
 	if err := cmd.Run(); cmd.ProcessState == nil {
-		return 0, fmt.Errorf("the tests need namespaces of their own, which this machine refuses (see docs/walls.md): %w", err)
+		return 0, fmt.Errorf("the tests need namespaces of their own, which this machine refuses (see docs/install.md): %w", err)
 	}
 	return cmd.ProcessState.ExitCode(), nil
 }

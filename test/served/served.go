@@ -139,7 +139,7 @@ func (g *Gateway) Do(token, method, path string, body any, headers ...string) Re
 	}
 	reply := Reply{response.StatusCode, response.Header, content.String(), g}
 	if err := documented(r, reply); err != nil {
-		g.Errorf("%s %s: the reply %d %.300s is not as docs/openapi.json says: %v", method, path, reply.Status, reply.Body, err)
+		g.Errorf("%s %s: the reply %d %.300s is not as docs/reference/openapi.json says: %v", method, path, reply.Status, reply.Body, err)
 	}
 	return reply
 }

@@ -18,12 +18,12 @@ import (
 	"porta/test/served"
 )
 
-// shownTOML returns the example of docs/signin.md that starts with a table.
+// shownTOML returns the example of docs/reference/approvals.md that starts with a table.
 func shownTOML(w *rig.World, table string) string {
 	w.Helper()
-	_, rest, found := strings.Cut(w.Read(filepath.Join(rig.Repository(), "docs", "signin.md")), table+"\n")
+	_, rest, found := strings.Cut(w.Read(filepath.Join(rig.Repository(), "docs/reference/approvals.md")), table+"\n")
 	if !found {
-		w.Fatalf("docs/signin.md shows no %s", table)
+		w.Fatalf("docs/reference/approvals.md shows no %s", table)
 	}
 	body, _, _ := strings.Cut(rest, "```")
 	return table + "\n" + body
