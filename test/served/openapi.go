@@ -33,7 +33,7 @@ type specification struct {
 }
 
 var published = sync.OnceValues(func() (*specification, error) {
-	text, err := os.ReadFile(filepath.Join(rig.Repository(), "docs", "openapi.json"))
+	text, err := os.ReadFile(filepath.Join(rig.Repository(), "docs/reference/openapi.json"))
 	if err != nil {
 		return nil, err
 	}
