@@ -51,7 +51,7 @@ func newRedactor(path string) *redactor {
 // learn takes value for a secret if its name says so, and it is no word, number or path.
 func (r *redactor) learn(name, value string) {
 	if secrets.IsVariable(name) && name != "env_key" && len(value) >= 12 && !strings.HasPrefix(value, "/") {
-		r.known = append(r.known, strings.TrimPrefix(value, "Bearer "))
+		r.known = append(append(r.known, value), secrets.InHeader(value)...)
 	}
 }
 

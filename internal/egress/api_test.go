@@ -161,6 +161,18 @@ func zstdOf(text string) string {
 	return string(encoder.EncodeAll([]byte(text), nil))
 }
 
+func TestASecretThatNamesItsSchemeIsSentOnceAndScrubbedBare(t *testing.T) {
+	s := plainServer(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "no such token: "+realKey) })
+	for _, secret := range []string{"Bearer " + realKey, basic(realKey, ""), basic("owner", realKey)} {
+		api := apiAt(s, "GET /**")
+		api.Credential = Fixed(secret)
+		got := newAgent(t, Config{APIs: []API{api}}).send("GET "+s.URL, "", bearer(api))
+		if sent := s.visits.take()[0].Header.Get("Authorization"); sent != secret || got.body != "no such token: "+strings.Repeat("*", len(realKey)) {
+			t.Errorf("the server got %q, and the agent %q", sent, got.body)
+		}
+	}
+}
+
 func TestStreamsAreNotDelayedAndCutsShow(t *testing.T) {
 	const event = "data: {\"type\":\"response.output_text.delta\",\"delta\":\"hello\"}\n\n"
 	seen := make(chan struct{})

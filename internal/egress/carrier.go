@@ -38,6 +38,8 @@ func (c Carrier) String() string {
 // value returns the header's value with secret in its place.
 func (c Carrier) value(secret string) string {
 	switch {
+	case c.Header == "Authorization" && secrets.InHeader(secret) != nil: // it brings its own scheme
+		return secret
 	case c.Scheme == basicScheme && c.AsUser:
 		return basic(secret, c.Other)
 	case c.Scheme == basicScheme:

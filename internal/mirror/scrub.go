@@ -32,7 +32,7 @@ func (m *Mirror) scrub(ctx context.Context, said string) []string {
 func (m *Mirror) credentials(ctx context.Context) (values []string) {
 	login := func(user, password string) {
 		const longestName = 16 // Some hosts take a token in place of the user.
-		if password == "" || len(user) > longestName {
+		if secrets.UserIsToken(password) || len(user) > longestName {
 			values = append(values, user)
 		}
 		values = append(values, password, base64.StdEncoding.EncodeToString([]byte(user+":"+password)))

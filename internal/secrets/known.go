@@ -23,12 +23,15 @@ type Known struct {
 	compiled *matcher // nil until needed
 }
 
-// Learn has a value scrubbed from now on, unless it is too short to be a credential.
+// Learn has a value scrubbed from now on, and what is inside it if it is a whole Authorization header.
+// What is too short to be a credential is passed over.
 func (k *Known) Learn(value string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if len(value) >= shortest && !slices.Contains(k.values, value) {
-		k.values, k.compiled = append(k.values, value), nil
+	for _, value := range append(InHeader(value), value) {
+		if len(value) >= shortest && !slices.Contains(k.values, value) {
+			k.values, k.compiled = append(k.values, value), nil
+		}
 	}
 }
 

@@ -11,11 +11,20 @@ import (
 	"porta/internal/egress"
 	"porta/internal/hint"
 	"porta/internal/route"
+	"porta/internal/secrets"
 )
 
 // A login is what a mirror asks for: Basic authentication if there is a user,
 // else the bare secret in header, else a bearer token.
 type login struct{ user, header, secret string }
+
+// basicLogin keeps a user that is a token inside the secret, since a run is told the user.
+func basicLogin(user, password string) login {
+	if user != "" && secrets.UserIsToken(password) {
+		return login{header: "Authorization", secret: "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))}
+	}
+	return login{user: user, secret: password}
+}
 
 // A mirror is a registry that the owner's own settings name.
 type mirror struct {
@@ -38,10 +47,8 @@ func parseMirror(raw string, netrc map[string]login) (*mirror, error) {
 			"mend it; characters such as / and # in a password must be percent-encoded")
 	}
 	m := &mirror{url: u, login: cmp.Or(netrc[strings.ToLower(u.Host)], netrc[strings.ToLower(u.Hostname())])}
-	if password, given := u.User.Password(); given {
-		m.login = login{user: u.User.Username(), secret: password}
-	} else if token := u.User.Username(); token != "" && token != m.user {
-		m.login = login{header: "Authorization", secret: "Basic " + base64.StdEncoding.EncodeToString([]byte(token+":"))}
+	if password, given := u.User.Password(); given || u.User.Username() != "" && u.User.Username() != m.user {
+		m.login = basicLogin(u.User.Username(), password)
 	}
 	u.User, u.RawQuery, u.Fragment = nil, "", ""
 	return m, nil

@@ -136,10 +136,10 @@ func (rc npmrc) login(place string) login {
 		}
 		if pair, err := base64.StdEncoding.DecodeString(get("_auth")); err == nil && len(pair) > 0 {
 			user, password, _ := strings.Cut(string(pair), ":")
-			return login{user: user, secret: password}
+			return basicLogin(user, password)
 		}
 		if password, err := base64.StdEncoding.DecodeString(get("_password")); err == nil && len(password) > 0 {
-			return login{user: get("username"), secret: string(password)}
+			return basicLogin(get("username"), string(password))
 		}
 	}
 	return login{}

@@ -75,6 +75,12 @@ func TestReadsTheOwnersMirrors(t *testing.T) {
 			[]string{"https://m.example/npm/all  SECRET", "http://10.0.0.1:81 owner SECRET2", "https://forge.example/p owner SECRET3"},
 			"@a:registry=http://10.0.0.1:81/",
 		},
+		"npm, a token for a user": {
+			"npm",
+			map[string]string{"~/.npmrc": "registry=https://SECRET:x-oauth-basic@m.example/\n//10.0.0.1:81/:_auth=" + encoded("SECRET2:") + "\n"},
+			[]string{"https://m.example Authorization Basic " + encoded("SECRET:x-oauth-basic"), "https://10.0.0.1:81 Authorization Basic " + encoded("SECRET2:")},
+			"registry=https://m.example/",
+		},
 		"npm, beneath npm run": {
 			"npm",
 			map[string]string{
