@@ -5,11 +5,15 @@ package limits
 import (
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 
 	"porta/internal/state"
 	"porta/internal/task"
+	"porta/internal/token"
 )
 
 const (
@@ -34,7 +38,7 @@ type Input struct {
 
 // Inputs returns them all.
 func Inputs() []Input {
-	return slices.Concat(ownersInputs(), runsInputs(), gatewaysInputs(), relaysInputs())
+	return slices.Concat(ownersInputs(), runsInputs(), gatewaysInputs(), relaysInputs(), workersInputs())
 }
 
 const (
@@ -136,9 +140,12 @@ func runsInputs() []Input {
 			return s.inRun(`curl -sS -H "Authorization: Bearer $KEY" "$1/$(cat)"`, padded("", "x", n, ""))
 		}},
 		{"the refs of a push", 2, 200, false, "queued", "from 1 to 200 refs", func(s *Site, n int) string {
-			repo := s.In("../repo-" + state.NewID()).Repo()
-			repo.Shell("git init -q --bare $PWD.git && git remote add origin $PWD.git").OK()
-			return s.shell("cd "+repo.Workspace+" && porta run -- git push origin"+numbered(" HEAD:refs/heads/b%d", n), nil)
+			return s.push("true", numbered(" HEAD:refs/heads/b%d", n))
+		}},
+		{"a file in a push", mib, 256 * mib, false, "queued", "limit of 256 MiB", func(s *Site, n int) string {
+			// Git is told to stream it, and to spend little on compressing it.
+			return s.push(fmt.Sprintf(`git config core.bigFileThreshold 1m && git config pack.compression 1 &&
+				truncate -s %d zeros && git add zeros && rm zeros && git commit -qm Zeros`, n), " HEAD:refs/heads/zeros")
 		}},
 		{"a planted file", 4 * kib, 8 * mib, true, "porta approve", "set-aside-", func(s *Site, n int) string {
 			repo := s.In("../repo-" + state.NewID()).Repo()
@@ -218,6 +225,28 @@ func relaysInputs() []Input {
 		{"a worker's message", 4 * kib, mib, true, "status 200", "status 413", func(s *Site, n int) string {
 			relay, _ := s.relay()
 			return s.post(relay.URL+task.StatusPath, relay.WorkerToken, padded("{", " ", n, "}"))
+		}},
+	}
+}
+
+func workersInputs() []Input {
+	return []Input{
+		{"the relay's message", 4 * kib, mib, true, "paired", "too large", func(s *Site, n int) string {
+			relay := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				_, _ = io.Copy(w, padded(`{"protocol":"`+task.Protocol+`"`, " ", n, "}")) // The worker hangs up on too much.
+			}))
+			defer relay.Close()
+			s.In("../pairing").Trust(fmt.Sprintf("[worker]\nrelay = %q\nworkspaces = { project = %q }\n", relay.URL, s.Workspace))
+			secret, _ := token.New(token.Worker)
+			return s.shell("cd ../pairing && porta worker pair", strings.NewReader(secret))
+		}},
+		{"Codex's message", 64 * kib, 16 * mib, true, "ended before its turn did", "over 16 MiB", func(s *Site, n int) string {
+			worker := s.worker()
+			_, chat := s.relay()
+			before := len(worker.Messages())
+			s.Write("size", strconv.Itoa(n))
+			chat.Await(chat.Submit("project", "Talk.").ID, "failed")
+			return worker.Messages()[before:]
 		}},
 	}
 }

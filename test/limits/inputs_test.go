@@ -4,6 +4,7 @@ package limits
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -19,7 +20,9 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 func TestEachInputIsTakenUnderItsLimitAndRefusedOverIt(t *testing.T) {
 	t.Parallel()
-	for name, inputs := range map[string][]Input{"owner": ownersInputs(), "run": runsInputs(), "gateway": gatewaysInputs(), "relay": relaysInputs()} {
+	for name, inputs := range map[string][]Input{
+		"owner": ownersInputs(), "run": runsInputs(), "gateway": gatewaysInputs(), "relay": relaysInputs(), "worker": workersInputs(),
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := NewSite(rig.New(t))
@@ -40,6 +43,27 @@ func TestEachInputIsTakenUnderItsLimitAndRefusedOverIt(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A reply has no limit, so one of more than all the memory that porta may take must pass whole.
+func TestAModelsReplyIsStreamed(t *testing.T) {
+	t.Parallel()
+	const size = 256 * mib
+	s := NewSite(rig.New(t))
+	s.Cap = size
+	ask := func(url, token, query string) string {
+		return fmt.Sprintf(`curl -sS -o /dev/null -w '%%{size_download}, ' -H "Authorization: Bearer %s" --json '{"model":"m","input":"Talk."}' "%s/v1/responses?fill=%d%s"`,
+			token, url, size, query)
+	}
+	g := s.gateway()
+	for answer, framing := range map[string]string{
+		s.inRun(ask("$1", "$KEY", "&stream"), nil):                                     "data: {\"answered\":\"\"}\n\n",
+		s.shell(ask(g.URL+"/v1/apis/model", g.Open("A-1", "customer").Agent, ""), nil): `{"answered":""}`,
+	} {
+		if want := fmt.Sprint(size+len(framing), ", exit 0"); !strings.HasSuffix(answer, want) {
+			t.Errorf("got %.600s, want %s", answer, want)
+		}
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sys/unix"
 
+	"porta/internal/state"
 	"porta/test/relayed"
 	"porta/test/rig"
 	"porta/test/served"
@@ -35,7 +36,14 @@ type Site struct {
 
 	gateway func() *served.Gateway
 	relay   func() (*relayed.Relay, *relayed.Client)
+	worker  func() *relayed.Daemon
 }
+
+// talkativeCodex sends one notification, as long as the workspace's file "size" says, and ends.
+const talkativeCodex = `#!/bin/sh
+read -r request
+printf '{"method":"talk","params":"'; head -c "$(cat size)" /dev/zero | tr '\0' x; echo '"}'
+`
 
 const siteConfig = `
 [tools.keep]
@@ -63,6 +71,9 @@ effect = "read"
 http   = { api = "backend", method = "GET", path = "/fill/{args.n}" }
 args   = { n = "int" }
 effect = "read"
+[ceilings]
+tokens         = "none"
+tokens_per_day = "none"
 [collections.public]
 owners = ["staff"]
 [profiles.customer]
@@ -91,6 +102,15 @@ func NewSite(w *rig.World) *Site {
 		s.confine(r.Process())
 		return r, r.SignIn()
 	})
+	s.worker = sync.OnceValue(func() *relayed.Daemon {
+		r, _ := s.relay()
+		w.Write("../bin/codex", talkativeCodex)
+		w.Must(os.Chmod(w.Path("../bin/codex"), 0o755)) //nolint:gosec // It is a program.
+		w.OnPath("../bin")
+		worker := relayed.StartWorker(w, r.URL, r.WorkerToken)
+		s.confine(worker.Process())
+		return worker
+	})
 	return s
 }
 
@@ -98,7 +118,8 @@ func (s *Site) confine(server *os.Process) {
 	s.Must(unix.Prlimit(server.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: s.Cap, Max: s.Cap}, nil))
 }
 
-// Backend serves as many bytes as it is asked for: at /fill/N, and by the MCP tool fill {n}. Anything else gets {}.
+// Backend serves as many bytes as it is asked for: at /fill/N, and by the MCP tool fill {n}.
+// Any other path gets a JSON document with ?fill=N bytes in it, which with ?stream is one event.
 func Backend(w *rig.World) (url string) {
 	server := sdk.NewServer(&sdk.Implementation{Name: "backend"}, nil)
 	fill := &sdk.Tool{Name: "fill", InputSchema: json.RawMessage(`{"type":"object","additionalProperties":true}`)}
@@ -117,8 +138,15 @@ func Backend(w *rig.World) (url string) {
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, `{"answered":true}`)
+		query := r.URL.Query()
+		n, _ := strconv.Atoi(query.Get("fill"))
+		if query.Has("stream") {
+			w.Header().Set("Content-Type", "text/event-stream")
+			_, _ = io.Copy(w, padded(`data: {"answered":"`, prose, n, "\"}\n\n"))
+		} else {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.Copy(w, padded(`{"answered":"`, prose, n, `"}`))
+		}
 	})
 	backend := httptest.NewServer(mux)
 	w.Cleanup(backend.Close)
@@ -153,6 +181,13 @@ func (s *Site) shell(script string, input io.Reader) string {
 func (s *Site) inRun(script string, input io.Reader) string {
 	s.Write("script", script)
 	return s.shell(`exec porta run -- sh script "$BACKEND"`, input)
+}
+
+// push prepares a new repository by a script, and pushes from it in a run.
+func (s *Site) push(prepare, refs string) string {
+	repo := s.In("../repo-" + state.NewID()).Repo()
+	repo.Shell("git init -q --bare $PWD.git && git remote add origin $PWD.git && " + prepare).OK()
+	return s.shell("cd "+repo.Workspace+" && porta run -- git push origin"+refs, nil)
 }
 
 // file writes content to a path. One that is to be Endless gets its start, and then a hole.
