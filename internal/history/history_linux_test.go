@@ -116,6 +116,28 @@ func TestAStepTrustsOldGitObjectsAndTheEndDoesNot(t *testing.T) {
 	}
 }
 
+func TestTheEndLooksAtManyGitObjectsOnlyIfOneWasWritten(t *testing.T) {
+	const objects = 10_000
+	f := newFixture(t)
+	dir := filepath.Join(f.root, ".git/objects/ab")
+	must(t, os.MkdirAll(dir, 0o755))
+	for i := range objects {
+		must(t, os.WriteFile(fmt.Sprint(dir, "/", i), nil, 0o644))
+	}
+	time.Sleep(40 * time.Millisecond) // Any sooner, they are read again anyway.
+	for _, damage := range []string{"", "damaged"} {
+		r := f.begin("run"+damage, time.Now())
+		r.progress = new(snapshot.Progress)
+		if damage != "" {
+			must(t, os.WriteFile(dir+"/0", []byte(damage), 0o644))
+		}
+		got := f.contentAt(f.end(r).After, ".git/objects/ab/0")
+		if looks := r.progress.Files.Load(); got != damage || (looks >= objects) != (damage != "") {
+			t.Errorf("got %q after %d looks, want %q", got, looks, damage)
+		}
+	}
+}
+
 func TestAKilledRunIsFinishedThoughItsFolderIsGone(t *testing.T) {
 	f := newFixture(t)
 	parent := t.TempDir()
