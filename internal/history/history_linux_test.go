@@ -46,6 +46,7 @@ func (f *fixture) write(content string) {
 
 func (f *fixture) begin(id string, started time.Time) *Recording {
 	setting := Setting{ID: id, Started: started, Workspace: snapshot.Path(f.root), Folders: Folders([]string{f.root}, nil)}
+	setting.GitDir, setting.CommonDir = setting.Workspace+"/.git", setting.Workspace+"/.git"
 	r, err := f.Begin(f.t.Context(), setting, nil)
 	must(f.t, err)
 	f.t.Cleanup(func() { r.Close() })

@@ -30,7 +30,7 @@ type Recording struct {
 	history  *History
 	progress *snapshot.Progress
 	want     func(folder int, path string) bool // nil for every file
-	watches  []*snapshot.Watch                  // for each folder, if this process began the run
+	watch    snapshot.Watch                     // on the repository's loose objects, if this process began the run
 	log      *os.File
 	listed   func() error // makes the log's name durable, once
 	quit     func()       // stops the heartbeat
@@ -50,11 +50,10 @@ func (h *History) Begin(ctx context.Context, setting Setting, progress *snapshot
 	if err != nil {
 		return nil, err
 	}
-	for _, folder := range setting.Folders {
-		r.watches = append(r.watches, &snapshot.Watch{Only: func(path string) bool { return r.run.holdsLooseObjects(folder, path) }})
-	}
+	watched, mount := r.run.locate(string(setting.CommonDir))
+	r.watch.Mount = mount
 	r.Gaps, err = r.take(ctx, latest.lastOf(setting.Folders), func(i int, o *snapshot.Options) {
-		o.Survey = r.watches[i]
+		o.Survey = r.watchIn(i)
 		o.Detached = func(path string) { r.Detached = append(r.Detached, setting.Folders[i].abs(path)) }
 	})
 	if err == nil && len(r.Detached) > 0 {
@@ -66,8 +65,8 @@ func (h *History) Begin(ctx context.Context, setting Setting, progress *snapshot
 	if err := r.begin(latest); err != nil {
 		return nil, err
 	}
-	for i, watch := range r.watches {
-		watch.Start(string(setting.Folders[i].Root))
+	if watched >= 0 {
+		r.watch.Start(string(setting.Folders[watched].Root))
 	}
 	return r, nil
 }
@@ -202,10 +201,12 @@ func (r *Recording) trustOldObjects(folder int, o *snapshot.Options) {
 	}
 }
 
-func (r *Recording) useWatch(folder int, o *snapshot.Options) {
-	if r.watches != nil {
-		o.Watch = r.watches[folder]
+// watchIn returns the watch if folder holds the repository, and otherwise nil.
+func (r *Recording) watchIn(folder int) *snapshot.Watch {
+	if watched, _ := r.run.locate(string(r.run.CommonDir)); watched != folder {
+		return nil
 	}
+	return &r.watch
 }
 
 func (r *Recording) note(l line) error {
@@ -286,7 +287,7 @@ func (r *Recording) Stop(ctx context.Context) error {
 	}
 	// Whatever the run changed is read afresh: a write through a memory map that
 	// was open at the last step need not have moved the file's change time again.
-	if _, err := r.take(ctx, r.run.Before, r.useWatch); err != nil {
+	if _, err := r.take(ctx, r.run.Before, func(i int, o *snapshot.Options) { o.Watch = r.watchIn(i) }); err != nil {
 		return err
 	}
 	if r.run.Undo == nil {
@@ -313,8 +314,6 @@ func (r *Recording) Finish(ctx context.Context, tidied bool) error {
 // Close releases the recording. One that is not finished is left for [History.Resume].
 func (r *Recording) Close() error {
 	r.quit()
-	for _, watch := range r.watches {
-		watch.Stop()
-	}
+	r.watch.Stop()
 	return r.log.Close()
 }

@@ -141,7 +141,7 @@ func (w *walker) read(dir int, folder string, e, old *Entry) error {
 		return nil
 	}
 	unchanged := old.vouchesFor(e)
-	if w.Watch != nil && !unchanged && (e.Kind == Folder || e.linked) {
+	if w.Watch != nil && !unchanged && e.Kind == Folder && within(pathOf(folder, e.Name), w.Watch.Mount) {
 		w.Watch.trace.Store(true)
 	}
 	switch {

@@ -23,11 +23,12 @@ const (
 // another as [Options.Watch].
 //
 // The kernel reports a write to the folder of the name that was used, so one through another hard
-// link goes unreported. That leaves a trace: either the other link is a file that has changed, or the
-// folder in which it came or went has. After any report or trace, every file is looked at.
+// link goes unreported. A folder with such links is therefore not watched, and a new link leaves a
+// trace: the change time of the folder in which it was made. After any report or trace, every file is looked at.
 type Watch struct {
-	// Only chooses the folders that may be watched. It is called from many goroutines.
-	Only func(path string) bool
+	// Mount is the path beneath which folders are watched and traces count. It must be [Top]
+	// or a mount point in the run, so that no hard link can be made from there to the rest.
+	Mount string
 
 	mu      sync.Mutex
 	folders map[string]int // the number of files in each
@@ -37,8 +38,8 @@ type Watch struct {
 
 // consider notes a folder that has just been recorded, if it is worth watching.
 func (w *Watch) consider(folder string, entries []Entry) {
-	if len(entries) < minWatchedFolder || !w.Only(folder) ||
-		slices.ContainsFunc(entries, func(e Entry) bool { return e.Kind != File || e.Omitted != Kept }) {
+	if len(entries) < minWatchedFolder || !within(folder, w.Mount) ||
+		slices.ContainsFunc(entries, func(e Entry) bool { return e.Kind != File || e.Omitted != Kept || e.linked }) {
 		return
 	}
 	w.mu.Lock()

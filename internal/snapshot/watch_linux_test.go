@@ -14,11 +14,10 @@ import (
 func TestAWatchMissesNoWrite(t *testing.T) {
 	f := newFixture(t)
 	for i := range minWatchedFolder {
-		f.write(fmt.Sprint("objects/", i), "sound")
+		f.write(fmt.Sprint("mount/objects/", i), "sound")
 	}
-	f.write("zone/other", "other")
-	object, link := f.path("objects/0"), f.path("zone/link")
-	must(t, os.Link(f.path("objects/1"), f.path("zone/old-link")))
+	f.write("mount/zone/other", "other")
+	object, zone, link := f.path("mount/objects/0"), f.path("mount/zone"), f.path("mount/zone/link")
 	overwrite := func(path string) error { return os.WriteFile(path, []byte("wrong"), 0o644) }
 
 	for _, c := range []struct {
@@ -28,17 +27,19 @@ func TestAWatchMissesNoWrite(t *testing.T) {
 	}{
 		{"nothing", func() error { return nil }, true},
 		{"a read", func() error { _, err := os.ReadFile(object); return err }, true},
-		{"a write elsewhere", func() error { return overwrite(f.path("zone/other")) }, true},
+		{"a write elsewhere", func() error { return overwrite(zone + "/other") }, true},
+		{"a new file beyond the mount", func() error { return overwrite(f.path("new")) }, true},
 		{"a write", func() error { return overwrite(object) }, false},
 		{"a truncation", func() error { return os.Truncate(object, 3) }, false},
 		{"a mode", func() error { return os.Chmod(object, 0o600) }, false},
 		{"a time", func() error { return os.Chtimes(object, time.Time{}, time.Unix(1, 0)) }, false},
 		{"a memory map", func() error { return writeThroughMap(object) }, false},
-		{"an old link", func() error { return overwrite(f.path("zone/old-link")) }, false},
 		{"a link that came and went", func() error {
-			before, err := os.Stat(f.path("zone"))
-			return errors.Join(err, os.Link(object, link), overwrite(link), os.Remove(link), os.Chtimes(f.path("zone"), time.Time{}, before.ModTime()))
+			before, err := os.Stat(zone)
+			return errors.Join(err, os.Link(object, link), overwrite(link), os.Remove(link), os.Chtimes(zone, time.Time{}, before.ModTime()))
 		}, false},
+		{"a link that stays", func() error { return errors.Join(os.Link(object, link), os.Rename(link, f.path("old"))) }, false},
+		{"that link, now beyond the mount", func() error { return errors.Join(overwrite(f.path("old")), os.Remove(f.path("old"))) }, false},
 	} {
 		take := func(opt Options) (ID, int64) {
 			time.Sleep(40 * time.Millisecond) // So that all has settled, and equal trees have equal IDs.
@@ -47,7 +48,7 @@ func TestAWatchMissesNoWrite(t *testing.T) {
 			must(t, err)
 			return id, opt.Progress.Files.Load()
 		}
-		watch := &Watch{Only: func(string) bool { return true }}
+		watch := &Watch{Mount: "mount"}
 		before, _ := take(Options{Survey: watch})
 		watch.stop = listen(f.root, watch.folders) // Start would find too few files.
 		must(t, c.run())

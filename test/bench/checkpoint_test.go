@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"porta/internal/history"
+	"porta/internal/snapshot"
 	"porta/internal/state"
 	"porta/test/rig"
 )
@@ -26,6 +27,7 @@ var checkpointFiles = flag.Int("checkpoint.files", 50_000, "the number of files 
 // BenchmarkCheckpoint sets checkpoints beside git on one fully tracked tree. They include all of .git. "later" is the
 // one before a later run, in a process of its own as git is; "step" and "after" are timed in the process that holds the
 // run. Each is the best of three: "idle" with nothing changed, "edited" with five files, and "added" with a new one too.
+// "git" is an edited tree in which `git status` is then run, which makes and removes a file in .git.
 func BenchmarkCheckpoint(b *testing.B) {
 	if job := strings.Split(os.Getenv("CHECKPOINT"), "\n"); len(job) == 4 {
 		takeCheckpoint(b, job[0], job[1], job[2], job[3])
@@ -56,7 +58,7 @@ func benchmarkCheckpoint(b *testing.B) {
 		}
 		syscall.Sync()
 		report(name+"-first", checkpoint("later", "idle"))
-		for _, tree := range []string{"idle", "edited", "added"} {
+		for _, tree := range []string{"idle", "edited", "added", "git"} {
 			times := map[string][]time.Duration{}
 			for range 3 {
 				change(b, root, tree)
@@ -111,6 +113,9 @@ func change(b *testing.B, root, tree string) {
 			b.Fatal(err)
 		}
 	}
+	if tree == "git" {
+		costOf(b, gitIn(root, "status", "--porcelain"))
+	}
 }
 
 // BenchmarkCheckpointsOfAnIdleRun is all that checkpoints add to a run that changes nothing in a small repository.
@@ -125,7 +130,7 @@ func BenchmarkCheckpointsOfAnIdleRun(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		r, err := h.Begin(b.Context(), history.Setting{ID: state.NewID(), Started: time.Now(), Folders: history.Folders([]string{root}, nil)}, nil)
+		r, err := h.Begin(b.Context(), settingOf(root), nil)
 		if err == nil {
 			err = errors.Join(r.Stop(b.Context()), r.Finish(b.Context(), false), r.Close(), h.Close(), history.Prune(dir))
 		}
@@ -138,6 +143,11 @@ func BenchmarkCheckpointsOfAnIdleRun(b *testing.B) {
 	for b.Loop() {
 		run()
 	}
+}
+
+func settingOf(root string) history.Setting {
+	gitDir := snapshot.Path(filepath.Join(root, ".git"))
+	return history.Setting{ID: state.NewID(), Started: time.Now(), Folders: history.Folders([]string{root}, nil), GitDir: gitDir, CommonDir: gitDir}
 }
 
 func gitIn(root string, args ...string) *exec.Cmd {
@@ -169,7 +179,7 @@ func takeCheckpoint(b *testing.B, root, dir, when, tree string) {
 		b.Fatal(err)
 	}
 	defer h.Close()
-	r, err := h.Begin(b.Context(), history.Setting{ID: state.NewID(), Started: time.Now(), Folders: history.Folders([]string{root}, nil)}, nil)
+	r, err := h.Begin(b.Context(), settingOf(root), nil)
 	if err != nil {
 		b.Fatal(err)
 	}

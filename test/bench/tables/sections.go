@@ -106,6 +106,7 @@ func checkpointRows(all results) (rows []row) {
 				beside("after a run, none changed", "idle", "after"),
 				beside("after a run, 5 changed", "edited", "after"),
 				beside("after a run, 5 changed and 1 added", "added", "after"),
+				beside("after a run, 5 changed and git used", "git", "after"),
 				figures(tree+"memory", "MB", get("MB")).within(most(200), none))
 		}
 	}
