@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -25,16 +24,6 @@ type AccessToken struct {
 // Reaches reports whether the token is good for a profile.
 func (t AccessToken) Reaches(profile string) bool {
 	return len(t.Profiles) == 0 || slices.Contains(t.Profiles, profile)
-}
-
-// tokenHash reads a column into a token.Hash.
-type tokenHash struct{ hash *token.Hash }
-
-func (h tokenHash) Scan(column any) error {
-	if bytes, _ := column.([]byte); copy(h.hash[:], bytes) != len(h.hash) {
-		return fmt.Errorf("a token's hash is stored as %T", column)
-	}
-	return nil
 }
 
 const selectAccessTokens = `SELECT hash, role, name, profiles, created FROM access_tokens`

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"time"
 
 	"porta/internal/token"
@@ -51,11 +50,7 @@ type Identity struct {
 const browserSessionColumns = `cookie, form_key, COALESCE(passkey, ''), name, identity, expires`
 
 func scanBrowserSession(rows *sql.Rows) (s BrowserSession, err error) {
-	var identity []byte
-	if err := rows.Scan(tokenHash{&s.Cookie}, tokenHash{&s.FormKey}, &s.Passkey, &s.Name, &identity, instant{&s.Expires}); err != nil {
-		return s, err
-	}
-	err = json.Unmarshal(identity, &s.Identity)
+	err = rows.Scan(tokenHash{&s.Cookie}, tokenHash{&s.FormKey}, &s.Passkey, &s.Name, asJSON[Identity]{&s.Identity}, instant{&s.Expires})
 	return s, err
 }
 
@@ -67,15 +62,11 @@ func (q Queries) BrowserSession(ctx context.Context, cookie token.Hash) (Browser
 
 // AddBrowserSession stores s, and drops the sessions that have expired.
 func (tx *Tx) AddBrowserSession(ctx context.Context, s BrowserSession) error {
-	identity, err := json.Marshal(s.Identity)
-	if err != nil {
-		return err
-	}
 	if _, err := tx.exec(ctx, `DELETE FROM browser_sessions WHERE expires <= $1`, time.Now().UnixMicro()); err != nil {
 		return err
 	}
-	_, err = tx.exec(ctx, `INSERT INTO browser_sessions VALUES ($1, $2, NULLIF($3, ''), $4, $5, $6)`,
-		s.Cookie[:], s.FormKey[:], s.Passkey, s.Name, string(identity), s.Expires.UnixMicro())
+	_, err := tx.exec(ctx, `INSERT INTO browser_sessions VALUES ($1, $2, NULLIF($3, ''), $4, $5, $6)`,
+		s.Cookie[:], s.FormKey[:], s.Passkey, s.Name, asJSON[Identity]{&s.Identity}, s.Expires.UnixMicro())
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"iter"
-	"strings"
 
 	"porta/internal/policy"
 	"porta/internal/request"
@@ -24,11 +23,7 @@ func (in Inbox) where(condition string) *where {
 	w.equal("account", in.Account)
 	w.equal("tool", in.Tool)
 	if in.Approvers != nil {
-		listed := []string{"NULL"}
-		for _, approver := range in.Approvers {
-			listed = append(listed, w.param(string(approver)))
-		}
-		w.terms = append(w.terms, "approver IN ("+strings.Join(listed, ", ")+")")
+		w.terms = append(w.terms, "approver IN "+list(w, in.Approvers))
 	}
 	return w
 }

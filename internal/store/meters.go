@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"strconv"
 	"time"
 )
@@ -18,10 +17,7 @@ func (tx *Tx) Used(ctx context.Context, meter string, now time.Time) (used int64
 	if err != nil {
 		return 0, err
 	}
-	amounts, err := Collect(each(ctx, tx.Queries, func(rows *sql.Rows) (amount int64, err error) {
-		err = rows.Scan(&amount)
-		return amount, err
-	}, `DELETE FROM charges WHERE meter = $1 AND lapses <= $2 RETURNING amount`, meter, now.UnixMicro()))
+	amounts, err := Collect(each(ctx, tx.Queries, column[int64], `DELETE FROM charges WHERE meter = $1 AND lapses <= $2 RETURNING amount`, meter, now.UnixMicro()))
 	if err != nil || len(amounts) == 0 {
 		return used, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -37,12 +36,8 @@ func (c *chain) enqueue(ctx context.Context, notice audit.Notice) error {
 		} else if !due {
 			continue
 		}
-		encoded, err := json.Marshal(notice)
-		if err != nil {
-			return err
-		}
-		_, err = tx.exec(ctx, `INSERT INTO outbox (id, workspace, receiver, account, notice, due) VALUES ($1, $2, $3, $4, $5, $6)`,
-			"msg_"+rand.Text(), notice.Workspace, receiver, notice.Account, string(encoded), notice.Time.UnixMicro())
+		_, err := tx.exec(ctx, `INSERT INTO outbox (id, workspace, receiver, account, notice, due) VALUES ($1, $2, $3, $4, $5, $6)`,
+			"msg_"+rand.Text(), notice.Workspace, receiver, notice.Account, asJSON[audit.Notice]{&notice}, notice.Time.UnixMicro())
 		if err != nil {
 			return err
 		}
@@ -91,17 +86,13 @@ func (q Queries) Queues(ctx context.Context) ([]Queue, error) {
 // Claim returns the message of a queue that has been due longest, or ErrNotFound.
 // Nobody else gets it during the lease; after that it is due again, so a crash loses nothing.
 func (db *DB) Claim(ctx context.Context, queue Queue, lease time.Duration) (m Message, err error) {
-	var notice []byte
 	err = db.Update(ctx, func(tx *Tx) error {
 		now := time.Now()
-		return tx.one(ctx, []any{&m.ID, &notice, &m.Attempts}, `UPDATE outbox SET due = $4, attempts = attempts + 1
+		return tx.one(ctx, []any{&m.ID, asJSON[audit.Notice]{&m.Notice}, &m.Attempts}, `UPDATE outbox SET due = $4, attempts = attempts + 1
 			WHERE due <= $3 AND id = (SELECT id FROM outbox WHERE workspace = $1 AND receiver = $2 ORDER BY due LIMIT 1)
 			RETURNING id, notice, attempts`, queue.Workspace, queue.Receiver, now.UnixMicro(), now.Add(lease).UnixMicro())
 	})
-	if err != nil {
-		return m, err
-	}
-	return m, json.Unmarshal(notice, &m.Notice)
+	return m, err
 }
 
 // Dequeue takes a message out of the outbox.

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"slices"
 
@@ -58,10 +57,8 @@ func placeOf(call request.Call) string {
 }
 
 func (q Queries) called(ctx context.Context, call request.Call) ([]string, error) {
-	tools, err := Collect(each(ctx, q, func(rows *sql.Rows) (tool string, err error) {
-		err = rows.Scan(&tool)
-		return tool, err
-	}, `SELECT tool FROM tools_called WHERE conversation = $1 AND place = $2`, call.Caller.Conversation, placeOf(call)))
+	tools, err := Collect(each(ctx, q, column[string],
+		`SELECT tool FROM tools_called WHERE conversation = $1 AND place = $2`, call.Caller.Conversation, placeOf(call)))
 	slices.Sort(tools)
 	return tools, err
 }

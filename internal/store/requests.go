@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"time"
 
 	"porta/internal/policy"
@@ -90,12 +89,8 @@ func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*reque
 	if !f.ExpiresBy.IsZero() {
 		w.terms = append(w.terms, "expires <= "+w.param(f.ExpiresBy.UnixMicro()))
 	}
-	var states []string
-	for _, state := range f.States {
-		states = append(states, w.param(state))
-	}
-	if states != nil {
-		w.terms = append(w.terms, "state IN ("+strings.Join(states, ", ")+")")
+	if len(f.States) > 0 {
+		w.terms = append(w.terms, "state IN "+list(&w, f.States))
 	}
 	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id`, w.args...)
 }

@@ -1,7 +1,10 @@
 package store_test
 
 import (
+	"context"
+	"database/sql"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -27,6 +30,30 @@ func TestNotingTokensWaitsForNobody(t *testing.T) {
 	}))
 	if use, err := store.Collect(db.TokenUse(ctx, store.ByConversations, now)); err != nil || use[0].Tokens != 1+others {
 		t.Errorf("the use is %v, %v", use, err)
+	}
+}
+
+func TestAFloodBetweenReplicasGivesItsSpaceBack(t *testing.T) {
+	ctx, address := t.Context(), database.Postgres(t)
+	var lengths store.Topic[[]byte, int]
+	for range 2 {
+		db, err := store.OpenPostgres(ctx, address)
+		must(t, err)
+		t.Cleanup(func() { db.Close() })
+		peers, err := db.Join(ctx)
+		must(t, err)
+		t.Cleanup(peers.Leave)
+		lengths = store.NewTopic(peers, "length", func(_ context.Context, question []byte) int { return len(question) })
+	}
+	raw, err := sql.Open("pgx", address)
+	must(t, err)
+	defer raw.Close()
+	question := make([]byte, 4<<20)
+	for sent, vacuums := 0, 0; vacuums == 0; sent += len(question) {
+		if answers, err := lengths.Ask(ctx, question); err != nil || !slices.Equal(answers, []int{len(question)}) || sent > 128<<20 {
+			t.Fatalf("after %d bytes, and no vacuum: %v, %v", sent, answers, err)
+		}
+		must(t, raw.QueryRow(`SELECT pg_stat_get_vacuum_count('letters'::regclass)`).Scan(&vacuums))
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"iter"
-	"strings"
 	"time"
 
 	"porta/internal/request"
@@ -101,11 +100,8 @@ func (s *Shelf) Document(ctx context.Context, name string) (Document, error) {
 // ApprovedBy returns the documents of some standings that were approved no later than a time.
 func (s *Shelf) ApprovedBy(ctx context.Context, t time.Time, standings []Standing) ([]Document, error) {
 	w := where{args: []any{s.id, t.UnixMicro()}}
-	var among []string
-	for _, standing := range standings {
-		among = append(among, w.param(standing))
-	}
-	return Collect(each(ctx, s.in, scanDocument, selectDocuments+` AND approved <= $2 AND standing IN (`+strings.Join(among, ", ")+`)`, w.args...))
+	among := list(&w, standings)
+	return Collect(each(ctx, s.in, scanDocument, selectDocuments+` AND approved <= $2 AND standing IN `+among, w.args...))
 }
 
 // Nearest counts the documents that were approved no later than by, and returns up to limit of them: those approved nearest to a time.

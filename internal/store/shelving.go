@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"time"
 )
 
@@ -112,10 +111,7 @@ func (s Shelving) SetStanding(ctx context.Context, name string, to Standing) err
 }
 
 func (s Shelving) unindex(ctx context.Context, name string) error {
-	ids, err := Collect(each(ctx, s.in, func(rows *sql.Rows) (id PassageID, err error) {
-		err = rows.Scan(&id)
-		return id, err
-	}, `DELETE FROM passages WHERE shelf = $1 AND document = $2 RETURNING id`, s.id, name))
+	ids, err := Collect(each(ctx, s.in, column[PassageID], `DELETE FROM passages WHERE shelf = $1 AND document = $2 RETURNING id`, s.id, name))
 	if err != nil {
 		return err
 	}

@@ -54,6 +54,25 @@ func TestFailedUpdateLeavesNothing(t *testing.T) {
 	})
 }
 
+// A server lives through a handler's panic, and must not then find every write waiting for it.
+func TestAPanicInAnUpdateHoldsUpNoOther(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		db := open()
+		func() {
+			defer func() { _ = recover() }()
+			_ = db.Update(t.Context(), func(*store.Tx) error { panic("a bug") })
+		}()
+		written := make(chan error)
+		go func() { written <- db.Record(t.Context(), audit.Event{Kind: audit.RunNotice}) }()
+		select {
+		case err := <-written:
+			must(t, err)
+		case <-time.After(20 * time.Second):
+			t.Error("the next write hangs")
+		}
+	})
+}
+
 func TestTokensAddUpWithinAWindow(t *testing.T) {
 	database.Each(t, func(t *testing.T, open func() *store.DB) {
 		db, ctx, now := open(), t.Context(), time.Now()

@@ -3,11 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
-	"encoding/json"
 	"fmt"
 	"iter"
-	"strings"
 	"time"
 
 	"porta/internal/task"
@@ -35,19 +32,6 @@ type Task struct {
 type TaskStep struct {
 	State task.State `json:"state"`
 	Since time.Time  `json:"since"`
-}
-
-// asJSON reads and writes a column of JSON text.
-type asJSON[T any] struct{ value *T }
-
-func (j asJSON[T]) Scan(column any) error {
-	text, _ := column.(string)
-	return json.Unmarshal([]byte(text), j.value)
-}
-
-func (j asJSON[T]) Value() (driver.Value, error) {
-	text, err := json.Marshal(j.value)
-	return string(text), err
 }
 
 const taskColumns = `seq, id, idempotency, digest, workspace, timeout, previous_id, created, updated, erased,
@@ -85,11 +69,8 @@ func (q Queries) LiveTask(ctx context.Context) (Task, error) {
 // NextTask returns the oldest queued task of the given workspaces, or ErrNotFound.
 func (q Queries) NextTask(ctx context.Context, workspaces []string) (Task, error) {
 	var w where
-	listed := []string{"NULL"} // A list cannot be empty.
-	for _, id := range workspaces {
-		listed = append(listed, w.param(id))
-	}
-	return first(q.tasks(ctx, `WHERE state = 'queued' AND workspace IN (`+strings.Join(listed, ", ")+`) ORDER BY seq LIMIT 1`, w.args...))
+	listed := list(&w, workspaces)
+	return first(q.tasks(ctx, `WHERE state = 'queued' AND workspace IN `+listed+` ORDER BY seq LIMIT 1`, w.args...))
 }
 
 // Tasks streams up to limit tasks after a seq, oldest first: those in a state, if one is given.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -54,7 +55,11 @@ func (q *queue) join(mine *update, commit func([]*update)) {
 	q.waiting, q.busy = nil, true
 	q.mu.Unlock()
 
+	defer q.handOver(batch) // Also after a panic, which a server lives through.
 	commit(batch)
+}
+
+func (q *queue) handOver(batch []*update) {
 	for _, follower := range batch[1:] {
 		close(follower.turn)
 	}
@@ -66,9 +71,17 @@ func (q *queue) join(mine *update, commit func([]*update)) {
 	}
 }
 
+var errPanicked = errors.New("another update in the same transaction panicked")
+
 // commit sets the error of each update. One that fails is undone without the rest.
 func (db *DB) commit(ctx context.Context, batch []*update) {
-	err := db.transact(ctx, len(batch) > 1, func(tx *Tx) error {
+	err := errPanicked
+	defer func() {
+		for _, u := range batch {
+			u.err = cmp.Or(err, u.err)
+		}
+	}()
+	err = db.transact(ctx, len(batch) > 1, func(tx *Tx) error {
 		if len(batch) == 1 {
 			return batch[0].change(tx)
 		}
@@ -88,11 +101,6 @@ func (db *DB) commit(ctx context.Context, batch []*update) {
 		}
 		return nil
 	})
-	if err != nil {
-		for _, u := range batch {
-			u.err = err
-		}
-	}
 }
 
 func (db *DB) transact(ctx context.Context, savepoints bool, change func(*Tx) error) error {

@@ -76,8 +76,9 @@ func TestTheDiskOfPostgreSQLFills(t *testing.T) {
 	defer raw.Close()
 	for _, statement := range []string{
 		`CREATE TABLESPACE small LOCATION '` + disk + `'`,
-		`ALTER TABLE ALL IN TABLESPACE pg_default SET TABLESPACE small`,
-		`ALTER INDEX ALL IN TABLESPACE pg_default SET TABLESPACE small`,
+		// Tables and indexes move one at a time, since locking them all could deadlock with a replica.
+		`DO $$ DECLARE name TEXT; BEGIN FOR name IN SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')
+			LOOP EXECUTE format('ALTER TABLE %I SET TABLESPACE small', name); COMMIT; END LOOP; END $$`,
 	} {
 		_, err := raw.Exec(statement)
 		w.Must(err)
