@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -21,8 +22,9 @@ import (
 type signature struct {
 	digest  string // Of the server's definition; empty for a tool with typed arguments.
 	schema  *jsonschema.Schema
-	checker *checker
-	listing Listing
+	checker *checker // Nil for a tool with typed arguments, and for an imagined call.
+	// listing is made when it is first asked for, which a single call never does.
+	listing func() (Listing, error)
 	// fault is why the tool is withheld, if it is.
 	fault error
 }
@@ -43,7 +45,7 @@ func (t *Tool) Listing(ctx context.Context) (Listing, error) {
 	if err != nil {
 		return Listing{}, err
 	}
-	return s.listing, nil
+	return s.listing()
 }
 
 func (t *Tool) signature(ctx context.Context) (s *signature, err error) {
@@ -58,11 +60,6 @@ func (t *Tool) signature(ctx context.Context) (s *signature, err error) {
 	if s := t.known.Load(); s != nil && s.digest == def.Digest {
 		return s, s.fault
 	}
-	if t.Def.MCP == "" {
-		if def.JSON, err = json.Marshal(map[string]*jsonschema.Schema{"inputSchema": schemaOf(t.Def.Args)}); err != nil {
-			return nil, err
-		}
-	}
 	if s, err = t.readDefinition(def); err != nil {
 		s = &signature{digest: def.Digest, fault: fmt.Errorf("the tool %s is withheld: %w", t.Name, err)}
 		if t.box.Withheld != nil {
@@ -73,34 +70,39 @@ func (t *Tool) signature(ctx context.Context) (s *signature, err error) {
 	return s, s.fault
 }
 
-func (t *Tool) readDefinition(def Definition) (s *signature, err error) {
-	var entry map[string]json.RawMessage
-	s = &signature{digest: def.Digest}
+func (t *Tool) readDefinition(def Definition) (_ *signature, err error) {
+	s, entry := &signature{digest: def.Digest}, map[string]json.RawMessage{}
+	s.listing = sync.OnceValues(func() (Listing, error) { return t.list(entry, s.schema) })
+	if t.Def.MCP == "" {
+		s.schema = schemaOf(t.Def.Args)
+		return s, nil
+	}
 	if err := errors.Join(json.Unmarshal(def.JSON, &entry), json.Unmarshal(entry["inputSchema"], &s.schema)); err != nil || s.schema == nil {
 		return nil, errors.Join(errors.New("it has no readable inputSchema"), err)
 	}
 	if s.checker, err = newChecker(s.schema, t.Def.Named); err != nil {
 		return nil, fmt.Errorf("its schema cannot be checked: %w", err)
 	}
-	if err := t.checkFit(s.checker); err != nil {
-		return nil, err
-	}
+	return s, t.checkFit(s.checker)
+}
 
-	s.listing = Listing{Name: t.Name, InputSchema: entry["inputSchema"]}
-	_ = json.Unmarshal(entry["description"], &s.listing.Description) // It need have none.
-	s.listing.Description = cmp.Or(t.Def.Description, s.listing.Description)
+// list makes a Listing of a server's entry, which it changes. A tool with typed arguments has an empty one.
+func (t *Tool) list(entry map[string]json.RawMessage, schema *jsonschema.Schema) (l Listing, err error) {
+	l = Listing{Name: t.Name, Description: cmp.Or(t.Def.Description, mcp.Unquote(entry["description"])), InputSchema: entry["inputSchema"]}
 	if len(t.Def.Set) > 0 {
-		shown := s.schema.CloneSchemas()
+		schema, l.InputSchema = schema.CloneSchemas(), nil
 		isSet := func(name string) bool { return t.Def.Setters[name] != nil }
-		maps.DeleteFunc(shown.Properties, func(name string, _ *jsonschema.Schema) bool { return isSet(name) })
-		shown.Required = slices.DeleteFunc(slices.Clone(shown.Required), isSet)
-		if s.listing.InputSchema, err = json.Marshal(shown); err != nil {
-			return nil, err
+		maps.DeleteFunc(schema.Properties, func(name string, _ *jsonschema.Schema) bool { return isSet(name) })
+		schema.Required = slices.DeleteFunc(slices.Clone(schema.Required), isSet)
+	}
+	if l.InputSchema == nil {
+		if l.InputSchema, err = json.Marshal(schema); err != nil {
+			return l, err
 		}
 	}
-	entry["name"], entry["description"], entry["inputSchema"] = mcp.Quote(t.Name), mcp.Quote(s.listing.Description), s.listing.InputSchema
-	s.listing.MCP, err = json.Marshal(entry)
-	return s, err
+	entry["name"], entry["description"], entry["inputSchema"] = mcp.Quote(l.Name), mcp.Quote(l.Description), l.InputSchema
+	l.MCP, err = json.Marshal(entry)
+	return l, err
 }
 
 // checkFit checks what the configuration could not before the schema was known.

@@ -71,7 +71,7 @@ func (t *Tool) fields(fields []request.Field, call request.Call, s *signature) [
 		return slices.Index([]config.ArgType{config.Int, config.Bool, config.Email, config.Line, config.Text, config.File}, t.Def.Args[name])
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(written), func(a, b string) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a, b)) }) {
-		field := request.Field{Name: name, Quoted: !t.setsAlone(name) && s.checker.worded(name)}
+		field := request.Field{Name: name, Quoted: !t.setsAlone(name) && t.worded(name, s)}
 		if text, isText := call.Values[name].(string); isText {
 			field.Value = text
 		} else {
@@ -87,6 +87,14 @@ func (t *Tool) fields(fields []request.Field, call request.Call, s *signature) [
 		}
 	}
 	return fields
+}
+
+// worded reports whether an argument can hold words of the model's choosing.
+func (t *Tool) worded(name string, s *signature) bool {
+	if t.Def.MCP == "" {
+		return t.Def.Args[name].Worded()
+	}
+	return s.checker.worded(name)
 }
 
 // setsAlone reports whether porta sets an argument, and from none of the model's.
