@@ -22,7 +22,7 @@ import (
 )
 
 // apiTool gathers the APIs that can ask, in the order in which a run does.
-func apiTool(_ context.Context, w workspace.Workspace, cfg *config.Config, _ string) (door.Tool, error) {
+func apiTool(w workspace.Workspace, cfg *config.Config) (door.Tool, error) {
 	forges, err := Forges(w, cfg)
 	if err != nil {
 		return nil, err

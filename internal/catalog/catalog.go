@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"porta/internal/apiwrite"
@@ -16,7 +15,9 @@ import (
 	"porta/internal/hint"
 	"porta/internal/library"
 	"porta/internal/permit"
+	"porta/internal/planted"
 	"porta/internal/policy"
+	"porta/internal/push"
 	"porta/internal/request"
 	"porta/internal/state"
 	"porta/internal/store"
@@ -93,9 +94,6 @@ func (c *catalog) workspace(caller policy.Caller) workspace.Workspace {
 
 func (c *catalog) InForce(caller policy.Caller) error { return c.workspace(caller).InForce() }
 
-// A source finds its tools by name, or returns door.ErrNoTool.
-type source func(ctx context.Context, w workspace.Workspace, cfg *config.Config, name string) (door.Tool, error)
-
 func (c *catalog) Find(ctx context.Context, call request.Call) (door.Tool, error) {
 	w := c.workspace(call.Caller)
 	cfg, err := w.Trusted()
@@ -103,22 +101,20 @@ func (c *catalog) Find(ctx context.Context, call request.Call) (door.Tool, error
 		return nil, err
 	}
 	// A configured tool's name has no dot or colon, so it can never stand in for one of these.
-	var find source
 	switch name := call.Tool; {
-	case name == "git.push":
-		find = pushTool
+	case name == push.ToolName:
+		return push.NewTool(w, cfg), nil
 	case apiwrite.Owns(name):
-		find = apiTool
+		return apiTool(w, cfg)
 	case name == permit.CommandTool || name == permit.ChangeTool:
-		return permit.Tool{State: c.workspaces.State}, nil
+		return permit.Tool{State: w.State}, nil
+	case name == planted.FilesTool || name == planted.RemotesTool:
+		return planted.Tool{State: w.State}, nil
 	case library.Owns(name):
 		return library.New(c.db, cfg).Tool(name)
-	case strings.Contains(name, "."):
-		find = workspaceTool
 	default:
 		return c.toolbox(ctx, w, cfg).Find(call.Caller.Profile, name)
 	}
-	return find(ctx, w, cfg, call.Tool)
 }
 
 func (c *catalog) toolbox(ctx context.Context, w workspace.Workspace, cfg *config.Config) *toolbox.Box {

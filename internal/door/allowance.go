@@ -182,8 +182,8 @@ func (d *Door) unfold(p payer) error {
 	return d.record(context.Background(), p.refusal(run, "", fmt.Sprintf("%d more were refused since, with no line of their own", folded)))
 }
 
-// Unfold stores at once what would otherwise follow later: the counts of refusals, and the use of allowances.
-func (d *Door) Unfold() (err error) {
+// FlushAllowances stores at once what would otherwise follow later: the counts of refusals, and the use of allowances.
+func (d *Door) FlushAllowances() (err error) {
 	var pending []payer
 	d.allowances.mu.Lock()
 	for p, t := range d.allowances.tabs {

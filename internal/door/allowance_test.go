@@ -37,7 +37,7 @@ func TestAnAllowanceIsOneAccountsAndComesBack(t *testing.T) {
 			f.Errorf("%d calls passed, %d of another account, %d after half a day and %d after a month", first, other, later, rested)
 		}
 
-		if err := f.door.Unfold(); err != nil {
+		if err := f.door.FlushAllowances(); err != nil {
 			f.Fatal(err)
 		}
 		lines, err := store.Collect(f.door.DB.Events(f.Context(), store.EventFilter{Account: "A-1", Kind: audit.CallRefused}))

@@ -17,7 +17,7 @@ func (d *Door) load(ctx context.Context, id string) (*request.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r, errors.Join(d.DB.LoadFiles(ctx, r), d.recall(ctx, r))
+	return r, errors.Join(d.DB.LoadFiles(ctx, r), d.loadPersonal(ctx, r))
 }
 
 // Show writes all of r, as a person must see it before approving, and returns the warnings in it.

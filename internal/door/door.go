@@ -64,7 +64,7 @@ func (d *Door) Close() (err error) {
 		d.endAdvance(m.(meter), a.(*advance))
 		return true
 	})
-	err = d.Unfold()
+	err = d.FlushAllowances()
 	if d.Journal != nil {
 		err = errors.Join(err, d.Journal.Flush(context.Background()))
 	}

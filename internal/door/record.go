@@ -120,8 +120,8 @@ func (d *Door) LogText(ctx context.Context, kind audit.Kind, call request.Call, 
 	return d.record(ctx, event)
 }
 
-// recall finds what must be masked of a stored request. Once its conversation has ended, that is all its text.
-func (d *Door) recall(ctx context.Context, r *request.Request) error {
+// loadPersonal finds what must be masked of a stored request. Once its conversation has ended, that is all its text.
+func (d *Door) loadPersonal(ctx context.Context, r *request.Request) error {
 	if r.Caller.Conversation == "" {
 		return nil
 	}

@@ -69,7 +69,7 @@ func (g *gateway) loadFirst(ctx context.Context) error {
 	if err := g.Workspace.InForce(); err != nil {
 		return err
 	}
-	gen, err := g.load(ctx)
+	gen, err := g.loadGeneration(ctx)
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (g *gateway) refuseConfig(fault error) {
 	g.Complain(fmt.Errorf("the new configuration is refused, and the old one stays: %w", fault))
 }
 
-func (g *gateway) load(ctx context.Context) (*generation, error) {
+func (g *gateway) loadGeneration(ctx context.Context) (*generation, error) {
 	source, err := g.Workspace.TrustedSource()
 	if err != nil {
 		return nil, err
@@ -178,7 +178,7 @@ func (g *gateway) load(ctx context.Context) (*generation, error) {
 
 // reload applies new rules even if [serve] cannot follow: the old ones may be the very thing to stop.
 func (g *gateway) reload(ctx context.Context) error {
-	next, err := g.load(ctx)
+	next, err := g.loadGeneration(ctx)
 	if err != nil {
 		return err
 	}

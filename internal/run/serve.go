@@ -54,7 +54,7 @@ func (r *run) buildAndServe(ctx context.Context) error {
 
 func (r *run) addDoor(context.Context) error {
 	tools, done := catalog.Toolbox(r.Door.DB, r.Workspace, r.Config)
-	r.afterServing(func(context.Context) error { done(); return r.Door.Unfold() })
+	r.afterServing(func(context.Context) error { done(); return r.Door.FlushAllowances() })
 	r.Door.StoredPerDay = r.storedPerDay
 	desk := control.Local{Door: r.Door, Tools: tools, Run: r.record.ID, Front: front.NewLocal(r.Door)}
 	r.serveUnix(control.Socket, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
