@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/user"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -193,12 +195,16 @@ func (a *app) callingDesk(ctx context.Context) (control.Desk, error) {
 	if a.inside {
 		return a.desk(ctx)
 	}
-	w, cfg, err := a.config()
+	w, err := a.workspace()
 	if err != nil {
 		return nil, err
 	}
+	// Compiling the rules takes about as long as opening the door, which may put back a porta.toml that a run changed.
+	trusted := sync.OnceValues(w.Trusted)
+	go func() { _, _ = trusted() }()
 	d, err := a.door(ctx)
-	if err != nil {
+	cfg, unreadable := trusted()
+	if err := cmp.Or(err, w.InForce(), unreadable); err != nil {
 		return nil, err
 	}
 	d.StoredPerDay = func(request.Call) int64 { return int64(cfg.Ceilings.StoredPerDay) }

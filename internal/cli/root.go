@@ -126,8 +126,8 @@ func (a *app) beforeCommand(cmd *cobra.Command, args []string) error {
 	case cmd.Name() == cobra.ShellCompRequestCmd:
 		a.completeIDs(cmd.Root(), args)
 		return nil // The command that is being completed says which database to open.
-	case a.inside || slices.Contains([]string{"run", "guard", "demo", "version"}, cmd.Name()):
-		return nil // run opens the door itself, once its flags are read.
+	case a.inside || slices.Contains([]string{"run", "call", "guard", "demo", "version"}, cmd.Name()):
+		return nil // run and call open the door themselves, beside other work.
 	}
 	// Opening the door finishes what a crash cut short, and every command does that first.
 	dir, err := a.stateDir()
