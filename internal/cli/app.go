@@ -184,7 +184,7 @@ func (a *app) configOnDisk(ctx context.Context) (w workspace.Workspace, source w
 // desk returns the desk for looking at requests: inside a run its own, and outside every workspace's.
 func (a *app) desk(ctx context.Context) (control.Desk, error) {
 	if a.inside {
-		return control.Client{Socket: control.Socket}, nil
+		return control.Client{Socket: sandbox.Door}, nil
 	}
 	d, err := a.door(ctx)
 	return control.Local{Door: d}, err

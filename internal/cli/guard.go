@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"porta/internal/guard"
+	"porta/internal/guard/early"
+	"porta/internal/workspace"
 )
 
 // exitBlock is the one code on which both agents hold a command back.
@@ -24,7 +26,11 @@ with the command "porta guard || exit 2". It is a courtesy, not a wall.`,
 		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"git reset --hard"}}' | porta guard`,
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if err := (guard.Guard{Env: os.Environ(), Confined: a.inside}).Hook(a.stdin); err != nil {
+			err := early.Refusal
+			if err == nil {
+				err = guard.Guard{Env: os.Environ(), Confined: a.inside, Workspace: workspace.RootOf}.Hook(a.stdin)
+			}
+			if err != nil {
 				return exitWith(exitBlock, err)
 			}
 			return nil

@@ -14,14 +14,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"porta/internal/control"
 	"porta/internal/hint"
 	"porta/internal/sandbox"
 )
 
 // Main runs one porta command and returns its exit code. Box, if set, is a sandbox already launched for porta run.
 func Main(args []string, box *sandbox.Sandbox) int {
-	a := &app{box: box, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, inside: control.InsideRun()}
+	a := &app{box: box, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, inside: sandbox.Inside()}
 	defer a.close()
 	root := a.rootFor(args)
 	if len(args) > 0 && args[0] == "--version" { // Cobra's own would have every command read the build's record.

@@ -37,6 +37,7 @@ could not start it, 126 if it cannot be run, and 127 if it was not found.`,
 			}
 		}
 		options.Box, options.Open = a.box, a.door
+		options.Started = func() { a.upkeep.Hasten() }
 		record, err := a.runOnce(cmd.Context(), options)
 		if record == nil {
 			return err

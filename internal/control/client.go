@@ -7,19 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 
 	"porta/internal/hint"
 	"porta/internal/request"
 	"porta/internal/toolbox"
 )
-
-// InsideRun reports whether this process is behind porta's walls. It only
-// chooses what to try: inside, there is no state to open and no verb that approves.
-func InsideRun() bool {
-	_, err := os.Lstat(Socket)
-	return err == nil
-}
 
 // Client is the Desk at the other end of a socket.
 type Client struct{ Socket string }

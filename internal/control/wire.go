@@ -8,9 +8,7 @@ import (
 	"porta/internal/toolbox"
 )
 
-// Socket is where a run reaches its desk. A connection carries one query, as
-// a line of JSON, and then replies: any number with text, and one without.
-const Socket = "/run/porta/door.sock"
+// A connection carries one query, as a line of JSON, and then replies: any number with text, and one without.
 
 type verb string
 

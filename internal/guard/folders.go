@@ -6,9 +6,6 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
-
-	"porta/internal/state"
-	"porta/internal/workspace"
 )
 
 const (
@@ -25,15 +22,17 @@ func Variables(folders []string) map[string]string {
 	}
 }
 
+// Told reports whether this process has been given the [Variables].
+func Told() bool { return filepath.IsAbs(os.Getenv(workspaceVariable)) }
+
 // givenFolders returns what Variables was told or, failing that, the workspace that holds dir.
-func givenFolders(env expand.Environ, dir string) []string {
+func (g Guard) givenFolders(env expand.Environ, dir string) []string {
 	if root := env.Get(workspaceVariable).String(); filepath.IsAbs(root) {
 		return append([]string{root}, filepath.SplitList(env.Get(writeVariable).String())...)
 	}
-	const noState = state.Dir(os.DevNull) // The guard reads and writes none.
-	w, err := workspace.Find(noState, dir)
+	root, err := g.Workspace(dir)
 	if err != nil { // The folder is gone, and the agent must still be able to leave it.
 		return []string{dir}
 	}
-	return []string{w.Root}
+	return []string{root}
 }

@@ -32,6 +32,8 @@ type Guard struct {
 	Env []string
 	// Confined says that this is inside a run, where no process is a stranger's.
 	Confined bool
+	// Workspace finds the root of the workspace that holds dir. It is needed unless Env has the [Variables].
+	Workspace func(dir string) (string, error)
 }
 
 // event is what Codex and Claude Code send to a PreToolUse hook.
@@ -85,7 +87,7 @@ func (g Guard) judge(input io.Reader) error {
 	env := expand.ListEnviron(g.Env...)
 	r := &reading{
 		env:      env,
-		bounds:   newBounds(givenFolders(env, dir), env),
+		bounds:   newBounds(g.givenFolders(env, dir), env),
 		agent:    agent{session: e.Session, confined: g.Confined},
 		written:  map[string]string{},
 		resolved: map[string]string{},

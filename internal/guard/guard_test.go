@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"porta/internal/hint"
+	"porta/internal/workspace"
 )
 
 // project is a repository in a scratch home. The commands in these tests are
@@ -44,7 +45,7 @@ func newProject(t *testing.T) project {
 	if out, err := setup.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	return project{Guard{Env: []string{"HOME=" + home, "TMPDIR=/var/tmp"}}, dir}
+	return project{Guard{Env: []string{"HOME=" + home, "TMPDIR=/var/tmp"}, Workspace: workspace.RootOf}, dir}
 }
 
 func guardOf(folders []string, env ...string) Guard {

@@ -38,9 +38,9 @@ type Courier struct {
 	work    sync.WaitGroup
 }
 
-// Dispatch starts on each queue that is due and not in hand. Queues do not wait for
+// Dispatch starts on each queue that is due and not in hand, and returns all that it found. Queues do not wait for
 // one another, so a dead receiver delays nobody else. Ending ctx gives the messages back.
-func (c *Courier) Dispatch(ctx context.Context) error {
+func (c *Courier) Dispatch(ctx context.Context) (found []store.Queue, err error) {
 	queues, err := c.DB.Queues(ctx)
 	for _, queue := range queues {
 		key := [2]string{queue.Workspace, queue.Receiver}
@@ -56,7 +56,7 @@ func (c *Courier) Dispatch(ctx context.Context) error {
 			})
 		}
 	}
-	return err
+	return queues, err
 }
 
 // Wait returns once nothing is in hand. It must not overlap Dispatch.

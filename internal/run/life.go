@@ -39,15 +39,17 @@ func (r *run) saveStart(ctx context.Context) error {
 func (r *run) supervise(ctx context.Context) error {
 	serveCtx, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
-	saved := make(chan error)
-	go func() { saved <- r.saveStart(ctx) }() // The disk is flushed while the walls go up.
-	if err := errors.Join(r.buildAndServe(serveCtx), <-saved); err != nil {
+	// The disk is flushed while the walls go up.
+	if err := errors.Join(r.saveStart(ctx), r.buildAndServe(serveCtx)); err != nil {
 		return err
 	}
 	if err := r.Box.Start(); err != nil {
 		return err
 	}
 	r.checkpoints.startTimer()
+	if r.Started != nil {
+		r.Started()
+	}
 	defer resident.AfterStart()()
 	defer context.AfterFunc(ctx, func() { r.Box.Stop(ErrStopped) })()
 	result, err := r.Box.Wait()

@@ -41,6 +41,8 @@ type Options struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
+	// Started, if set, is told that the command has begun. It must not block.
+	Started func()
 	// Box, if set, is a sandbox that the caller launched early to save time. Run closes it.
 	Box *sandbox.Sandbox
 }

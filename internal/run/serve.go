@@ -9,6 +9,7 @@ import (
 	"porta/internal/front"
 	"porta/internal/planted"
 	"porta/internal/request"
+	"porta/internal/sandbox"
 )
 
 // server answers, from outside the walls, on a listener inside them. It returns
@@ -57,7 +58,7 @@ func (r *run) addDoor(context.Context) error {
 	r.afterServing(func(context.Context) error { done(); return r.Door.FlushAllowances() })
 	r.Door.StoredPerDay = r.storedPerDay
 	desk := control.Local{Door: r.Door, Tools: tools, Run: r.record.ID, Front: front.NewLocal(r.Door)}
-	r.serveUnix(control.Socket, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
+	r.serveUnix(sandbox.Door, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
 	return nil
 }
 

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"porta/internal/audit"
@@ -14,21 +15,11 @@ type viewPart struct{ *view.View }
 
 // survey returns the view of the workspace as it is once every run that was cut short there has been finished.
 func (r *run) survey(ctx context.Context) (*view.View, error) {
-	var unended []*store.Run
-	opened := make(chan error)
-	go func() {
-		var err error
-		if r.Door == nil {
-			r.Door, err = r.Open(ctx)
-		}
-		if err == nil {
-			unended, err = unendedIn(ctx, r.Door, r.Workspace)
-		}
-		opened <- err
-	}()
 	build := func() (*view.View, error) { return view.Build(r.Workspace.State, r.Config, r.Command[0]) }
-	early, unbuilt := build()
-	err := <-opened
+	meanwhile := sync.OnceValues(build)
+	go func() { _, _ = meanwhile() }()
+	unended, err := r.openDoor(ctx)
+	early, unbuilt := meanwhile()
 	if err == nil && len(unended) == 0 {
 		return early, unbuilt
 	}
@@ -43,6 +34,16 @@ func (r *run) survey(ctx context.Context) (*view.View, error) {
 		return nil, err
 	}
 	return build()
+}
+
+// openDoor returns the workspace's runs that were cut short.
+func (r *run) openDoor(ctx context.Context) (unended []*store.Run, err error) {
+	if r.Door == nil {
+		if r.Door, err = r.Open(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return unendedIn(ctx, r.Door, r.Workspace)
 }
 
 func (r *run) addView(ctx context.Context) (err error) {

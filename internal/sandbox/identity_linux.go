@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -99,9 +100,11 @@ func (a account) do(f func() error) error {
 	if a.identity == asOwner {
 		return f()
 	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	if err := cmp.Or(unix.Setfsgid(a.gid), unix.Setfsuid(a.uid)); err != nil {
 		return err
 	}
-	// A change of credentials clears both of these.
-	return cmp.Or(f(), unix.Setfsuid(0), unix.Setfsgid(0), tieToSupervisor(), becomeOpaque())
+	// A change of credentials may have made the process dumpable.
+	return cmp.Or(f(), unix.Setfsuid(0), unix.Setfsgid(0), becomeOpaque())
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"slices"
 	"syscall"
@@ -24,11 +23,18 @@ func Init() {
 	if len(os.Args) != 1 || os.Args[0] != birth.Name || os.Getpid() != 1 {
 		return
 	}
-	runtime.LockOSThread() // keeps the thread that holds the parent-death signal from being confined
+	// This thread only holds the parent-death signal, which a change of credentials would clear.
+	// The work is not tied to a thread, so each message wakes one and not two.
+	runtime.LockOSThread()
 	w, err := newWire(birth.WireFD)
-	if err != nil {
+	if err != nil || tieToSupervisor() != nil {
 		os.Exit(1)
 	}
+	go serveAndExit(w)
+	select {}
+}
+
+func serveAndExit(w *wire) {
 	if err := serve(w); err != nil {
 		killAll()
 		errno, _ := errors.AsType[syscall.Errno](err)
@@ -103,9 +109,11 @@ func serve(w *wire) error {
 
 // seclude puts PID 1 out of the command's reach and readies the namespaces.
 func seclude() error {
-	go signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
+	// The kernel drops a signal for which a PID 1 has no handler.
+	for _, sig := range []syscall.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT} {
+		swapAction(sig, action{handler: byDefault})
+	}
 	return cmp.Or(
-		tieToSupervisor(),
 		becomeOpaque(),
 		// What porta's own parent left open must not reach the command.
 		unix.CloseRange(birth.WireFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC),

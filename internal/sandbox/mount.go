@@ -1,5 +1,7 @@
 package sandbox
 
+import "porta/internal/paths"
+
 // Places that every run has. Each is an empty folder in memory unless a layer
 // mounts something else there.
 const (
@@ -9,6 +11,13 @@ const (
 
 // Porta is where a layer may mount porta's own binary. PID 1 makes room for it while it waits for the plan.
 const Porta = "/usr/local/bin/porta"
+
+// Door is the socket at which a run makes its requests.
+const Door = "/run/porta/door.sock"
+
+// Inside reports whether this process is behind porta's walls. It only chooses
+// what to try: inside, there is no state to open and no way to approve.
+func Inside() bool { return paths.Exists(Door) }
 
 // DefaultPath is PATH inside a run unless a layer sets it.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -77,20 +77,13 @@ func pin(tree, path string) (*os.File, error) {
 
 // openSources returns, for each mount of p that binds, a copy of its source that is not attached yet.
 func openSources(p *plan) ([]*os.File, error) {
-	var writable []string
-	for _, m := range p.writable() {
-		// Where a planted link leads is then distrusted too, which does no harm.
-		if source, err := filepath.EvalSymlinks(m.Source); err == nil {
-			writable = append(writable, source)
-		}
-	}
 	trees := make([]*os.File, len(p.Mounts))
 	for i, m := range p.Mounts {
 		if !m.binds() {
 			continue
 		}
 		var err error
-		if trees[i], err = openSource(m, writable); err != nil {
+		if trees[i], err = openSource(p, m); err != nil {
 			err = fmt.Errorf("cannot mount %s: %w", m.Source, err)
 			if hint.Of(err) == "" {
 				err = hint.With(err, "check that it exists and that you can reach it")
@@ -101,8 +94,22 @@ func openSources(p *plan) ([]*os.File, error) {
 	return trees, nil
 }
 
-func openSource(m Mount, writable []string) (*os.File, error) {
-	source, err := resolve(hostTree, m.Source, func(step string, _ bool) (bool, error) {
+// pinSource pins where a path of the host leads, through no link that a run could have made.
+func pinSource(p *plan, path string) (*os.File, error) {
+	if handle, err := pin(hostTree, path); err == nil { // Most hold no link at all.
+		if fileType(int(handle.Fd())) != unix.S_IFLNK {
+			return handle, nil
+		}
+		handle.Close()
+	}
+	var writable []string
+	for _, m := range p.writable() {
+		// Where a planted link leads is then distrusted too, which does no harm.
+		if source, err := filepath.EvalSymlinks(m.Source); err == nil {
+			writable = append(writable, source)
+		}
+	}
+	source, err := resolve(hostTree, path, func(step string, _ bool) (bool, error) {
 		var st unix.Stat_t
 		if err := unix.Lstat(step, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFLNK {
 			return false, err
@@ -115,7 +122,11 @@ func openSource(m Mount, writable []string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	handle, err := pin(hostTree, source)
+	return pin(hostTree, source)
+}
+
+func openSource(p *plan, m Mount) (*os.File, error) {
+	handle, err := pinSource(p, m.Source)
 	if err != nil {
 		return nil, err
 	}
@@ -131,12 +142,8 @@ const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 
 // clone copies the mounts at name in dir, or at dir itself, and sets attributes on all of them.
 func clone(dir int, name string, attributes uint64) (*os.File, error) {
-	return cloneWith(dir, name, unix.AT_SYMLINK_NOFOLLOW, attributes)
-}
-
-func cloneWith(dir int, name string, lookup uint, attributes uint64) (*os.File, error) {
 	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
-	fd, err := unix.OpenTree(dir, name, whole|lookup|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	fd, err := unix.OpenTree(dir, name, whole|unix.AT_SYMLINK_NOFOLLOW|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}

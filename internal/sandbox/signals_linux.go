@@ -48,21 +48,30 @@ func (s *Sandbox) suspend(wholeJob bool) {
 
 // stopSelf does what Ctrl-Z would have done, to this process or to its whole job,
 // and returns on being continued. Unlike STOP, TSTP is ignored where no shell
-// could continue it. Go cannot give a signal its default action back, so this does.
+// could continue it.
 func stopSelf(wholeJob bool) {
-	type action struct{ handler, flags, restorer, mask uint64 }
-	const byDefault, ignore, maskSize = 0, 1, 8
-	swap := func(to action) (from action) {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP),
-			uintptr(unsafe.Pointer(&to)), uintptr(unsafe.Pointer(&from)), maskSize, 0, 0)
-		return from
-	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer swap(swap(action{handler: ignore}))
+	defer swapAction(unix.SIGTSTP, swapAction(unix.SIGTSTP, action{handler: ignored}))
 	if wholeJob {
 		_ = unix.Kill(0, unix.SIGTSTP) // the group holds at least this process
 	}
-	swap(action{handler: byDefault})
+	swapAction(unix.SIGTSTP, action{handler: byDefault})
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGTSTP) // to this thread, so it stops before returning
+}
+
+// An action is the kernel's struct sigaction.
+type action struct{ handler, flags, restorer, mask uint64 }
+
+// The handlers that are no code.
+const (
+	byDefault = 0
+	ignored   = 1
+)
+
+// swapAction exists because Go cannot give a signal its default action back.
+func swapAction(sig syscall.Signal, to action) (from action) {
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig),
+		uintptr(unsafe.Pointer(&to)), uintptr(unsafe.Pointer(&from)), unsafe.Sizeof(to.mask), 0, 0)
+	return from
 }

@@ -30,35 +30,47 @@ const devices = `/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty
 
 // addSystem adds what every run sees.
 func (v *view) addSystem() error {
-	const shown = inert | unix.MOUNT_ATTR_RDONLY
-	if err := v.addKernel(); err != nil {
+	if err := cmp.Or(v.addPrograms(), v.addKernel(), v.addDevices()); err != nil {
 		return err
-	}
-	for path := range strings.FieldsSeq(systemLinks) {
-		destination, err := os.Readlink(path)
-		if err == nil && (filepath.Dir(path) == "/" || strings.Contains(destination, "usr/")) {
-			err = v.put(Link(path, destination))
-		} else {
-			err = v.show(path, shown)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for _, path := range expand(strings.Fields(systemPaths)) {
-		if err := v.show(path, shown); err != nil {
-			return err
-		}
-	}
-	// A device still works on a read-only mount, but its mode cannot be changed.
-	for path := range strings.FieldsSeq(devices) {
-		if err := v.show(path, shown&^unix.MOUNT_ATTR_NODEV); err != nil {
-			return err
-		}
 	}
 	for _, m := range v.account.furniture() {
 		if err := v.add(m, nil); err != nil {
 			return fmt.Errorf("%s: %w", m.Target, err)
+		}
+	}
+	return nil
+}
+
+// addPrograms needs a view with no other mount in it: it makes all that is there read-only in one call.
+func (v *view) addPrograms() error {
+	shown := expand(strings.Fields(systemPaths))
+	for path := range strings.FieldsSeq(systemLinks) {
+		destination, err := os.Readlink(path)
+		if err != nil || filepath.Dir(path) != "/" && !strings.Contains(destination, "usr/") {
+			shown = append(shown, path)
+		} else if err := v.put(Link(path, destination)); err != nil {
+			return err
+		}
+	}
+	for _, path := range shown {
+		if _, err := v.show(path); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		unix.MountSetattr(unix.AT_FDCWD, runTree, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: inert | unix.MOUNT_ATTR_RDONLY}),
+		unix.MountSetattr(unix.AT_FDCWD, runTree, 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})) // the root, until it is sealed
+}
+
+// addDevices mounts each read-only: it still works, but its mode cannot be changed.
+func (v *view) addDevices() error {
+	for path := range strings.FieldsSeq(devices) {
+		exists, err := v.show(path)
+		if exists && err == nil {
+			err = unix.MountSetattr(unix.AT_FDCWD, runTree+path, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_RDONLY})
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -86,27 +98,27 @@ func expand(patterns []string) (paths []string) {
 	return paths
 }
 
-// show mounts what a system path leads to, if anything, at that path. No run can
-// have written either side, so it does without the care that [view.mount] takes.
-func (v *view) show(path string, attributes uint64) error {
-	tree, err := cloneWith(unix.AT_FDCWD, path, 0, attributes)
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES) {
-		return nil
+// show mounts what a system path leads to, if anything, at that path. The caller makes it read-only.
+// No run can have written either side, so it does without the care that [view.mount] takes.
+func (v *view) show(path string) (exists bool, err error) {
+	var st unix.Stat_t
+	if err = unix.Stat(path, &st); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES) {
+		return false, nil
 	}
 	if err == nil {
-		isDir := fileType(int(tree.Fd())) == unix.S_IFDIR
+		isDir := st.Mode&unix.S_IFMT == unix.S_IFDIR
 		if isDir {
 			v.grounds[path] = readOnly
 		}
 		if err = makeEmpty(path, isDir); errors.Is(err, unix.ENOENT) {
 			err = cmp.Or(os.MkdirAll(runTree+filepath.Dir(path), 0o755), makeEmpty(path, isDir))
 		}
-		err = cmp.Or(err, attach(tree, unix.AT_FDCWD, runTree+path))
+		err = cmp.Or(err, unix.Mount(path, runTree+path, "", unix.MS_BIND|unix.MS_REC, ""))
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return true, fmt.Errorf("%s: %w", path, err)
 	}
-	return nil
+	return true, nil
 }
 
 // furniture is the part of the system that is made up for the run.

@@ -52,7 +52,7 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 		}
 		return link{conn, pg}, nil
 	}
-	db, err := open(ctx, "pgx", stdlib.RegisterConnConfig(config), postgresConnections, func(pool *sql.DB) error { return migratePostgres(ctx, pool) })
+	db, err := open(ctx, stdlib.GetConnector(*config), postgresConnections, func(pool *sql.DB) error { return migratePostgres(ctx, pool) })
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	_ "modernc.org/sqlite" // Registers "sqlite".
+	"modernc.org/sqlite"
 
 	"porta/internal/audit"
 )
@@ -64,7 +65,11 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 		"_txlock": {"immediate"},
 		"_pragma": {"busy_timeout(60000)", "synchronous(full)", "foreign_keys(on)", "secure_delete(on)"},
 	}.Encode()}
-	db, err := open(ctx, "sqlite", dsn.String(), sqliteConnections, func(pool *sql.DB) error { return migrateSQLite(ctx, pool, path) })
+	connector, err := sqlite.NewConnector(dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	db, err := open(ctx, compileOnce{connector}, sqliteConnections, func(pool *sql.DB) error { return migrateSQLite(ctx, pool, path) })
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
@@ -72,11 +77,8 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	return db, nil
 }
 
-func open(ctx context.Context, driver, dsn string, connections int, migrate func(*sql.DB) error) (*DB, error) {
-	pool, err := sql.Open(driver, dsn)
-	if err != nil {
-		return nil, err
-	}
+func open(ctx context.Context, connector driver.Connector, connections int, migrate func(*sql.DB) error) (*DB, error) {
+	pool := sql.OpenDB(connector)
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	if err := upgrade(ctx, pool, migrate); err != nil {

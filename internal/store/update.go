@@ -125,7 +125,7 @@ func (db *DB) transact(ctx context.Context, savepoints bool, change func(*Tx) er
 	defer tx.Rollback() //nolint:errcheck // It does nothing after Commit, and change's error matters more.
 	queries := Queries{tx}
 	if db.writers != nil {
-		queries.sql = &shared{tx, map[string]*sql.Stmt{}}
+		queries.sql = shared{tx}
 	}
 	changes := &Tx{Queries: queries, db: db}
 	if err := change(changes); err != nil {
@@ -137,33 +137,13 @@ func (db *DB) transact(ctx context.Context, savepoints bool, change func(*Tx) er
 	return tx.Commit()
 }
 
-// shared is a SQLite transaction of several callers. It parses each statement
-// once, and ignores their contexts: an interrupt would undo the others' work.
-type shared struct {
-	tx         *sql.Tx
-	statements map[string]*sql.Stmt
+// shared is a SQLite transaction of several callers. It ignores their contexts: an interrupt would undo the others' work.
+type shared struct{ tx *sql.Tx }
+
+func (s shared) ExecContext(_ context.Context, query string, args ...any) (sql.Result, error) {
+	return s.tx.Exec(query, args...)
 }
 
-func (s *shared) statement(query string) (stmt *sql.Stmt, err error) {
-	if stmt = s.statements[query]; stmt == nil {
-		stmt, err = s.tx.Prepare(query)
-		s.statements[query] = stmt
-	}
-	return stmt, err
-}
-
-func (s *shared) ExecContext(_ context.Context, query string, args ...any) (sql.Result, error) {
-	stmt, err := s.statement(query) //nolint:sqlclosecheck // The transaction's end closes it.
-	if err != nil {
-		return nil, err
-	}
-	return stmt.Exec(args...)
-}
-
-func (s *shared) QueryContext(_ context.Context, query string, args ...any) (*sql.Rows, error) {
-	stmt, err := s.statement(query) //nolint:sqlclosecheck // The transaction's end closes it.
-	if err != nil {
-		return nil, err
-	}
-	return stmt.Query(args...)
+func (s shared) QueryContext(_ context.Context, query string, args ...any) (*sql.Rows, error) {
+	return s.tx.Query(query, args...)
 }

@@ -25,11 +25,14 @@ type Upkeep struct {
 	cancel context.CancelFunc
 	stop   chan struct{}
 	done   chan struct{}
+	hasten chan struct{}
+
+	idleAt time.Time // When the latest round found nothing to send, if it did.
 }
 
 // Start begins the work. A command that ends at once pays two small queries for it.
 func Start(db *store.DB, workspaces workspace.Finder) *Upkeep {
-	u := &Upkeep{db: db, stop: make(chan struct{}), done: make(chan struct{})}
+	u := &Upkeep{db: db, stop: make(chan struct{}), done: make(chan struct{}), hasten: make(chan struct{}, 1)}
 	u.courier = &notify.Courier{DB: db, Config: func(root string) (*config.Config, error) {
 		return workspaces.At(root).Trusted()
 	}}
@@ -48,10 +51,29 @@ func (u *Upkeep) rounds() {
 		case <-u.stop:
 			return
 		case <-u.db.Queued():
+			u.idleAt = time.Time{}
+			_, _ = u.courier.Dispatch(u.ctx)
+		case <-u.hasten:
+			u.round()
 		case <-tick.C:
-			_ = u.db.Expire(u.ctx, u.db.Now())
+			u.round()
 		}
-		_ = u.courier.Dispatch(u.ctx)
+	}
+}
+
+func (u *Upkeep) round() {
+	unexpired := u.db.Expire(u.ctx, u.db.Now())
+	queues, unread := u.courier.Dispatch(u.ctx)
+	if u.idleAt = (time.Time{}); len(queues) == 0 && unexpired == nil && unread == nil {
+		u.idleAt = time.Now()
+	}
+}
+
+// Hasten makes the next round now, when the caller has time to spare, so that Stop may need none.
+func (u *Upkeep) Hasten() {
+	select {
+	case u.hasten <- struct{}{}:
+	default:
 	}
 }
 
@@ -60,13 +82,17 @@ func (u *Upkeep) Stop(grace time.Duration) (unsent []store.Queue, err error) {
 	defer u.cancel()
 	close(u.stop)
 	<-u.done
+	if time.Since(u.idleAt) < every && len(u.db.Queued()) == 0 {
+		u.courier.Wait()
+		return nil, nil
+	}
 	ctx := context.Background()
 	err = u.db.Expire(ctx, u.db.Now())
 	defer time.AfterFunc(grace, u.cancel).Stop()
 	u.courier.Wait()
 	unsent, unread := u.db.Queues(ctx)
 	if len(unsent) > 0 {
-		_ = u.courier.Dispatch(u.ctx) // It fails once the grace is over.
+		_, _ = u.courier.Dispatch(u.ctx) // It fails once the grace is over.
 		u.courier.Wait()
 		unsent, unread = u.db.Queues(ctx)
 	}

@@ -3,6 +3,7 @@ package workspace
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"porta/internal/config"
@@ -47,6 +48,12 @@ func Find(stateDir state.Dir, dir string) (Workspace, error) {
 		dir = repo.Root
 	}
 	return Workspace{dir, stateDir}, nil
+}
+
+// RootOf is Find for a caller that must not read porta's state.
+func RootOf(dir string) (string, error) {
+	w, err := Find(state.Dir(os.DevNull), dir)
+	return w.Root, err
 }
 
 // Dir returns the folder, in porta's state, for what is kept about this workspace. It may not exist yet.
