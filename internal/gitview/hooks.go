@@ -57,7 +57,7 @@ func copyEntry(from, to string, entry fs.DirEntry) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return os.Mkdir(to, 0o755)
+		return os.MkdirAll(to, 0o755)
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err := os.Readlink(from)
 		if err != nil {

@@ -6,6 +6,7 @@
 package gitview
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -50,17 +51,17 @@ func privateDir(dir string) string { return filepath.Join(dir, "private") }
 func copiesFile(dir string) string { return filepath.Join(dir, "copies.json") }
 
 // Dir returns where the view of a workspace's run lies, given that workspace's state folder.
-// It holds whatever the run put there: remove it once the run is over.
+// It holds whatever the run put there: [Clear] it once the run is over.
 func Dir(stateDir string) string { return filepath.Join(stateDir, "git") }
 
-// Open prepares a view in the [Dir] of stateDir, which does not exist yet.
+// Open prepares a view in the [Dir] of stateDir, in place of any earlier one.
 // repo may be unverified or zero: then only the owner's global settings apply.
 // nested lists the git folders of other repositories that the run can write,
 // and hidden the files there that it finds empty.
 func Open(stateDir string, repo gitrepo.Repo, nested, hidden []string) (*View, error) {
 	dir := Dir(stateDir)
 	v := &View{dir: dir}
-	if err := os.MkdirAll(privateDir(dir), 0o700); err != nil {
+	if err := cmp.Or(Clear(stateDir), os.MkdirAll(privateDir(dir), 0o700)); err != nil {
 		return nil, err
 	}
 	v.mount(sandbox.Writable(privateDir(dir), inside))

@@ -129,6 +129,9 @@ func (j *Job) Done() error {
 	return errors.Join(os.RemoveAll(jobFile(j.State, j.Run)), os.RemoveAll(j.file("")))
 }
 
+// AnyUnswept reports whether a run is live, or has crashed and is not swept yet.
+func AnyUnswept(dir state.Dir) bool { return len(unswept(dir)) > 0 }
+
 // unswept returns the jobs of every live or crashed run, oldest first.
 func unswept(dir state.Dir) []*Job {
 	entries, _ := os.ReadDir(jobsDir(dir)) // No folder, no jobs.

@@ -51,12 +51,3 @@ func (r *run) emptyTmp() error {
 		return fs.SkipDir
 	})
 }
-
-func removeTree(path string) error {
-	parent, err := os.OpenRoot(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return paths.RemoveTree(parent, filepath.Base(path))
-}

@@ -40,9 +40,6 @@ func (r *run) noticeOuterRepository() {
 
 // addGit gives the run its private git files. The sweep reads and removes them.
 func (r *run) addGit(context.Context) (err error) {
-	if err := removeTree(gitview.Dir(r.Workspace.Dir())); err != nil {
-		return err
-	}
 	var hidden []string
 	for _, h := range r.view.Hidden {
 		hidden = append(hidden, h.Path)

@@ -109,7 +109,11 @@ func (r *run) finish(ctx context.Context, failure error) error {
 		failure = hint.With(failure, "a run sees the system, the toolchains on PATH and the workspace; [sandbox] read in porta.toml adds more")
 	}
 	r.record.Ended = time.Now()
-	return errors.Join(failure, saveEnd(ctx, r.Door.DB, r.record))
+	if err := saveEnd(ctx, r.Door.DB, r.record); err != nil {
+		return errors.Join(failure, err)
+	}
+	r.lock.settle()
+	return failure
 }
 
 func saveEnd(ctx context.Context, db *store.DB, record *store.Run) error {

@@ -34,7 +34,7 @@ func (r *run) addSweep(context.Context) error {
 		differs, _ := r.checkpoints.stop(ctx) // If it failed, the sweep is all the more needed; its own ending says why.
 		r.checkpoints.tidied, err = sweeper{r.Door, r.Workspace, job, r.git.pins}.sweep(ctx, differs)
 		if err == nil { // If this fails, the next run meets the error.
-			r.tidying.Go(func() { _ = removeTree(gitview.Dir(r.Workspace.Dir())) })
+			r.background.Go(func() { _ = gitview.Clear(r.Workspace.Dir()) })
 		}
 		return err
 	})
@@ -51,7 +51,7 @@ func recoverGit(ctx context.Context, d *door.Door, w workspace.Workspace, record
 		_, err = sweeper{d, w, job, pins}.sweep(ctx, true)
 	}
 	if err == nil {
-		err = removeTree(gitview.Dir(w.Dir()))
+		err = gitview.Clear(w.Dir())
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"net"
 	"slices"
 
 	"porta/internal/audit"
@@ -26,11 +27,13 @@ func (r *run) addPush(context.Context) error {
 		return nil
 	}
 	r.add(sandbox.Layer{Mounts: mounts})
-	server := &push.Server{
-		Tool: tool, Pins: r.git.pins, Door: r.Door, Limits: push.DefaultLimits(),
-		Caller: policy.OwnerIn(r.Workspace.Root), Run: r.record.ID,
-	}
-	r.serveUnix(gitwire.GitSocket, server.Serve)
+	r.serveUnix(gitwire.GitSocket, func(ctx context.Context, listener net.Listener) {
+		server := &push.Server{
+			Tool: tool, Pins: r.git.pins, Door: r.Door, Limits: push.DefaultLimits(),
+			Caller: policy.OwnerIn(r.Workspace.Root), Run: r.record.ID,
+		}
+		server.Serve(ctx, listener)
+	})
 	return r.git.view.Configure(settings)
 }
 

@@ -29,20 +29,12 @@ func Recover(ctx context.Context, d *door.Door, dir state.Dir) error {
 	return errors.Join(errs...)
 }
 
+// recoverLocked needs the workspace's lock.
 func recoverLocked(ctx context.Context, d *door.Door, w workspace.Workspace) error {
-	unended, err := unendedIn(ctx, d, w)
+	unended, err := store.Collect(d.DB.Runs(ctx, store.RunFilter{Workspace: w.Root, Unended: true}))
 	if err != nil {
 		return err
 	}
-	return finishUnended(ctx, d, w, unended)
-}
-
-func unendedIn(ctx context.Context, d *door.Door, w workspace.Workspace) ([]*store.Run, error) {
-	return store.Collect(d.DB.Runs(ctx, store.RunFilter{Workspace: w.Root, Unended: true}))
-}
-
-// finishUnended needs the workspace's lock, held since the runs were listed.
-func finishUnended(ctx context.Context, d *door.Door, w workspace.Workspace, unended []*store.Run) error {
 	for _, record := range unended {
 		sweep := func() error { return recoverGit(ctx, d, w, record) }
 		if err := recoverCheckpoints(ctx, w, record, sweep); err != nil {

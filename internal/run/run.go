@@ -28,7 +28,7 @@ const (
 
 // Options describe a run.
 type Options struct {
-	// Door may be nil if Open is set. Run then calls that while it looks over the workspace.
+	// Door may be nil if Open is set. Run then calls that while it prepares the rest.
 	Door *door.Door
 	Open func(context.Context) (*door.Door, error)
 
@@ -50,6 +50,7 @@ type Options struct {
 // run is what the parts share.
 type run struct {
 	Options
+	lock   *hold
 	record *store.Run
 
 	spec    sandbox.Spec
@@ -57,6 +58,7 @@ type run struct {
 	walls   wallsPart
 	apis    []egress.API // The configured ones, then those of presets.
 
+	door        doorPart
 	git         gitPart
 	view        viewPart
 	network     networkPart
@@ -66,7 +68,7 @@ type run struct {
 	serverEndings []func(context.Context) error // They come first.
 	notes         notebook
 	serving       sync.WaitGroup
-	tidying       sync.WaitGroup // Goes on while the end is stored.
+	background    sync.WaitGroup // Work beside the main line, which Run waits for.
 
 	mu sync.Mutex // Guards record while the command runs.
 }
@@ -74,6 +76,7 @@ type run struct {
 // parts returns what prepares a run, in order. Later layers win.
 func (r *run) parts() []func(context.Context) error {
 	return []func(context.Context) error{
+		r.recoverEarlierRuns,
 		r.addPrivateFolders,
 		r.addView,
 		r.getAhead,
@@ -91,6 +94,7 @@ func (r *run) parts() []func(context.Context) error {
 		r.addOwnersVariables,
 		r.beginWalls,
 		r.addCheckpoints,
+		r.awaitDoor,
 		r.addSweep,
 	}
 }
@@ -106,7 +110,7 @@ func Run(ctx context.Context, o Options) (*store.Run, error) {
 		}
 	}
 	defer o.Box.Close()
-	lock, err := o.Workspace.Lock()
+	lock, err := takeHold(o.Workspace)
 	if err != nil {
 		return nil, err
 	}
@@ -118,8 +122,8 @@ func Run(ctx context.Context, o Options) (*store.Run, error) {
 	}
 	defer done()
 
-	r := newRun(o)
-	defer r.tidying.Wait()
+	r := newRun(o, lock)
+	defer r.background.Wait()
 	afterwards := context.WithoutCancel(ctx)
 	if err := r.prepare(ctx); err != nil {
 		return nil, errors.Join(err, r.end(afterwards))
@@ -128,11 +132,11 @@ func Run(ctx context.Context, o Options) (*store.Run, error) {
 	return r.record, r.finish(afterwards, err)
 }
 
-func newRun(o Options) *run {
+func newRun(o Options, lock *hold) *run {
 	limits := o.Config.Ceilings
 	ceilings := Ceilings(limits)
 	return &run{
-		Options: o,
+		Options: o, lock: lock,
 		record: &store.Run{
 			ID: state.NewID(), Workspace: o.Workspace.Root, Command: o.Command, Started: time.Now(),
 			Modes: ceilings.Modes(),

@@ -3,13 +3,6 @@ package run
 import (
 	"context"
 	"net"
-
-	"porta/internal/catalog"
-	"porta/internal/control"
-	"porta/internal/front"
-	"porta/internal/planted"
-	"porta/internal/request"
-	"porta/internal/sandbox"
 )
 
 // server answers, from outside the walls, on a listener inside them. It returns
@@ -51,21 +44,4 @@ func (r *run) buildAndServe(ctx context.Context) error {
 		r.serving.Go(func() { s.serve(ctx, listener) })
 	}
 	return nil
-}
-
-func (r *run) addDoor(context.Context) error {
-	tools, done := catalog.Toolbox(r.Door.DB, r.Workspace, r.Config)
-	r.afterServing(func(context.Context) error { done(); return r.Door.FlushAllowances() })
-	r.Door.StoredPerDay = r.storedPerDay
-	desk := control.Local{Door: r.Door, Tools: tools, Run: r.record.ID, Front: front.NewLocal(r.Door)}
-	r.serveUnix(sandbox.Door, func(ctx context.Context, listener net.Listener) { control.Serve(ctx, listener, desk) })
-	return nil
-}
-
-// storedPerDay does not let a flood keep from the owner what the run has planted.
-func (r *run) storedPerDay(call request.Call) int64 {
-	if call.Tool == planted.FilesTool || call.Tool == planted.RemotesTool {
-		return 0
-	}
-	return int64(r.Config.Ceilings.StoredPerDay)
 }

@@ -55,7 +55,7 @@ type Undone struct {
 // Undo takes back a run, and is recorded as a run of its own. It refuses while one
 // is live. It returns what it did along with an error if that was only a part.
 func Undo(ctx context.Context, o UndoOptions) (*Undone, error) {
-	lock, err := o.Workspace.Lock()
+	lock, err := takeHold(o.Workspace)
 	if err != nil {
 		return nil, err
 	}

@@ -2,52 +2,16 @@ package run
 
 import (
 	"context"
-	"errors"
-	"sync"
 	"time"
 
 	"porta/internal/audit"
-	"porta/internal/store"
 	"porta/internal/view"
 )
 
 type viewPart struct{ *view.View }
 
-// survey returns the view of the workspace as it is once every run that was cut short there has been finished.
-func (r *run) survey(ctx context.Context) (*view.View, error) {
-	build := func() (*view.View, error) { return view.Build(r.Workspace.State, r.Config, r.Command[0]) }
-	meanwhile := sync.OnceValues(build)
-	go func() { _, _ = meanwhile() }()
-	unended, err := r.openDoor(ctx)
-	early, unbuilt := meanwhile()
-	if err == nil && len(unended) == 0 {
-		return early, unbuilt
-	}
-	if unbuilt == nil {
-		_, unsettled := early.Settle()
-		err = errors.Join(err, unsettled)
-	}
-	if err == nil {
-		err = finishUnended(context.WithoutCancel(ctx), r.Door, r.Workspace, unended)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return build()
-}
-
-// openDoor returns the workspace's runs that were cut short.
-func (r *run) openDoor(ctx context.Context) (unended []*store.Run, err error) {
-	if r.Door == nil {
-		if r.Door, err = r.Open(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return unendedIn(ctx, r.Door, r.Workspace)
-}
-
-func (r *run) addView(ctx context.Context) (err error) {
-	if r.view.View, err = r.survey(ctx); err != nil {
+func (r *run) addView(context.Context) (err error) {
+	if r.view.View, err = view.Build(r.Workspace.State, r.Config, r.Command[0]); err != nil {
 		return err
 	}
 	r.add(r.view.Layer)

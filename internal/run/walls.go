@@ -17,7 +17,7 @@ type wallsPart struct {
 	err       error
 }
 
-// getAhead has what later parts need made meanwhile, now that PID 1 and the database leave a processor free.
+// getAhead has what later parts need made meanwhile.
 func (r *run) getAhead(context.Context) error {
 	r.Box.Prepare()
 	r.network.authority = sync.OnceValues(egress.NewAuthority)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 
 	"porta/internal/hint"
@@ -15,11 +16,13 @@ import (
 // An initProcess is PID 1 as the supervisor sees it.
 type initProcess struct {
 	*wire
-	process   *os.Process
+	pid       int
 	lastWords *os.File // its stderr, where the Go runtime reports a crash
 
-	gone  chan struct{}
-	state *os.ProcessState // set once gone is closed
+	// end kills it, waits until it is gone, and tells how it died. Until then its id is no other's.
+	end    func() syscall.WaitStatus
+	mu     sync.Mutex
+	reaped bool
 }
 
 // adopt takes over a child, and gives it its identity.
@@ -29,19 +32,21 @@ func adopt(pending birth.Pending, id identity) (*initProcess, error) {
 	if err != nil {
 		return nil, refusal(err)
 	}
-	p := &initProcess{lastWords: os.NewFile(uintptr(child.Stderr), "stderr"), gone: make(chan struct{})}
+	p := &initProcess{pid: child.PID, lastWords: os.NewFile(uintptr(child.Stderr), "stderr")}
+	p.end = sync.OnceValue(func() syscall.WaitStatus {
+		defer close(child.Reaped)
+		p.kill()
+		p.mu.Lock()
+		p.reaped = true
+		p.mu.Unlock()
+		return reap(p.pid)
+	})
 	if p.wire, err = newWire(child.Wire); err != nil {
 		return nil, err
 	}
 	if err = id.mapIDs(child.PID); err == nil {
 		err = p.send(message{Verb: doBegin, OwnerIsRoot: ownerIsRoot()})
 	}
-	p.process, _ = os.FindProcess(child.PID) // which cannot fail here
-	go func() {
-		p.state, _ = p.process.Wait()
-		close(child.Reaped)
-		close(p.gone)
-	}()
 	if err != nil {
 		p.release()
 		return nil, refusal(err)
@@ -51,11 +56,25 @@ func adopt(pending birth.Pending, id identity) (*initProcess, error) {
 
 // kill ends PID 1, and the kernel ends everything else inside.
 func (p *initProcess) kill() {
-	_ = p.process.Kill() // it may be gone already
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.reaped {
+		signalProcess(p.pid, syscall.SIGKILL)
+	}
+}
+
+// reap waits for the death of a child.
+func reap(pid int) (status syscall.WaitStatus) {
+	for {
+		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) && (err != nil || !status.Stopped()) {
+			return status
+		}
+	}
 }
 
 func (p *initProcess) release() {
 	p.kill()
+	go p.end()
 	p.conn.Close()
 	p.lastWords.Close()
 }
@@ -64,11 +83,10 @@ func (p *initProcess) release() {
 func (p *initProcess) next() (message, error) {
 	m, err := p.receive()
 	if err != nil {
-		p.kill()
-		<-p.gone
+		status := p.end()
 		words, _ := io.ReadAll(p.lastWords)
 		first, _, _ := strings.Cut(string(words), "\n")
-		return m, &lostError{p.state, first}
+		return m, &lostError{status, first}
 	}
 	if m.Verb == failed {
 		return m, m.Failure.err()
@@ -78,12 +96,16 @@ func (p *initProcess) next() (message, error) {
 
 // A lostError means that PID 1 died without saying how the run ended.
 type lostError struct {
-	state *os.ProcessState
-	words string
+	status syscall.WaitStatus
+	words  string
 }
 
 func (e *lostError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("the run's first process ended unexpectedly (%v) %s", e.state, e.words))
+	how := fmt.Sprint("exit status ", e.status.ExitStatus())
+	if e.status.Signaled() {
+		how = fmt.Sprint("signal: ", e.status.Signal())
+	}
+	return strings.TrimSpace(fmt.Sprintf("the run's first process ended unexpectedly (%s) %s", how, e.words))
 }
 
 func (f failure) err() error {

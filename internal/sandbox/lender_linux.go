@@ -51,20 +51,18 @@ func (l *lender) mapping(o owner) (*os.File, error) {
 	// A namespace is born with a process. Traced, this one stops before its first instruction.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	holder, err := os.StartProcess(birth.Self, []string{birth.Name}, &os.ProcAttr{Env: []string{}, Sys: &syscall.SysProcAttr{
+	holder, err := syscall.ForkExec(birth.Self, []string{birth.Name}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{
 		Cloneflags: birth.NewUserNamespace, Ptrace: true, Pdeathsig: unix.SIGKILL,
 	}})
 	if err != nil {
 		return nil, err
 	}
 	var mapping *os.File
-	if err = writeIDMaps(holder.Pid, standingInFor(o.uid), standingInFor(o.gid), "deny"); err == nil {
-		mapping, err = os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Pid))
+	if err = writeIDMaps(holder, standingInFor(o.uid), standingInFor(o.gid), "deny"); err == nil {
+		mapping, err = os.Open(fmt.Sprintf("/proc/%d/ns/user", holder))
 	}
-	_ = holder.Kill() // cannot fail on an unreaped child
-	for state, err := holder.Wait(); err == nil && state.Sys().(syscall.WaitStatus).Stopped(); {
-		state, err = holder.Wait()
-	}
+	signalProcess(holder, unix.SIGKILL)
+	reap(holder)
 	if err != nil {
 		return nil, err
 	}

@@ -102,7 +102,7 @@ func (s *Sandbox) Build(spec Spec) (Listeners, error) {
 	if len(reply.files) > sockets {
 		s.stdio.terminal.master = reply.files[sockets]
 	}
-	if s.limits, err = impose(spec, s.init.process.Pid); err != nil {
+	if s.limits, err = impose(spec, s.init.pid); err != nil {
 		closeAll(reply.files[:sockets])
 		return Listeners{}, err
 	}
@@ -169,7 +169,7 @@ func (s *Sandbox) Start() error {
 	go s.forward(signals)
 	go func() {
 		s.result, s.err = s.supervise(signals)
-		signal.Stop(signals) // first, so that porta can be interrupted if nobody reads its output
+		go signal.Stop(signals) // first, so that porta can be interrupted if nobody reads its output
 		s.stdio.close()
 		close(s.done)
 	}()
@@ -185,8 +185,7 @@ func (s *Sandbox) supervise(signals chan<- os.Signal) (Result, error) {
 			m, err = s.inquest(err, time.Since(began))
 		}
 		if err != nil {
-			s.init.kill()
-			<-s.init.gone
+			s.init.end()
 			return Result{}, err
 		}
 		switch m.Verb {
@@ -220,7 +219,7 @@ func (s *Sandbox) inquest(lost error, took time.Duration) (message, error) {
 	switch {
 	case s.cause.Load() != nil:
 		end.Stopped = true
-	case s.limits.modes.Memory == Enforced && s.init.state.Sys().(syscall.WaitStatus).Signal() == unix.SIGKILL:
+	case s.limits.modes.Memory == Enforced && s.init.end().Signal() == unix.SIGKILL:
 		end.Ceiling = Memory
 	default:
 		return message{}, lost
