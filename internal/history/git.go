@@ -40,11 +40,8 @@ func (p place) has(folder string) bool { return strings.Contains("/"+p.name+"/",
 // isObject reports whether p is among the objects of a repository, of a submodule or of Git LFS.
 func (p place) isObject() bool { return p.has("objects") && !p.has("refs") }
 
-func (r *Run) holdsLooseObjects(folder Folder, dir string) bool {
-	if !strings.Contains(dir, "objects/") { // It is asked of every folder, and most end here.
-		return false
-	}
-	matched, _ := path.Match("objects/[0-9a-f][0-9a-f]", r.placeOf(folder.abs(dir)).name) // The pattern is well formed.
+func (p place) holdsLooseObjects() bool {
+	matched, _ := path.Match("objects/[0-9a-f][0-9a-f]", p.name) // The pattern is well formed.
 	return matched
 }
 

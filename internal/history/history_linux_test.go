@@ -46,7 +46,6 @@ func (f *fixture) write(content string) {
 
 func (f *fixture) begin(id string, started time.Time) *Recording {
 	setting := Setting{ID: id, Started: started, Workspace: snapshot.Path(f.root), Folders: Folders([]string{f.root}, nil)}
-	setting.GitDir, setting.CommonDir = setting.Workspace+"/.git", setting.Workspace+"/.git"
 	r, err := f.Begin(f.t.Context(), setting, nil)
 	must(f.t, err)
 	f.t.Cleanup(func() { r.Close() })
@@ -113,28 +112,6 @@ func TestAStepTrustsOldGitObjectsAndTheEndDoesNot(t *testing.T) {
 	for path, want := range map[string]string{object: "old new", joined: "new new", added: "new new", lookalike: "new new"} {
 		if got := f.contentAt(run.Steps[0].After, path) + " " + f.contentAt(run.After, path); got != want {
 			t.Errorf("%s at the step and at the end: got %q, want %q", path, got, want)
-		}
-	}
-}
-
-func TestTheEndLooksAtManyGitObjectsOnlyIfOneWasWritten(t *testing.T) {
-	const objects = 10_000
-	f := newFixture(t)
-	dir := filepath.Join(f.root, ".git/objects/ab")
-	must(t, os.MkdirAll(dir, 0o755))
-	for i := range objects {
-		must(t, os.WriteFile(fmt.Sprint(dir, "/", i), nil, 0o644))
-	}
-	time.Sleep(40 * time.Millisecond) // Any sooner, they are read again anyway.
-	for _, damage := range []string{"", "damaged"} {
-		r := f.begin("run"+damage, time.Now())
-		r.progress = new(snapshot.Progress)
-		if damage != "" {
-			must(t, os.WriteFile(dir+"/0", []byte(damage), 0o644))
-		}
-		got := f.contentAt(f.end(r).After, ".git/objects/ab/0")
-		if looks := r.progress.Files.Load(); got != damage || (looks >= objects) != (damage != "") {
-			t.Errorf("got %q after %d looks, want %q", got, looks, damage)
 		}
 	}
 }

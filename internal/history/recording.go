@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,7 +31,7 @@ type Recording struct {
 	history  *History
 	progress *snapshot.Progress
 	want     func(folder int, path string) bool // nil for every file
-	watch    snapshot.Watch                     // on the repository's loose objects, if this process began the run
+	detach   bool
 	log      *os.File
 	listed   func() error // makes the log's name durable, once
 	quit     func()       // stops the heartbeat
@@ -50,23 +51,16 @@ func (h *History) Begin(ctx context.Context, setting Setting, progress *snapshot
 	if err != nil {
 		return nil, err
 	}
-	watched, mount := r.run.locate(string(setting.CommonDir))
-	r.watch.Mount = mount
-	r.Gaps, err = r.take(ctx, latest.lastOf(setting.Folders), func(i int, o *snapshot.Options) {
-		o.Survey = r.watchIn(i)
-		o.Detached = func(path string) { r.Detached = append(r.Detached, setting.Folders[i].abs(path)) }
-	})
-	if err == nil && len(r.Detached) > 0 {
-		_, err = r.take(ctx, r.latest, nil)
+	r.detach = true
+	r.Gaps, err = r.take(ctx, latest.lastOf(setting.Folders), time.Time{})
+	if r.detach = false; err == nil && len(r.Detached) > 0 {
+		_, err = r.take(ctx, r.latest, time.Time{})
 	}
 	if err != nil {
 		return nil, err
 	}
 	if err := r.begin(latest); err != nil {
 		return nil, err
-	}
-	if watched >= 0 {
-		r.watch.Start(string(setting.Folders[watched].Root))
 	}
 	return r, nil
 }
@@ -169,16 +163,21 @@ func (r *Recording) Run() *Run {
 	return &run
 }
 
-// take sets r.latest to the folders as they are now. Adjust, if not nil, adds to the options of each.
-func (r *Recording) take(ctx context.Context, previous Point, adjust func(folder int, o *snapshot.Options)) (gaps []snapshot.Gap, err error) {
+// take sets r.latest to the folders as they are now. Git never rewrites a loose object, so a
+// folder of them whose names are older than trustBefore is taken to hold what previous says. Only
+// damage can be missed that way, and the checkpoints before and after a run trust nothing.
+func (r *Recording) take(ctx context.Context, previous Point, trustBefore time.Time) (gaps []snapshot.Gap, err error) {
 	point, now := make(Point, len(previous)), time.Now()
 	for i, folder := range r.run.Folders {
 		options := snapshot.Options{Previous: previous[i], Exclude: folder.Hidden, Progress: r.progress}
+		options.Frozen = func(path string, changed time.Time) bool {
+			return changed.Before(trustBefore) && strings.Contains(path, "objects/") && r.run.placeOf(folder.abs(path)).holdsLooseObjects()
+		}
 		if r.want != nil {
 			options.Want = func(path string) bool { return r.want(i, path) }
 		}
-		if adjust != nil {
-			adjust(i, &options)
+		if r.detach {
+			options.Detached = func(path string) { r.Detached = append(r.Detached, folder.abs(path)) }
 		}
 		var missed []snapshot.Gap
 		if point[i], missed, err = r.history.Store.Take(ctx, string(folder.Root), options); err != nil {
@@ -191,22 +190,6 @@ func (r *Recording) take(ctx context.Context, previous Point, adjust func(folder
 	}
 	r.latest, r.taken = point, now
 	return gaps, nil
-}
-
-// trustOldObjects passes over each folder of loose objects whose names are older than the run. Git never rewrites
-// one, so only damage can be missed that way, and the checkpoints before and after a run miss none.
-func (r *Recording) trustOldObjects(folder int, o *snapshot.Options) {
-	o.Frozen = func(path string, changed time.Time) bool {
-		return changed.Before(r.run.Started) && r.run.holdsLooseObjects(r.run.Folders[folder], path)
-	}
-}
-
-// watchIn returns the watch if folder holds the repository, and otherwise nil.
-func (r *Recording) watchIn(folder int) *snapshot.Watch {
-	if watched, _ := r.run.locate(string(r.run.CommonDir)); watched != folder {
-		return nil
-	}
-	return &r.watch
 }
 
 func (r *Recording) note(l line) error {
@@ -262,7 +245,7 @@ func (r *Recording) Step(ctx context.Context, since time.Time) error {
 		}
 		return r.note(line{Event: stepped})
 	}
-	if _, err := r.take(ctx, r.latest, r.trustOldObjects); err != nil {
+	if _, err := r.take(ctx, r.latest, r.run.Started); err != nil {
 		return err
 	}
 	return r.endStep()
@@ -287,7 +270,7 @@ func (r *Recording) Stop(ctx context.Context) error {
 	}
 	// Whatever the run changed is read afresh: a write through a memory map that
 	// was open at the last step need not have moved the file's change time again.
-	if _, err := r.take(ctx, r.run.Before, func(i int, o *snapshot.Options) { o.Watch = r.watchIn(i) }); err != nil {
+	if _, err := r.take(ctx, r.run.Before, time.Time{}); err != nil {
 		return err
 	}
 	if r.run.Undo == nil {
@@ -304,7 +287,7 @@ func (r *Recording) Finish(ctx context.Context, tidied bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if tidied {
-		if _, err := r.take(ctx, r.run.After, r.trustOldObjects); err != nil {
+		if _, err := r.take(ctx, r.run.After, r.run.Started); err != nil {
 			return err
 		}
 	}
@@ -314,6 +297,5 @@ func (r *Recording) Finish(ctx context.Context, tidied bool) error {
 // Close releases the recording. One that is not finished is left for [History.Resume].
 func (r *Recording) Close() error {
 	r.quit()
-	r.watch.Stop()
 	return r.log.Close()
 }

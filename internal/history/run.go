@@ -50,7 +50,7 @@ type Setting struct {
 	Started   time.Time     `json:"started"`
 	Workspace snapshot.Path `json:"workspace"`
 	Folders   []Folder      `json:"folders"`
-	// GitDir and CommonDir are those of the workspace's repository, if it has one. The run has CommonDir as a mount point.
+	// GitDir and CommonDir are those of the workspace's repository, if it has one.
 	GitDir    snapshot.Path `json:"git_dir,omitempty"`
 	CommonDir snapshot.Path `json:"common_dir,omitempty"`
 	// Undo is set if this is no command's run, but the undoing of one, back to Target.

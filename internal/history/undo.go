@@ -92,7 +92,7 @@ func (h *History) PlanUndo(ctx context.Context, o UndoOptions) (*Undo, error) {
 	}
 	r.latest = latest.lastOf(p.folders)
 	for again := true; again; {
-		if _, err := r.take(ctx, r.latest, nil); err != nil {
+		if _, err := r.take(ctx, r.latest, time.Time{}); err != nil {
 			return nil, err
 		}
 		if err := p.plan(r.latest); err != nil {

@@ -21,6 +21,4 @@ func walk(context.Context, *batch, string, Options) (ID, []Gap, error) {
 	return ID{}, nil, errNeedsLinux
 }
 
-func listen(string, map[string]int) func() bool { return nil }
-
 func apply(*Store, Plan, string) ([]Leftover, error) { return nil, errNeedsLinux }

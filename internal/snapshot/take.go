@@ -58,10 +58,6 @@ type Options struct {
 	// Frozen, if set, is asked about each folder that has the same names as in Previous,
 	// from many goroutines. One that it accepts is recorded as it was there, with no look inside.
 	Frozen func(path string, changed time.Time) bool
-	// Survey, if set, learns which folders it could watch from this checkpoint on.
-	Survey *Watch
-	// Watch, if set, was the Survey of Previous, and is stopped. Nothing may be writing to the folder any more.
-	Watch *Watch
 	// Progress, if set, is added to as the work goes on.
 	Progress *Progress
 }
@@ -82,14 +78,7 @@ type Gap struct {
 // After an error the store is as it was.
 //
 // A tree that changes meanwhile is recorded as each file was at some moment of the call.
-func (s *Store) Take(ctx context.Context, root string, opt Options) (ID, []Gap, error) {
-	if opt.Watch != nil && opt.Watch.Stop() {
-		return s.takeWatched(ctx, root, opt)
-	}
-	return s.take(ctx, root, opt)
-}
-
-func (s *Store) take(ctx context.Context, root string, opt Options) (id ID, gaps []Gap, err error) {
+func (s *Store) Take(ctx context.Context, root string, opt Options) (id ID, gaps []Gap, err error) {
 	err = s.write(func(b *batch) (err error) {
 		id, gaps, err = walk(ctx, b, root, opt)
 		return err

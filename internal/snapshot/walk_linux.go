@@ -136,18 +136,12 @@ func (w *walker) read(dir int, folder string, e, old *Entry) error {
 		return err
 	}
 	*e = seen
-	if w.isHidden(folder, e) {
-		*e = Entry{Name: e.Name, Kind: e.Kind, Omitted: Hidden, Inode: e.Inode}
-		return nil
-	}
-	unchanged := old.vouchesFor(e)
-	if w.Watch != nil && !unchanged && e.Kind == Folder && within(pathOf(folder, e.Name), w.Watch.Mount) {
-		w.Watch.trace.Store(true)
-	}
 	switch {
+	case w.isHidden(folder, e):
+		*e = Entry{Name: e.Name, Kind: e.Kind, Omitted: Hidden, Inode: e.Inode}
 	case e.Kind == Folder && len(folder)+len(e.Name) >= MaxPathLength:
 		w.omit(folder, e, TooDeep)
-	case unchanged && (e.Kind != Folder || w.Frozen != nil && w.Frozen(pathOf(folder, e.Name), e.Changed)):
+	case old.vouchesFor(e) && (e.Kind != Folder || w.Frozen != nil && w.Frozen(pathOf(folder, e.Name), e.Changed)):
 		e.Content, e.settled = old.Content, true
 	case e.Kind == Folder:
 		return w.readFolder(dir, pathOf(folder, e.Name), e, old)
@@ -235,9 +229,6 @@ func (w *walker) readFolder(parent int, folder string, e, old *Entry) error {
 	w.updateAll(h.fd, folder, entries, &changed)
 	if err := w.ctx.Err(); err != nil {
 		return err
-	}
-	if w.Survey != nil {
-		w.Survey.consider(folder, entries)
 	}
 	e.settled = w.hasSettled(e)
 	if !changed.Load() && len(entries) == len(*room) {

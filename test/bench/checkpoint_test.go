@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"porta/internal/history"
-	"porta/internal/snapshot"
 	"porta/internal/state"
 	"porta/test/rig"
 )
@@ -25,12 +24,11 @@ import (
 var checkpointFiles = flag.Int("checkpoint.files", 50_000, "the number of files in BenchmarkCheckpoint's tree")
 
 // BenchmarkCheckpoint sets checkpoints beside git on one fully tracked tree. They include all of .git. "later" is the
-// one before a later run, in a process of its own as git is; "step" and "after" are timed in the process that holds the
-// run. Each is the best of three: "idle" with nothing changed, "edited" with five files, and "added" with a new one too.
-// "git" is an edited tree in which `git status` is then run, which makes and removes a file in .git.
+// one before or after a later run, in a process of its own as git is; "step" is one within a run, timed in the process
+// that holds the run. Each is the best of three: "idle" with nothing changed, and "edited" with five files.
 func BenchmarkCheckpoint(b *testing.B) {
 	if job := strings.Split(os.Getenv("CHECKPOINT"), "\n"); len(job) == 4 {
-		takeCheckpoint(b, job[0], job[1], job[2], job[3])
+		takeCheckpoint(b, job[0], job[1], job[2], job[3] == "edited")
 		return
 	}
 	b.Run(fmt.Sprint(*checkpointFiles), benchmarkCheckpoint)
@@ -44,35 +42,32 @@ func benchmarkCheckpoint(b *testing.B) {
 	report := func(unit string, took time.Duration) { b.ReportMetric(took.Seconds()*1000, unit+"-ms") }
 	compare := func(name string) {
 		var peak int64
-		checkpoint := func(when, tree string) time.Duration {
+		checkpoint := func(stepFile, tree string) time.Duration {
 			cmd := exec.Command("/proc/self/exe", "-test.run=^$", "-test.bench=^BenchmarkCheckpoint$", "-test.benchtime=1x", fmt.Sprint("-checkpoint.files=", *checkpointFiles))
-			cmd.Env = append(os.Environ(), "CHECKPOINT="+strings.Join([]string{root, filepath.Join(dir, name), when, tree}, "\n"))
+			cmd.Env = append(os.Environ(), "CHECKPOINT="+strings.Join([]string{root, filepath.Join(dir, name), stepFile, tree}, "\n"))
 			took := costOf(b, cmd)
 			peak = max(peak, took.memory)
-			if when == "later" {
-				return took.wall
-			}
-			inside, err := time.ParseDuration(w.Read(filepath.Join(dir, name, "took")))
-			w.Must(err)
-			return inside
+			return took.wall
 		}
 		syscall.Sync()
-		report(name+"-first", checkpoint("later", "idle"))
-		for _, tree := range []string{"idle", "edited", "added", "git"} {
-			times := map[string][]time.Duration{}
+		report(name+"-first", checkpoint("", ""))
+		for _, tree := range []string{"idle", "edited"} {
+			var statuses, laters, steps []time.Duration
 			for range 3 {
-				change(b, root, tree)
-				times["status"] = append(times["status"], git("status", "--porcelain").wall)
-				for _, when := range []string{"later", "step", "after"} {
-					times[when] = append(times[when], checkpoint(when, tree))
+				if tree == "edited" {
+					editAFewFiles(b, root)
 				}
+				statuses, laters = append(statuses, git("status", "--porcelain").wall), append(laters, checkpoint("", tree))
+				checkpoint(filepath.Join(dir, "step"), tree)
+				step, err := time.ParseDuration(w.Read(filepath.Join(dir, "step")))
+				w.Must(err)
+				steps = append(steps, step)
 			}
-			for what, took := range times {
-				report(name+"-"+tree+"-"+what, slices.Min(took))
-			}
+			report(name+"-"+tree+"-status", slices.Min(statuses))
+			report(name+"-"+tree+"-later", slices.Min(laters))
+			report(name+"-"+tree+"-step", slices.Min(steps))
 		}
-		git("add", "-A")
-		git("commit", "-qm", "Edits")
+		git("commit", "-qam", "Edits")
 		b.ReportMetric(float64(peak)/1e6, name+"-MB")
 	}
 
@@ -95,26 +90,15 @@ func benchmarkCheckpoint(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// change adds a line to five files, in as many folders, unless the tree is to be "idle".
-func change(b *testing.B, root, tree string) {
+// editAFewFiles adds a line to five files, in as many folders.
+func editAFewFiles(b *testing.B, root string) {
 	b.Helper()
-	if tree == "idle" {
-		return
-	}
-	if tree == "added" {
-		if err := os.WriteFile(sourceFile(root, *checkpointFiles-1)+"."+state.NewID(), nil, 0o644); err != nil {
-			b.Fatal(err)
-		}
-	}
 	for i := range 5 {
 		path := sourceFile(root, *checkpointFiles/5*i)
 		text, err := os.ReadFile(path)
 		if err := errors.Join(err, os.WriteFile(path, append(text, "// Edited.\n"...), 0o644)); err != nil {
 			b.Fatal(err)
 		}
-	}
-	if tree == "git" {
-		costOf(b, gitIn(root, "status", "--porcelain"))
 	}
 }
 
@@ -130,7 +114,7 @@ func BenchmarkCheckpointsOfAnIdleRun(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		r, err := h.Begin(b.Context(), settingOf(root), nil)
+		r, err := h.Begin(b.Context(), history.Setting{ID: state.NewID(), Started: time.Now(), Folders: history.Folders([]string{root}, nil)}, nil)
 		if err == nil {
 			err = errors.Join(r.Stop(b.Context()), r.Finish(b.Context(), false), r.Close(), h.Close(), history.Prune(dir))
 		}
@@ -143,11 +127,6 @@ func BenchmarkCheckpointsOfAnIdleRun(b *testing.B) {
 	for b.Loop() {
 		run()
 	}
-}
-
-func settingOf(root string) history.Setting {
-	gitDir := snapshot.Path(filepath.Join(root, ".git"))
-	return history.Setting{ID: state.NewID(), Started: time.Now(), Folders: history.Folders([]string{root}, nil), GitDir: gitDir, CommonDir: gitDir}
 }
 
 func gitIn(root string, args ...string) *exec.Cmd {
@@ -171,31 +150,26 @@ func costOf(b *testing.B, cmd *exec.Cmd) cost {
 	return cost{time.Since(start), done.UserTime() + done.SystemTime(), done.SysUsage().(*syscall.Rusage).Maxrss << 10}
 }
 
-// takeCheckpoint begins a run's recording. For "step" and "after" it goes on to that checkpoint, and notes in dir how long it took.
-func takeCheckpoint(b *testing.B, root, dir, when, tree string) {
+// takeCheckpoint begins a run's recording. If stepFile is set it also takes a step, and writes there how long that took.
+func takeCheckpoint(b *testing.B, root, dir, stepFile string, edit bool) {
 	b.Helper()
 	h, err := history.Open(dir)
 	if err != nil {
 		b.Fatal(err)
 	}
 	defer h.Close()
-	r, err := h.Begin(b.Context(), settingOf(root), nil)
+	r, err := h.Begin(b.Context(), history.Setting{ID: state.NewID(), Started: time.Now(), Folders: history.Folders([]string{root}, nil)}, nil)
 	if err != nil {
 		b.Fatal(err)
 	}
 	defer r.Close()
-	if when == "later" {
-		return
+	if edit && stepFile != "" {
+		editAFewFiles(b, root)
 	}
-	change(b, root, tree)
-	start := time.Now()
-	if when == "step" {
-		err = r.Step(b.Context(), start)
-	} else {
-		err = r.Stop(b.Context())
-	}
-	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "took"), []byte(time.Since(start).String()), 0o600)); err != nil {
-		b.Fatal(err)
+	if start := time.Now(); stepFile != "" {
+		if err := errors.Join(r.Step(b.Context(), start), os.WriteFile(stepFile, []byte(time.Since(start).String()), 0o600)); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
 

@@ -206,14 +206,6 @@ func TestUndoStartsInAWorkspaceThatTheRunShut(t *testing.T) {
 	before.Require(t, w.Workspace)
 }
 
-// The checkpoint after a run relies on this when it passes over loose objects.
-func TestNoHardLinkLeadsOutOfTheGitFolder(t *testing.T) {
-	t.Parallel()
-	w := undoable(rig.New(t))
-	w.Run("ln .git/HEAD .git/within && ! ln .git/HEAD beyond").OK()
-	w.Shell("ln .git/HEAD beyond").OK()
-}
-
 func TestUndoCoversWriteFolders(t *testing.T) {
 	t.Parallel()
 	w := undoable(rig.New(t))

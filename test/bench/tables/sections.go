@@ -94,19 +94,15 @@ func checkpointRows(all results) (rows []row) {
 		for _, git := range []string{"packed", "loose"} {
 			tree := amount("files, "+git+":", r.get("files")) + " "
 			get := func(unit string) float64 { return r.get(git + "-" + unit) }
-			beside := func(path, change, when string) row {
-				return figures(tree+path, "ms", get(change+"-"+when+"-ms")).against("`git status`", get(change+"-status-ms")).within(most(1), most(0.25))
+			beside := func(path, unit, status string) row {
+				return figures(tree+path, "ms", get(unit)).against("`git status`", get(status)).within(most(1), most(0.25))
 			}
 			rows = append(rows,
 				figures(tree+"the first", "ms", get("first-ms")).against("`git add -A`", r.get("add-ms")).within(most(0.5), most(0.25)),
-				beside("before a run, none changed", "idle", "later"),
-				beside("before a run, 5 changed", "edited", "later"),
-				beside("at a step, none changed", "idle", "step"),
-				beside("at a step, 5 changed", "edited", "step"),
-				beside("after a run, none changed", "idle", "after"),
-				beside("after a run, 5 changed", "edited", "after"),
-				beside("after a run, 5 changed and 1 added", "added", "after"),
-				beside("after a run, 5 changed and git used", "git", "after"),
+				beside("at a step, 5 changed", "edited-step-ms", "edited-status-ms"),
+				beside("before or after a run, 5 changed", "edited-later-ms", "edited-status-ms"),
+				beside("at a step, none changed", "idle-step-ms", "idle-status-ms"),
+				beside("before or after a run, none changed", "idle-later-ms", "idle-status-ms"),
 				figures(tree+"memory", "MB", get("MB")).within(most(200), none))
 		}
 	}
