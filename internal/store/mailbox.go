@@ -46,6 +46,7 @@ type mailbox struct {
 	receive  func(message []byte, at address)
 	address  atomic.Pointer[address]
 	sent     chan struct{} // Has a value once a reply may be coming.
+	moving   atomic.Bool   // Has the next poll give up the connection, and so the address.
 
 	// These belong to the standing connection's goroutine.
 	key        hpke.PrivateKey
@@ -99,6 +100,9 @@ func (m *mailbox) poll(ctx context.Context, conn *pgx.Conn) error {
 	case <-m.sent:
 		m.active = time.Now()
 	case <-ctx.Done():
+	}
+	if m.moving.Swap(false) {
+		return errCutOff
 	}
 	rows, _ := conn.Query(ctx, `DELETE FROM letters WHERE recipient = $1 RETURNING sealed`, m.self()) // CollectRows returns its error.
 	letters, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])

@@ -138,5 +138,7 @@ func (p *Peers) receive(message []byte, at address) {
 	if answering, known := p.topics.Load(l.Topic); known {
 		answer = answering.(answerer)(p.ctx, l.Body)
 	}
-	_ = p.send(p.ctx, letter{ID: l.ID, From: at}, answer, l.From) // Whoever asked waits only so long.
+	if p.send(p.ctx, letter{ID: l.ID, From: at}, answer, l.From) != nil {
+		p.mailbox.moving.Store(true) // Whoever asked waits for as long as this address is open.
+	}
 }

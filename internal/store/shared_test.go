@@ -33,24 +33,42 @@ func TestNotingTokensWaitsForNobody(t *testing.T) {
 	}
 }
 
-func TestAFloodBetweenReplicasGivesItsSpaceBack(t *testing.T) {
-	ctx, address := t.Context(), database.Postgres(t)
-	var lengths store.Topic[[]byte, int]
+// twoReplicas returns one's end of a topic that both answer, and their database.
+func twoReplicas[Question, Answer any](t *testing.T, answer func(Question) Answer) (topic store.Topic[Question, Answer], raw *sql.DB) {
+	address := database.Postgres(t)
 	for range 2 {
-		db, err := store.OpenPostgres(ctx, address)
+		db, err := store.OpenPostgres(t.Context(), address)
 		must(t, err)
 		t.Cleanup(func() { db.Close() })
-		peers, err := db.Join(ctx)
+		peers, err := db.Join(t.Context())
 		must(t, err)
 		t.Cleanup(peers.Leave)
-		lengths = store.NewTopic(peers, "length", func(_ context.Context, question []byte) int { return len(question) })
+		topic = store.NewTopic(peers, "test", func(_ context.Context, question Question) Answer { return answer(question) })
 	}
 	raw, err := sql.Open("pgx", address)
 	must(t, err)
-	defer raw.Close()
+	t.Cleanup(func() { raw.Close() })
+	return topic, raw
+}
+
+func TestAnAnswerThatCannotBeSentIsNotAwaited(t *testing.T) {
+	filler, raw := twoReplicas(t, func(n int) []byte { return make([]byte, n) })
+	_, err := raw.Exec(`ALTER TABLE letters ADD CHECK (length(sealed) < 1000)`)
+	must(t, err)
+	ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
+	defer stop()
+	for _, step := range []struct{ size, answers int }{{1, 1}, {1000, 0}} {
+		if answers, err := filler.Ask(ctx, step.size); err != nil || len(answers) != step.answers {
+			t.Errorf("%d answers of %d bytes: %v", len(answers), step.size, err)
+		}
+	}
+}
+
+func TestAFloodBetweenReplicasGivesItsSpaceBack(t *testing.T) {
+	lengths, raw := twoReplicas(t, func(question []byte) int { return len(question) })
 	question := make([]byte, 4<<20)
 	for sent, vacuums := 0, 0; vacuums == 0; sent += len(question) {
-		if answers, err := lengths.Ask(ctx, question); err != nil || !slices.Equal(answers, []int{len(question)}) || sent > 128<<20 {
+		if answers, err := lengths.Ask(t.Context(), question); err != nil || !slices.Equal(answers, []int{len(question)}) || sent > 128<<20 {
 			t.Fatalf("after %d bytes, and no vacuum: %v, %v", sent, answers, err)
 		}
 		must(t, raw.QueryRow(`SELECT pg_stat_get_vacuum_count('letters'::regclass)`).Scan(&vacuums))
