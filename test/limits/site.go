@@ -105,7 +105,7 @@ func NewSite(w *rig.World) *Site {
 	s.worker = sync.OnceValue(func() *relayed.Daemon {
 		r, _ := s.relay()
 		w.Write("../bin/codex", talkativeCodex)
-		w.Must(os.Chmod(w.Path("../bin/codex"), 0o755)) //nolint:gosec // It is a program.
+		w.Must(os.Chmod(w.Path("../bin/codex"), 0o755))
 		w.OnPath("../bin")
 		worker := relayed.StartWorker(w, r.URL, r.WorkerToken)
 		s.confine(worker.Process())
