@@ -28,7 +28,7 @@ folder that is its [serve] database, and elsewhere this machine's. The file is n
 		RunE: a.withDoor(func(ctx context.Context, d *door.Door, args []string) error {
 			ctx, stop := untilStopped(ctx)
 			defer stop()
-			store.AwaitJournals()
+			d.DB.AwaitJournals()
 			if err := d.DB.Backup(ctx, args[0]); err != nil {
 				return err
 			}

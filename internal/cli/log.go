@@ -33,7 +33,7 @@ func (a *app) logCommand() *cobra.Command {
 		if err := d.DB.Expire(ctx, d.DB.Now()); err != nil {
 			a.complain(err) // The log is still worth reading.
 		}
-		store.AwaitJournals()
+		d.DB.AwaitJournals()
 		printEvent := printEventLine
 		if *asJSON {
 			printEvent = printJSON[audit.Event]

@@ -9,7 +9,6 @@ import (
 	"porta/internal/audit"
 	"porta/internal/door"
 	"porta/internal/hint"
-	"porta/internal/store"
 )
 
 func (a *app) logHeadsCommand() *cobra.Command {
@@ -19,7 +18,7 @@ func (a *app) logHeadsCommand() *cobra.Command {
 	}
 	jsonFlag(cmd) // It prints nothing else.
 	cmd.RunE = a.withDoor(func(ctx context.Context, d *door.Door, _ []string) error {
-		store.AwaitJournals()
+		d.DB.AwaitJournals()
 		heads, err := d.DB.ExportHeads(ctx)
 		if err != nil {
 			return err

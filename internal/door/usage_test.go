@@ -60,7 +60,7 @@ func TestAQuotaTakenInAdvanceIsExactAcrossRestarts(t *testing.T) {
 		f.rule = policy.Rule{Effect: policy.Read, Meters: []policy.Meter{{Max: quota, Per: time.Hour}}}
 		for _, calls := range []int{100, quota} {
 			d := f.another()
-			d.Journal = store.NewJournal(d.DB)
+			f.keepJournal(d)
 			f.together(calls, func(*door.Door) { f.try(d, clean(), "quota") })
 			if err := d.Close(); err != nil {
 				f.Fatal(err)
@@ -110,7 +110,7 @@ func TestReadsStopWhenTheirLogCannotBeWritten(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		f.rule.Effect = policy.Read
 		d := f.another()
-		d.Journal = store.NewJournal(d.DB)
+		f.keepJournal(d)
 		f.try(d, clean(), "")
 		d.DB.Close()
 		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
@@ -122,4 +122,12 @@ func TestReadsStopWhenTheirLogCannotBeWritten(t *testing.T) {
 		}
 		f.Error("reads went on with no log")
 	})
+}
+
+func (f *fixture) keepJournal(d *door.Door) {
+	f.Helper()
+	var err error
+	if d.Journal, err = store.NewJournal(d.DB); err != nil {
+		f.Fatal(err)
+	}
 }

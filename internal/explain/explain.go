@@ -38,7 +38,7 @@ type Decision struct {
 
 // Logged returns the decisions of a trace or a request, or with no id the latest refusal. If there is none, the error is store.ErrNotFound.
 func Logged(ctx context.Context, db *store.DB, id string) (found []Decision, err error) {
-	store.AwaitJournals()
+	db.AwaitJournals()
 	filter := store.EventFilter{Request: id}
 	if id == "" {
 		filter = store.EventFilter{Kind: audit.CallRefused, Last: 1}

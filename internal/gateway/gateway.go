@@ -104,7 +104,11 @@ func (g *gateway) jobs() []job {
 // Serve runs the gateway of a workspace until ctx ends, and then lets the calls in flight finish.
 func Serve(ctx context.Context, options Options) error {
 	g := &gateway{Options: options, db: options.Door.DB, front: front.New(options.Door), metrics: newMetrics()}
-	g.Door.Catalog, g.Door.Journal = servedCatalog{g.Door.Catalog, g}, store.NewJournal(g.db)
+	journal, err := store.NewJournal(g.db)
+	if err != nil {
+		return err
+	}
+	g.Door.Catalog, g.Door.Journal = servedCatalog{g.Door.Catalog, g}, journal
 	g.Door.Remark = g.remark
 	g.Door.StoredPerDay = func(request.Call) int64 { return int64(g.configs.current.Load().Config.Limits.StoredPerDay) }
 	leave, err := g.enter(ctx)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"porta/internal/audit"
 )
 
@@ -31,10 +33,26 @@ type Journal struct {
 }
 
 // NewJournal returns a journal that writes to db. Flush it before closing db.
-func NewJournal(db *DB) *Journal { return &Journal{db: db} }
+func NewJournal(db *DB) (*Journal, error) {
+	if db.journals != nil {
+		if err := db.journals.RLock(); err != nil {
+			return nil, err
+		}
+	}
+	return &Journal{db: db}, nil
+}
 
 // AwaitJournals gives every process's journal the time to store what it has taken so far.
-func AwaitJournals() { time.Sleep(maxLate) }
+// On SQLite it returns at once if no process keeps one.
+func (db *DB) AwaitJournals() {
+	if db.journals != nil {
+		probe := flock.New(db.journals.Path())
+		if none, _ := probe.TryLock(); none && probe.Close() == nil { // In doubt, it waits.
+			return
+		}
+	}
+	time.Sleep(maxLate)
+}
 
 // Record promises to log an event within moments.
 func (j *Journal) Record(ctx context.Context, event audit.Event) error {

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
 
 	"porta/internal/audit"
@@ -41,7 +42,9 @@ type DB struct {
 	writers *queue
 	pg      *postgres // Set for PostgreSQL.
 	wal     string    // The path of SQLite's write-ahead log.
-	keys    sync.Map  // By name.
+	// journals is set for SQLite. Each process that keeps a [Journal] holds it, shared.
+	journals *flock.Flock
+	keys     sync.Map // By name.
 }
 
 // Tx is a transaction. Whatever changes something is one of its methods.
@@ -73,7 +76,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
-	db.writers, db.wal = new(queue), path+"-wal"
+	db.writers, db.wal, db.journals = new(queue), path+"-wal", flock.New(path+".served")
 	return db, nil
 }
 
@@ -96,6 +99,8 @@ func (db *DB) Close() error {
 	}
 	if db.Shared() {
 		db.pg.presence.close()
+	} else {
+		defer db.journals.Close()
 	}
 	return db.pool.Close()
 }
