@@ -176,7 +176,7 @@ func relayRoutes() []job[*bridge] {
 			path := strings.TrimPrefix(connector.Register(r.TB, r.url, "none").Authorization(), r.url)
 			return r.send("", "POST", path, url.Values{"code": {r.relay.ConsentCode()}}, 303, "")
 		}},
-		{"POST /oauth/token", func(r *bridge) func() {
+		{"POST /oauth/token, a refresh, which is held to catch a twin", func(r *bridge) func() {
 			client, tokens := signedIn(r)
 			form := url.Values{"client_id": {client}, "grant_type": {"refresh_token"}, "refresh_token": {tokens.Refresh}}
 			return r.send("", "POST", "/oauth/token", form, 200, "access_token")
