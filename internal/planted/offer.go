@@ -4,9 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"porta/internal/door"
 	"porta/internal/durable"
 	"porta/internal/gitrepo"
 	"porta/internal/policy"
@@ -44,7 +48,21 @@ func digest[T any](value T) string {
 	return request.Digest(data)
 }
 
-func sealedFile(dir state.Dir, name string) string { return dir.Join("sealed", name+".json") }
+func sealedDir(dir state.Dir) string { return dir.Join("sealed") }
+
+func sealedFile(dir state.Dir, name string) string {
+	return filepath.Join(sealedDir(dir), name+".json")
+}
+
+// pruneSealed removes the credentials whose requests can no longer be approved or retried. What fails waits for the next sweep.
+func pruneSealed(dir state.Dir) {
+	entries, _ := os.ReadDir(sealedDir(dir))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > door.DefaultExpiry+door.KeepContent {
+			_ = os.Remove(filepath.Join(sealedDir(dir), entry.Name()))
+		}
+	}
+}
 
 func newSetting(dir state.Dir, path string, edit gitrepo.Edit) (setting, error) {
 	s := setting{Path: path, Key: gitrepo.Key(public(string(edit.Key))), Was: digest(edit.Old)}

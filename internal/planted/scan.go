@@ -101,6 +101,7 @@ func (s *scan) search() {
 		s.trigger(folder.Root)
 		s.walk(folder.Root, false)
 	}
+	s.formerTargets()
 	for _, dir := range s.job.OnPath {
 		for _, program := range shadowed {
 			s.file(dir + "/" + program)
@@ -259,7 +260,7 @@ func (s *scan) judge(path string, a age) {
 	if !s.first("file", path, a) {
 		return
 	}
-	if now, old, ok := s.written(path, a); ok && !now.isLFSHook() {
+	if now, old, ok := s.written(path, a); ok && !now.isLFSHook() || s.revives(path, now, old) {
 		s.setAside(path, now, old)
 	}
 }

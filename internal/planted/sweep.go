@@ -63,6 +63,7 @@ type Swept struct {
 // It offers before it takes away, so a crash loses nothing, and can be repeated.
 // What fails does not stop the rest.
 func (j *Job) Sweep(ctx context.Context, o Options) (Swept, error) {
+	pruneSealed(j.State)
 	if o.Unchanged && len(o.Private.Edits)+len(o.Private.Hooks) == 0 {
 		return Swept{}, nil
 	}

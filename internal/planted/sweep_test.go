@@ -148,6 +148,10 @@ git lfs pre-push "$@"
 		{name: "new symlink", run: "put x/config.toml; ln -s x .codex", aside: ".codex", owner: "sh .codex/config.toml"},
 		{name: "symlink on the way", setup: "mkdir a b; ln -s a via; ln -s via/env .envrc", run: "put b/env; ln -sfn b via", aside: "via", owner: "sh .envrc"},
 		{name: "file for a symlink", setup: "put env true; ln -s env .envrc", run: "rm .envrc; put .envrc; put env", aside: ".envrc env", owner: "sh .envrc"},
+		{name: "behind a symlink that is deleted", setup: "put env true; mkdir a; ln -s ../env a/.envrc; commit", run: "rm -r a; put env", aside: "env", owner: "git checkout a; sh a/.envrc"},
+		{name: "in a folder whose symlink is deleted", setup: "put x/a true; ln -s x .claude; commit", run: "rm .claude; put x/hook", aside: "x/hook", owner: "git checkout .claude; sh .claude/hook"},
+		{name: "the owner's symlink checked out later", setup: "put env true; ln -s env .envrc; commit; rm .envrc", earlier: "put env", run: "git checkout -q .envrc", aside: ".envrc", owner: "sh .envrc"},
+		{name: "the owner's symlink to a folder checked out later", setup: "put x/a true; ln -s x .claude; commit; rm .claude", earlier: "put x/hook", run: "git checkout -q .claude", aside: ".claude", owner: "sh .claude/hook"},
 		{name: "hard link", setup: "put .mcp.json true", earlier: "ln .mcp.json notes", run: "put notes", aside: ".mcp.json", owner: "sh .mcp.json"},
 		{name: "locked folders", run: "put a/.claude/settings.json; chmod 111 a/.claude/settings.json a/.claude a", aside: "a/.claude/settings.json", owner: "chmod -R u+rwx a; sh a/.claude/settings.json"},
 		{name: "symlink that reads like Git LFS's hook", earlier: lfsHook + `put "$hook"`, run: lfsHook + `ln -s "$hook" .envrc`, aside: ".envrc", owner: "sh .envrc"},
@@ -202,7 +206,8 @@ func TestOldContentComesBackAndNothingElseStays(t *testing.T) {
 
 func TestOrdinaryWorkIsLeftAlone(t *testing.T) {
 	b := newBench(t, `repo ~/lib; (cd ~/lib; put .envrc lib; commit); put .envrc one; commit; git branch old
-		put .envrc two; put .vscode/tasks.json two; ln -s .envrc .envrc.local; git submodule add -q ~/lib; commit; git submodule deinit -q lib`)
+		put .envrc two; put .vscode/tasks.json two; ln -s .envrc .envrc.local; put agents/a two; ln -s . agents/self; ln -s agents .codex
+		git submodule add -q ~/lib; commit; git submodule deinit -q lib`)
 	for _, script := range []string{
 		"git switch -q old", "git switch -q main", "git checkout -q HEAD~", "git switch -q main",
 		"git worktree add -q .claude/worktrees/x; touch .claude/worktrees/x/file",
@@ -210,6 +215,7 @@ func TestOrdinaryWorkIsLeftAlone(t *testing.T) {
 		"repo n; git -C n config user.name Other; git -C n config team.colour blue; git -C n lfs install --local",
 		"git clone -q n c; git clone -q --mirror n m.git; git clone -qs n shared; git -C c pull -q", "rm -rf c; git clone -q m.git c", "git -C c pull -q",
 		"put node_modules/x/.vscode/settings.json; put AGENTS.md; put .vscode/extensions.json", "rm -rf n c .vscode",
+		"git worktree add -q copy; rm copy/.codex", "rm -r copy; ln -s ~/lib copy",
 	} {
 		b.run(script, "")
 	}
@@ -325,6 +331,22 @@ func TestARequestShowsNoSecretOfTheOwners(t *testing.T) {
 	}
 	if got := b.sh("git config http.extraHeader; git remote get-url origin"); got != "SECRET\nhttps://SECRET2@example.com/b" {
 		t.Errorf("after approval: %q", got)
+	}
+}
+
+func TestACredentialIsKeptOnlyAsLongAsItsRequest(t *testing.T) {
+	b := newBench(t, "")
+	b.run("git config http.extraHeader OLD", ".git/config")
+	old := b.calls[0]
+	b.sh("touch -d '15 days ago' ~/state/sealed/*")
+	b.run("git config http.extraHeader RECENT", ".git/config")
+	b.sh("touch -d '13 days ago' $(grep -rl RECENT ~/state/sealed)")
+	b.run("", "")
+	if got := b.sh("grep -rhoE 'OLD|RECENT' ~/state/sealed"); got != "RECENT" {
+		t.Errorf("kept: %q", got)
+	}
+	if err := b.approve(old); err == nil || !strings.Contains(err.Error(), "no longer kept") {
+		t.Errorf("got %v", err)
 	}
 }
 
