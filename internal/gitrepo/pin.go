@@ -97,20 +97,28 @@ func (p *Pins) read(first bool) error {
 		}
 		p.Remotes = append(p.Remotes, remotesOf(module, slices.Concat(global, local))...)
 	}
+	hasRemote, rules := map[string]bool{}, config.urlRules()
+	for _, remote := range p.Remotes {
+		hasRemote[remote.GitDir] = true
+	}
 	for _, entry := range slices.Concat(approved(config), p.Declared) {
 		_, name, _ := entry.Key.Split()
-		dir := filepath.Join(p.Repo.GitDir, "modules", name)
-		if entry.Key.Shape() == "submodule.*.url" && filepath.IsLocal(name) &&
-			!slices.ContainsFunc(p.Remotes, func(r Remote) bool { return r.GitDir == dir }) {
-			p.Remotes = append(p.Remotes, config.remote(p.Repo.Root, dir, "origin", []string{entry.Value}, nil))
+		if entry.Key.Shape() != "submodule.*.url" || !filepath.IsLocal(name) {
+			continue
+		}
+		if dir := filepath.Join(p.Repo.GitDir, "modules", name); !hasRemote[dir] {
+			hasRemote[dir] = true
+			p.Remotes = append(p.Remotes, rules.remote(p.Repo.Root, dir, "origin", []string{entry.Value}, nil))
 		}
 	}
 	return nil
 }
 
-// Initialises reports whether an edit only registers, under its pinned URL, a submodule that had none.
-func (p Pins) Initialises(edit Edit) bool {
-	return len(edit.Old) == 0 && len(edit.New) == 1 && slices.ContainsFunc(p.Declared, func(e Entry) bool {
-		return e.Key == edit.Key && Public(e.Value) == edit.New[0]
-	})
+// Initialises returns a test of whether an edit only registers, under its pinned URL, a submodule that had none.
+func (p Pins) Initialises() func(Edit) bool {
+	declared := p.Declared.Values()
+	return func(edit Edit) bool {
+		return len(edit.Old) == 0 && len(edit.New) == 1 &&
+			slices.ContainsFunc(declared[edit.Key], func(url string) bool { return Public(url) == edit.New[0] })
+	}
 }

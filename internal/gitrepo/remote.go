@@ -56,13 +56,14 @@ func (k Key) NamesRemote() bool {
 // remotesOf returns the remotes of r that count. config is all that applies in r.
 func remotesOf(r Repo, config Config) []Remote {
 	config = approved(config)
+	values, rules := config.Values(), config.urlRules()
 	var remotes []Remote
 	for _, entry := range config {
-		_, name, _ := entry.Key.Split()
-		if entry.Key.Shape() != "remote.*.url" || slices.ContainsFunc(remotes, func(r Remote) bool { return r.Name == name }) {
-			continue
+		if urls := values[entry.Key]; urls != nil && entry.Key.Shape() == "remote.*.url" {
+			_, name, _ := entry.Key.Split()
+			remotes = append(remotes, rules.remote(r.Root, r.CommonDir, name, urls, values[Key("remote."+name+".pushurl")]))
+			delete(values, entry.Key)
 		}
-		remotes = append(remotes, config.remote(r.Root, r.CommonDir, name, config.All(entry.Key), config.All(Key("remote."+name+".pushurl"))))
 	}
 	return remotes
 }
@@ -73,6 +74,16 @@ func approved(config Config) Config {
 		unapproved[url] = true
 	}
 	return slices.DeleteFunc(slices.Clone(config), func(e Entry) bool { return unapproved[e.Value] && e.Key.NamesRemote() })
+}
+
+// urlRules returns the few entries that [Config.remote] goes through for each URL.
+func (c Config) urlRules() (rules Config) {
+	for _, entry := range c {
+		if strings.HasPrefix(string(entry.Key), "url.") {
+			rules = append(rules, entry)
+		}
+	}
+	return rules
 }
 
 func (c Config) remote(root, gitDir, name string, urls, pushURLs []string) Remote {

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,5 +32,24 @@ func TestManyUnapprovedRemotesAreAllLeftOut(t *testing.T) {
 	}
 	if remotes := remotesOf(Repo{}, config); len(remotes) != 1 || remotes[0].Name != "origin" {
 		t.Errorf("got %d remotes, want origin alone", len(remotes))
+	}
+}
+
+func TestManyRemotesAndSubmodulesAreAllPinned(t *testing.T) {
+	const many = 50_000
+	var config Config
+	for i := range many {
+		name := strconv.Itoa(i)
+		config = append(config, Entry{Key("remote." + name + ".url"), "/r"}, Entry{Key("submodule." + name + ".url"), "/s"})
+	}
+	root := t.TempDir()
+	t.Setenv("HOME", root)
+	t.Setenv("XDG_CONFIG_HOME", root)
+	if err := os.WriteFile(root+"/config", config.Encode(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	pins := Pins{Repo: Repo{Root: root, GitDir: root, CommonDir: root}}
+	if err := pins.read(false); err != nil || len(pins.Remotes) != 2*many {
+		t.Errorf("got %d remotes: %v", len(pins.Remotes), err)
 	}
 }

@@ -27,13 +27,18 @@ type Changes struct {
 func Read(dir string, pins gitrepo.Pins) (Changes, error) {
 	changes := Changes{map[string][]gitrepo.Edit{}, map[string]string{}, map[string][]gitrepo.Edit{}}
 	made, _, err := durable.ReadJSON[copies](copiesFile(dir))
+	initialises := pins.Initialises()
 	for _, c := range made.Configs {
 		edits, readErr := c.edits(dir)
+		edited := map[gitrepo.Key]bool{}
+		for _, edit := range edits {
+			edited[edit.Key] = true
+		}
 		for _, edit := range edits {
 			switch {
-			case edit.Bookkeeping() || pins.Initialises(edit):
+			case edit.Bookkeeping() || initialises(edit):
 				changes.bookkeeping[c.Real] = append(changes.bookkeeping[c.Real], edit)
-			case !edit.Inert() || withRemote(edit, edits):
+			case !edit.Inert() || withRemote(edit, edited):
 				changes.Edits[c.Real] = append(changes.Edits[c.Real], edit)
 			}
 		}
@@ -64,9 +69,9 @@ func (c configCopy) edits(dir string) ([]gitrepo.Edit, error) {
 }
 
 // withRemote reports whether edit belongs to a remote whose URL is edited too.
-func withRemote(edit gitrepo.Edit, all []gitrepo.Edit) bool {
+func withRemote(edit gitrepo.Edit, edited map[gitrepo.Key]bool) bool {
 	section, name, _ := edit.Key.Split()
-	return section == "remote" && slices.ContainsFunc(all, func(e gitrepo.Edit) bool { return e.Key == gitrepo.Key("remote."+name+".url") })
+	return section == "remote" && edited[gitrepo.Key("remote."+name+".url")]
 }
 
 // Empty reports whether there is nothing to offer or to merge.

@@ -50,6 +50,27 @@ func TestGitIsUntouchedByARunThatDoesNothing(t *testing.T) {
 	}
 }
 
+func TestGitsPrivateFilesStartAfreshWhateverTheLastRunDidToThem(t *testing.T) {
+	asEachOwner(t, func(t *testing.T, w *rig.World) {
+		w.Repo().Write("kept/file", "work")
+		const list = `find /run/porta/git .git/hooks | sort`
+		fresh := w.Run(list).OK().Stdout
+		w.Run(`for dir in /run/porta/git .git/hooks; do odd=$dir/$(printf '\377')
+			mkdir -p $odd/in && touch $odd/in/file $dir/file && ln -s "$PWD/kept" $dir/link && chmod 0 $odd/in $odd $dir || exit; done`).OK()
+		if left := w.Run(list).OK().Stdout; left != fresh || !w.Exists("kept/file") {
+			t.Errorf("they were\n%s\nat first, and now\n%s", fresh, left)
+		}
+	})
+}
+
+// Comparing each setting with each would keep the run from ending for minutes.
+func TestGitSettingsInBulkDoNotStallTheEnd(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t).Repo()
+	w.Run(`seq -f '[remote "%g"] fetch = a' 100000 >> .git/config`).OK()
+	wantEmptyInbox(w)
+}
+
 func TestGitWorksInside(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t).Unprivileged().In("../work/mon projet é").Repo()
