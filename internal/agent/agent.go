@@ -20,7 +20,6 @@ import (
 	"porta/internal/meter"
 	"porta/internal/sandbox"
 	"porta/internal/state"
-	"porta/internal/view"
 )
 
 // BriefPath is where any command in a run can read what the agents are told.
@@ -230,9 +229,9 @@ func (r Run) hands(name string) bool {
 // guardHook runs porta guard before each shell command. Both agents go on after
 // a hook that merely fails, so every failure is turned into their code for "block".
 func guardHook() table {
-	command := table{"type": "command", "command": view.Porta + " guard || exit 2", "timeout": 30}
+	command := table{"type": "command", "command": sandbox.Porta + " guard || exit 2", "timeout": 30}
 	return table{"PreToolUse": []table{{"matcher": "Bash", "hooks": []table{command}}}}
 }
 
 // toolServer is the MCP server through which the agent reaches porta.toml's tools.
-func toolServer() table { return table{"command": view.Porta, "args": []string{"mcp"}} }
+func toolServer() table { return table{"command": sandbox.Porta, "args": []string{"mcp"}} }

@@ -10,7 +10,6 @@ import (
 	"porta/internal/paths"
 	"porta/internal/request"
 	"porta/internal/sandbox"
-	"porta/internal/view"
 )
 
 // standIn ends the name of a file that stands beside a submodule's local path
@@ -42,7 +41,7 @@ func (t *Tool) Inside(pins gitrepo.Pins) (settings gitrepo.Config, mounts []sand
 		settings = append(settings, githelper.Include(file, gitDir, ""), githelper.Include(file, gitDir, "/worktrees/*"))
 	}
 	if len(settings) > 0 {
-		mounts = append(mounts, sandbox.Link(githelper.RemotePath, view.Porta), sandbox.Link(githelper.LFSPath, view.Porta))
+		mounts = append(mounts, sandbox.Link(githelper.RemotePath, sandbox.Porta), sandbox.Link(githelper.LFSPath, sandbox.Porta))
 	}
 	return settings, mounts
 }

@@ -95,7 +95,7 @@ func commandAccount() account {
 	return account{os.Geteuid(), os.Getegid(), asOwner}
 }
 
-// do calls f, on the first thread, so that the files it makes belong to the command.
+// do calls f so that the files it makes belong to the command.
 func (a account) do(f func() error) error {
 	if a.identity == asOwner {
 		return f()

@@ -9,7 +9,7 @@ const (
 	Tmp  = "/tmp"
 )
 
-// Porta is where a layer may mount porta's own binary. PID 1 makes room for it while it waits for the plan.
+// Porta is where a run finds porta's own binary, if a layer mounts it. PID 1 makes room for it while it waits for the plan.
 const Porta = "/usr/local/bin/porta"
 
 // Door is the socket at which a run makes its requests.

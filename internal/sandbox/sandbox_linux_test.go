@@ -8,7 +8,9 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -178,6 +180,25 @@ func TestStop(t *testing.T) {
 		if got := tr.wait(); got.Code != code || !errors.Is(got.Cause, cause) {
 			t.Errorf("%s: %+v", script, got)
 		}
+	}
+}
+
+// A service manager sends TERM to every process of a service, and only the command may take it.
+func TestTheFirstProcessOutlastsTermFromOutside(t *testing.T) {
+	tr := newTrial(t)
+	tr.start(`touch ready; for i in {1..300}; do (: &); done; grep SigIgn /proc/self/status`)
+	await(t, tr.dir+"/ready")
+	for ended := false; !ended; {
+		select {
+		case <-tr.done:
+			ended = true
+		default:
+			signalProcess(tr.init.pid, syscall.SIGTERM) // The id is its own until Close.
+		}
+	}
+	tr.wait()
+	if ignoring, err := strconv.ParseUint(strings.Fields(tr.output.String())[1], 16, 64); err != nil || ignoring&(1<<(syscall.SIGTERM-1)) != 0 {
+		t.Errorf("the command inherited %q", &tr.output)
 	}
 }
 

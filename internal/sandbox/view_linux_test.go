@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,6 +43,28 @@ func TestSystemViewHoldsNothingSecret(t *testing.T) {
 	tr.expect(`whoami; getent passwd $(id -u) | cut -d: -f6; [ $(id -u) != 0 ] && hostname`, "porta\n"+Home+"\nporta")
 	tr.expect(`for f in /proc/sys/kernel/core_pattern /proc/sysrq-trigger /proc/self/comm; do [ -w $f ] && echo $f; done`, "/proc/self/comm")
 	tr.expect(`echo a >/dev/null; echo b >/dev/stdout; echo c >/dev/shm/c; cat /dev/shm/c`, "b\nc")
+}
+
+func TestOnlyTheRunsOwnMountsAreWritableAndNoneGrantsPower(t *testing.T) {
+	tr := newTrial(t)
+	tr.run(`cat /proc/self/mounts`)
+	var writable []string
+	for line := range strings.Lines(tr.output.String()) {
+		columns := strings.Fields(line)
+		path, options := columns[1], strings.Split(columns[3], ",")
+		isDevice := path == "/dev/pts" || slices.Contains(strings.Fields(devices), path)
+		if !slices.Contains(options, "nosuid") || !slices.Contains(options, "nodev") && !isDevice {
+			t.Errorf("%s is mounted %s", path, options)
+		}
+		if !slices.Contains(options, "ro") {
+			writable = append(writable, path)
+		}
+	}
+	want := []string{"/dev/pts", "/dev/shm", "/proc", Home, Tmp, tr.dir}
+	slices.Sort(want)
+	if slices.Sort(writable); !slices.Equal(writable, want) {
+		t.Errorf("writable: %q, want %q", writable, want)
+	}
 }
 
 func TestPlantedLinksAreNotFollowed(t *testing.T) {

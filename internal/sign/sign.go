@@ -22,7 +22,6 @@ import (
 	"porta/internal/hint"
 	"porta/internal/outside"
 	"porta/internal/sandbox"
-	"porta/internal/view"
 )
 
 // timeout is how long the owner's program may take, with nobody there to unlock a key.
@@ -42,7 +41,7 @@ func Inside(dirs ...string) (settings gitrepo.Config, mounts []sandbox.Mount) {
 			settings = append(settings, githelper.Include(file, dir, ""), githelper.Include(file, dir, "/**"))
 		}
 	}
-	return settings, []sandbox.Mount{sandbox.File(file, config.Encode()), sandbox.Link(githelper.SignPath, view.Porta)}
+	return settings, []sandbox.Mount{sandbox.File(file, config.Encode()), sandbox.Link(githelper.SignPath, sandbox.Porta)}
 }
 
 // Signer signs with the owner's setup.

@@ -3,6 +3,7 @@ package store_test
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -52,6 +53,37 @@ func TestFailedUpdateLeavesNothing(t *testing.T) {
 			t.Errorf("got %v and %d lines", err, lines)
 		}
 	})
+}
+
+// SQLite's connections keep their statements, and one statement cannot serve two loops.
+func TestAQueryCanBeNestedInItselfOrAbandoned(t *testing.T) {
+	db, err := store.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "db"))
+	must(t, err)
+	defer db.Close()
+	must(t, db.Update(t.Context(), func(tx *store.Tx) error {
+		for _, id := range []string{"a", "b", "c"} {
+			must(t, tx.SaveRun(t.Context(), &store.Run{ID: id, Started: time.Now()}))
+		}
+		for range tx.Runs(t.Context(), store.RunFilter{}) {
+			break
+		}
+		var pairs []string
+		for outer, err := range tx.Runs(t.Context(), store.RunFilter{}) {
+			must(t, err)
+			inner, err := store.Collect(tx.Runs(t.Context(), store.RunFilter{}))
+			must(t, err)
+			for _, run := range inner {
+				pairs = append(pairs, outer.ID+run.ID)
+			}
+			if len(pairs) > 9 {
+				break
+			}
+		}
+		if slices.Sort(pairs); strings.Join(pairs, " ") != "aa ab ac ba bb bc ca cb cc" {
+			t.Errorf("got %q", pairs)
+		}
+		return nil
+	}))
 }
 
 // A server lives through a handler's panic, and must not then find every write waiting for it.

@@ -40,7 +40,7 @@ func findTools(h *host, memory *memory, given []string, command string) *tools {
 			path = append(path, entry)
 		}
 	}
-	t.addFolder(filepath.Dir(Porta))
+	t.addFolder(filepath.Dir(sandbox.Porta))
 	t.addProgram(t.lookPath(command))
 	t.addCompanions()
 

@@ -20,9 +20,6 @@ import (
 	"porta/internal/state"
 )
 
-// Porta is where porta's own binary is found inside a run.
-const Porta = sandbox.Porta
-
 // A View is what one run sees. Its paths are absolute and free of symlinks.
 type View struct {
 	Layer    sandbox.Layer
@@ -110,7 +107,7 @@ func Build(dir state.Dir, c *config.Config, command string) (*View, error) {
 	v.Layer.Env = h.environment(tools)
 	v.mountFolders(h, folders, tools)
 	v.protect(h, self, tools.folders)
-	v.add(sandbox.ReadOnly(self, Porta))
+	v.add(sandbox.ReadOnly(self, sandbox.Porta))
 	for _, hidden := range v.Hidden {
 		v.add(sandbox.Hidden(hidden.Path))
 	}

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"porta/internal/paths"
 	"porta/internal/snapshot"
+	"porta/internal/state"
 	"porta/test/model"
 	"porta/test/rig"
 	"porta/test/tree"
@@ -315,13 +317,16 @@ func TestAKilledRunCanBeUndone(t *testing.T) {
 	w.Porta("undo").Exits(1).Says("main.go: it changed after the run")
 }
 
-func TestAnUndoThatIsKilledIsFinished(t *testing.T) {
-	t.Parallel()
-	w := rig.New(t)
+// crowded returns a workspace that takes a while to restore. Its last file is 29/1499.
+func crowded(w *rig.World) *rig.World {
 	for i := range 1500 {
 		w.Write(fmt.Sprintf("%02d/%d", i/50, i), fmt.Sprint(i))
 	}
-	before := tree.Read(t, w.Workspace)
+	return w
+}
+
+// killAnUndo has a run empty a crowded workspace, and kills the undo of that halfway.
+func killAnUndo(w *rig.World) {
 	for cutShort := false; !cutShort; {
 		w.Run("rm -r ./*").OK()
 		undo := w.Command("porta", "undo")
@@ -331,6 +336,38 @@ func TestAnUndoThatIsKilledIsFinished(t *testing.T) {
 		wait()
 		cutShort = !w.Exists("29/1499")
 	}
+}
+
+// A run asks the database what was cut short only if it finds no mark that nothing was.
+func TestARunFirstFinishesWhatWasKilled(t *testing.T) {
+	t.Parallel()
+	w := crowded(rig.New(t))
+	mark := filepath.Join(state.Dir(w.State()).Workspace(w.Workspace), "settled")
+	w.Run("true").OK()
+	thisBoot, err := os.Readlink(mark)
+	w.Must(err)
+
+	porta, wait := startUntilTold(w, "echo planted > .envrc")
+	w.Must(porta.Kill())
+	wait().Fails()
+	if paths.Exists(mark) {
+		t.Fatal("a killed run left the mark")
+	}
+	w.Run("test ! -e .envrc").OK()
+
+	killAnUndo(w)
+	w.Must(os.Symlink(thisBoot, mark)) // Which fails if the undo left one.
+	w.Run("test ! -e 29/1499").OK()    // The control: a mark of this boot is believed.
+	w.Must(os.Remove(mark))
+	w.Must(os.Symlink("another boot", mark))
+	w.Run("test -e 29/1499").OK()
+}
+
+func TestAnUndoThatIsKilledIsFinished(t *testing.T) {
+	t.Parallel()
+	w := crowded(rig.New(t))
+	before := tree.Read(t, w.Workspace)
+	killAnUndo(w)
 	w.Porta("undo").OK()
 	before.Require(t, w.Workspace)
 	w.Porta("undo", listRuns(w)[0].ID).OK()
