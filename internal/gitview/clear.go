@@ -30,6 +30,7 @@ func empty(dir string) error {
 	if err := os.Chmod(dir, 0o700); err != nil { // The run may have closed it.
 		return err
 	}
+	dropDefaultACL(dir)
 	entries, err := os.ReadDir(dir)
 	if err != nil || len(entries) == 0 {
 		return err

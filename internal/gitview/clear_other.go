@@ -1,0 +1,5 @@
+//go:build !linux
+
+package gitview
+
+func dropDefaultACL(string) {}
