@@ -40,7 +40,7 @@ type address string
 // memory holds, so what lingers in the database cannot be read by whoever has all of that.
 type mailbox struct {
 	db *DB
-	// prefix and an address make the application_name by which a mailbox is found. It differs by schema.
+	// prefix and an address make the application_name by which a mailbox is found. It differs by database and schema.
 	prefix   string
 	standing *standing
 	receive  func(message []byte, at address)
@@ -56,14 +56,18 @@ type mailbox struct {
 
 // open has receive called for each message, on a goroutine of its own, until the standing connection is closed.
 func (m *mailbox) open(ctx context.Context, receive func(message []byte, at address)) error {
-	key, err := m.db.Key(ctx, peersKey)
+	_, err := m.db.Key(ctx, peersKey)
 	if err == nil {
 		err = m.db.Update(ctx, func(tx *Tx) error { return tx.prepareLetters(ctx) })
+	}
+	var place string // Nothing that is stored would tell a gateway from its copy on the same server.
+	if err == nil {
+		err = m.db.one(ctx, []any{&place}, `SELECT format('%I.%I', current_database(), current_schema())`)
 	}
 	if err != nil {
 		return err
 	}
-	m.prefix, m.receive, m.sent = "porta "+request.Digest(key)[:12]+" ", receive, make(chan struct{}, 1)
+	m.prefix, m.receive, m.sent = "porta "+request.Digest([]byte(place))[:12]+" ", receive, make(chan struct{}, 1)
 	m.standing = m.db.pg.stand(m.announce, m.poll)
 	if err = m.standing.await(ctx); err != nil {
 		m.standing.close()
