@@ -18,13 +18,14 @@ import (
 func (d *Door) Settle(ctx context.Context) error { return d.SettleFor(ctx, store.RequestFilter{}) }
 
 // SettleFor is Settle before a look at one request, conversation or account. In a shared database it
-// expires only theirs, or every account would wait on the same rows. The servers expire the rest.
+// settles only theirs, or every account would wait on the same rows. The servers settle the rest.
 func (d *Door) SettleFor(ctx context.Context, look store.RequestFilter) error {
-	now := d.now()
-	due := store.RequestFilter{States: []request.State{request.Waiting, request.Approved}, ExpiresBy: now}
+	var theirs store.RequestFilter
 	if d.DB.Shared() {
-		due.ID, due.Conversation, due.Account = look.ID, look.Conversation, look.Account
+		theirs = store.RequestFilter{ID: look.ID, Conversation: look.Conversation, Account: look.Account}
 	}
+	now, due := d.now(), theirs
+	due.States, due.ExpiresBy = []request.State{request.Waiting, request.Approved}, now
 	overdue, err := store.Abridged(d.DB.Requests(ctx, due))
 	if err != nil {
 		return err
@@ -39,7 +40,7 @@ func (d *Door) SettleFor(ctx context.Context, look store.RequestFilter) error {
 		}
 	}
 
-	abandoned, err := d.abandoned(ctx)
+	abandoned, err := d.abandoned(ctx, theirs)
 	if err != nil {
 		return err
 	}
@@ -48,7 +49,7 @@ func (d *Door) SettleFor(ctx context.Context, look store.RequestFilter) error {
 			return err
 		}
 	}
-	return d.DB.EraseRequests(ctx, now.Add(-KeepContent))
+	return d.DB.EraseRequests(ctx, theirs, now.Add(-KeepContent))
 }
 
 func (d *Door) moveUnlessMoved(ctx context.Context, r *request.Request, c change) error {
@@ -60,11 +61,12 @@ func (d *Door) moveUnlessMoved(ctx context.Context, r *request.Request, c change
 }
 
 // abandoned returns the running requests that nobody is executing any more.
-func (d *Door) abandoned(ctx context.Context) ([]*request.Request, error) {
+func (d *Door) abandoned(ctx context.Context, among store.RequestFilter) ([]*request.Request, error) {
 	if d.DB.Shared() {
-		return d.DB.Abandoned(ctx)
+		return d.DB.Abandoned(ctx, among)
 	}
-	running, err := store.Abridged(d.DB.Requests(ctx, store.RequestFilter{States: []request.State{request.Running}}))
+	among.States = []request.State{request.Running}
+	running, err := store.Abridged(d.DB.Requests(ctx, among))
 	return slices.DeleteFunc(running, func(r *request.Request) bool { return !d.died(r.Executor) }), err
 }
 

@@ -134,7 +134,7 @@ func (tx *Tx) EndConversation(ctx context.Context, id string) error {
 func (db *DB) DeleteExpiredConversations(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
 		err = db.Update(ctx, func(tx *Tx) (err error) {
-			more, err = tx.exec(ctx, `DELETE FROM conversations WHERE id IN (SELECT id FROM conversations WHERE expires <= $1 LIMIT 64)`,
+			more, err = tx.exec(ctx, `DELETE FROM conversations WHERE id IN (SELECT id FROM conversations WHERE expires <= $1 LIMIT 64`+db.skipLocked()+`)`,
 				db.Now().UnixMicro())
 			return err
 		})

@@ -92,6 +92,14 @@ func (tx *Tx) Exclude(ctx context.Context, name string) (err error) {
 	return err
 }
 
+// skipLocked ends a SELECT of rows to sweep away, so that it waits for none. Whoever holds one is using it, or sweeping too.
+func (db *DB) skipLocked() string {
+	if db.Shared() {
+		return ` FOR UPDATE SKIP LOCKED`
+	}
+	return ""
+}
+
 // Statements counts those that this process has sent to a shared database, BEGIN and COMMIT among them.
 func (db *DB) Statements() int64 {
 	return db.pg.statements.Load()

@@ -60,17 +60,19 @@ func (db *DB) ShowAlive(ctx context.Context) (executor string, done func(), err 
 }
 
 // Abandoned returns the running requests of a shared database whose executors are no longer at work.
-func (db *DB) Abandoned(ctx context.Context) ([]*request.Request, error) {
+func (db *DB) Abandoned(ctx context.Context, among RequestFilter) ([]*request.Request, error) {
 	p := &db.pg.presence
 	var working []string
 	for executor := range p.working.Range {
 		working = append(working, executor.(string))
 	}
+	w := among.where()
 	// A restart of PostgreSQL frees every lock, and the living need a moment to take theirs again.
-	running, err := Collect(each(ctx, db.Queries, scanRequest, selectRequests+` WHERE state = 'running'
-		AND CASE WHEN split_part(executor, '/', 1) = $1 THEN executor <> ALL (string_to_array($2, ' '))
+	w.terms = append(w.terms, `state = 'running' AND CASE WHEN split_part(executor, '/', 1) = `+w.param(p.name)+`
+		THEN executor <> ALL (string_to_array(`+w.param(strings.Join(working, " "))+`, ' '))
 		ELSE now() > pg_postmaster_start_time() + interval '3s'
-			AND pg_try_advisory_xact_lock(hashtextextended(split_part(executor, '/', 1), 0)) END`, p.name, strings.Join(working, " ")))
+			AND pg_try_advisory_xact_lock(hashtextextended(split_part(executor, '/', 1), 0)) END`)
+	running, err := Collect(each(ctx, db.Queries, scanRequest, selectRequests+w.String(), w.args...))
 	return slices.DeleteFunc(running, func(r *request.Request) bool {
 		_, begunMeanwhile := p.working.Load(r.Executor)
 		return begunMeanwhile

@@ -71,7 +71,12 @@ type RequestFilter struct {
 
 // Requests streams requests, oldest first, without the bytes of their files.
 func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*request.Request, error] {
-	var w where
+	w := f.where()
+	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id`, w.args...)
+}
+
+func (f RequestFilter) where() *where {
+	w := new(where)
 	w.equal("id", f.ID)
 	w.narrow("workspace", f.Workspace, f.States != nil || f.Kept)
 	w.equal("run", f.Run)
@@ -90,9 +95,9 @@ func (q Queries) Requests(ctx context.Context, f RequestFilter) iter.Seq2[*reque
 		w.terms = append(w.terms, "expires <= "+w.param(f.ExpiresBy.UnixMicro()))
 	}
 	if len(f.States) > 0 {
-		w.terms = append(w.terms, "state IN "+list(&w, f.States))
+		w.terms = append(w.terms, "state IN "+list(w, f.States))
 	}
-	return each(ctx, q, scanRequest, selectRequests+w.String()+` ORDER BY created, id`, w.args...)
+	return w
 }
 
 // Abridged is Collect for requests that may be many and large. See request.Request.Abridge.
@@ -178,15 +183,14 @@ func (tx *Tx) MoveRequest(ctx context.Context, r *request.Request, from request.
 }
 
 // EraseRequests drops the exact content of the requests that ended before a time, but for those that another is erasing.
-func (db *DB) EraseRequests(ctx context.Context, before time.Time) error {
-	due := selectRequests + ` WHERE size > 0 AND ended > 0 AND ended < $1 LIMIT 64`
-	batch, err := Abridged(each(ctx, db.Queries, scanRequest, due, before.UnixMicro())) // Mostly there are none, and no transaction is needed.
-	if db.Shared() {
-		due += ` FOR UPDATE SKIP LOCKED`
-	}
+func (db *DB) EraseRequests(ctx context.Context, among RequestFilter, before time.Time) error {
+	w := among.where()
+	w.terms = append(w.terms, "size > 0 AND ended > 0 AND ended < "+w.param(before.UnixMicro()))
+	due := selectRequests + w.String() + ` LIMIT 64`
+	batch, err := Abridged(each(ctx, db.Queries, scanRequest, due, w.args...)) // Mostly there are none, and no transaction is needed.
 	for err == nil && len(batch) > 0 {
 		err = db.Update(ctx, func(tx *Tx) (err error) {
-			batch, err = Abridged(each(ctx, tx.Queries, scanRequest, due, before.UnixMicro()))
+			batch, err = Abridged(each(ctx, tx.Queries, scanRequest, due+db.skipLocked(), w.args...))
 			for i := 0; i < len(batch) && err == nil; i++ {
 				err = tx.erase(ctx, batch[i])
 			}

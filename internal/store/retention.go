@@ -75,10 +75,12 @@ func (c *chain) expire(ctx context.Context, now time.Time) error {
 		}
 	}
 	for _, lapsed := range []string{
-		`DELETE FROM alerts WHERE workspace = $1 AND quiet_until <= $2`,
-		`DELETE FROM allowances WHERE workspace = $1 AND at + owed <= $2`,
+		`DELETE FROM alerts WHERE (workspace, account, kind, subject) IN
+			(SELECT workspace, account, kind, subject FROM alerts WHERE workspace = $1 AND quiet_until <= $2`,
+		`DELETE FROM allowances WHERE (workspace, account, per_day) IN
+			(SELECT workspace, account, per_day FROM allowances WHERE workspace = $1 AND at + owed <= $2`,
 	} {
-		if _, err := c.tx.exec(ctx, lapsed, c.head.Workspace, now.UnixMicro()); err != nil {
+		if _, err := c.tx.exec(ctx, lapsed+c.tx.db.skipLocked()+`)`, c.head.Workspace, now.UnixMicro()); err != nil {
 			return err
 		}
 	}

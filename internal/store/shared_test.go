@@ -3,13 +3,17 @@ package store_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
+	"porta/internal/audit"
+	"porta/internal/policy"
 	"porta/internal/store"
 	"porta/internal/task"
+	"porta/internal/token"
 	"porta/test/database"
 )
 
@@ -60,6 +64,76 @@ func TestAnAnswerThatCannotBeSentIsNotAwaited(t *testing.T) {
 	for _, step := range []struct{ size, answers int }{{1, 1}, {1000, 0}} {
 		if answers, err := filler.Ask(ctx, step.size); err != nil || len(answers) != step.answers {
 			t.Errorf("%d answers of %d bytes: %v", len(answers), step.size, err)
+		}
+	}
+}
+
+func TestARestoredCopyIsNoReplicaOfItsOriginal(t *testing.T) {
+	ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
+	defer stop()
+	open := func() *store.DB {
+		db, err := store.OpenPostgres(ctx, database.Postgres(t))
+		must(t, err)
+		t.Cleanup(func() { db.Close() })
+		return db
+	}
+	join := func(db *store.DB) store.Topic[int, int] {
+		must(t, db.Adopt(ctx, "/w"))
+		peers, err := db.Join(ctx)
+		must(t, err)
+		t.Cleanup(peers.Leave)
+		return store.NewTopic(peers, "echo", func(_ context.Context, n int) int { return n })
+	}
+	original, restored, path := open(), open(), filepath.Join(t.TempDir(), "backup.db")
+	echo := join(original)
+	must(t, original.Backup(ctx, path))
+	backup, err := store.OpenSQLite(ctx, path)
+	must(t, err)
+	defer backup.Close()
+	_, err = backup.MoveTo(ctx, restored, store.Gateway{Workspace: "/w"})
+	must(t, err)
+	join(restored)
+	join(original)
+	if answers, err := echo.Ask(ctx, 1); err != nil || len(answers) != 1 {
+		t.Errorf("its one other replica gave the answers %v, %v", answers, err)
+	}
+}
+
+func TestSweepingWaitsForNoAccount(t *testing.T) {
+	ctx, address := t.Context(), database.Postgres(t)
+	db, err := store.OpenPostgres(ctx, address+"&lock_timeout=5s")
+	must(t, err)
+	defer db.Close()
+	raw, err := sql.Open("pgx", address)
+	must(t, err)
+	defer raw.Close()
+	tables := []string{"conversations", "alerts", "allowances"}
+	for _, account := range []string{"busy", "idle"} {
+		c := &store.Conversation{Caller: policy.Caller{Conversation: account, Account: account}, Expires: time.UnixMicro(1)}
+		_, c.Agent = token.New(token.Agent)
+		_, c.Confirm = token.New(token.Confirm)
+		c.App = c.Agent
+		sealed, err := db.SealConversation(ctx, c, nil)
+		must(t, err)
+		must(t, db.Update(ctx, func(tx *store.Tx) error {
+			_, err := tx.AddAccessToken(ctx, store.AccessToken{Hash: c.App, Name: account, Role: token.App})
+			return errors.Join(err, tx.AddConversation(ctx, sealed), tx.Alert(ctx, audit.Alert{Kind: audit.AlertLimit, Account: account}))
+		}))
+		_, err = db.UseAllowance(ctx, store.Allowance{Account: account, PerDay: 1}, time.Second, time.Now())
+		must(t, err)
+	}
+	busy, err := raw.BeginTx(ctx, nil)
+	must(t, err)
+	defer busy.Rollback() //nolint:errcheck // It has changed nothing.
+	for _, table := range tables {
+		_, err := busy.Exec(`SELECT FROM ` + table + ` WHERE account = 'busy' FOR UPDATE`)
+		must(t, err)
+	}
+	must(t, errors.Join(db.DeleteExpiredConversations(ctx), db.Expire(ctx, time.Now().AddDate(0, 0, 2))))
+	for _, table := range tables {
+		var left string
+		if must(t, raw.QueryRow(`SELECT string_agg(account, ' ') FROM `+table).Scan(&left)); left != "busy" {
+			t.Errorf("%s are left of %s", table, left)
 		}
 	}
 }

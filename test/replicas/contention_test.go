@@ -49,8 +49,11 @@ func TestAnAccountWaitsForNoOther(t *testing.T) {
 	}
 	held := use("A-1")
 
-	// One of its requests is due to expire, and the rest to be erased.
-	_, err = db.Exec(`UPDATE requests SET expires = 1, ended = sign(ended)`)
+	// One of its requests is due to expire, one to be erased, and one was running on a replica that has died.
+	_, err = db.Exec(`SELECT pg_sleep_until(pg_postmaster_start_time() + interval '3s')`) // Before that, none counts as dead.
+	w.Must(err)
+	_, err = db.Exec(`UPDATE requests SET expires = 1, ended = sign(ended);
+		UPDATE requests SET state = 'running', ended = 0, executor = 'dead/1' WHERE tool = 'reboot'`)
 	w.Must(err)
 	tx, err := db.BeginTx(t.Context(), nil)
 	w.Must(err)
