@@ -87,13 +87,16 @@ func (d *Door) chargeStorage(call request.Call, bytes int64, must bool) (charged
 	d.allowances.mu.Lock()
 	defer d.allowances.mu.Unlock()
 	t := d.allowances.tab(payerOf(call), now)
+	if t.perDay != limit { // Another size starts afresh, as it does in the database.
+		t.paidOff, t.unshared, t.perDay = now, 0, limit
+	}
 	owed := max(t.paidOff.Sub(now), 0)
 	if owed >= day && !must {
-		return false, false
+		return false, t.unshared >= shareAfter
 	}
 	const longestDebt = 365 * day
 	use := time.Duration(min(float64(bytes)/float64(limit)*float64(day), float64(max(longestDebt-owed, 0))))
-	t.paidOff, t.unshared, t.perDay = now.Add(owed+use), t.unshared+use, limit
+	t.paidOff, t.unshared = now.Add(owed+use), t.unshared+use
 	return true, t.unshared >= shareAfter
 }
 
@@ -120,9 +123,11 @@ func (d *Door) share(ctx context.Context, p payer) {
 	d.allowances.mu.Unlock()
 	owed, err := d.DB.UseAllowance(ctx, allowance, use, now)
 	d.allowances.mu.Lock()
-	if err != nil {
+	switch paidOff := now.Add(owed + t.unshared); {
+	case t.perDay != allowance.PerDay: // It has started afresh meanwhile.
+	case err != nil:
 		t.unshared += use
-	} else if paidOff := now.Add(owed + t.unshared); paidOff.After(t.paidOff) {
+	case paidOff.After(t.paidOff):
 		t.paidOff = paidOff
 	}
 }

@@ -47,6 +47,33 @@ func TestAnAllowanceIsOneAccountsAndComesBack(t *testing.T) {
 	})
 }
 
+func TestALargeResultCountsInOtherProcessesUntilTheLimitChanges(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		limit, other := int64(1<<20), f.another()
+		f.door.StoredPerDay = func(request.Call) int64 { return limit }
+		other.StoredPerDay = f.door.StoredPerDay
+		admitted := func(d *door.Door) (n int) {
+			for range 10 {
+				if d.Admit(f.Context(), call(0)) == nil {
+					n++
+				}
+			}
+			return n
+		}
+		f.door.Stored(call(0), 4<<20)
+		if here, there := admitted(f.door), admitted(other); here != 0 || there != 1 {
+			f.Errorf("%d calls were admitted after it, and %d by another process, which hears of it at its first", here, there)
+		}
+		limit *= 2
+		if n := admitted(f.door); n != 10 {
+			f.Errorf("%d calls were admitted under a new limit", n)
+		}
+		if err := errors.Join(f.door.FlushAllowances(), other.FlushAllowances()); err != nil {
+			f.Fatal(err)
+		}
+	})
+}
+
 func TestAListHoldsLittleOfLargeRequests(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		large := call(0)
