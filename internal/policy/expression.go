@@ -62,8 +62,7 @@ func compile(source string, want *cel.Type, facts []string) (*Expression, error)
 		tree, issues = env.Check(tree)
 	}
 	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return nil, fmt.Errorf("%s, at character %d", first.Message, first.Location.Column()+1)
+		return nil, placed(issues.Errors()[0])
 	}
 	if result := tree.OutputType(); want != nil && !result.IsAssignableType(want) {
 		return nil, fmt.Errorf("it gives a value of type %s, not true or false", result)
@@ -80,6 +79,17 @@ func compile(source string, want *cel.Type, facts []string) (*Expression, error)
 		return nil, err
 	}
 	return e, nil
+}
+
+// placed adds where a fault is. A limit that was passed has no place.
+func placed(fault *cel.Error) error {
+	switch line, character := fault.Location.Line(), fault.Location.Column()+1; {
+	case line > 1:
+		return fmt.Errorf("%s, at character %d of its line %d", fault.Message, character, line)
+	case line == 1:
+		return fmt.Errorf("%s, at character %d", fault.Message, character)
+	}
+	return errors.New(fault.Message)
 }
 
 // parse is env.Parse with CEL's other parser, for which an Env has no option. Merely

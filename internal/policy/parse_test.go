@@ -51,3 +51,22 @@ func TestExpressionsAreReadAsCELsDefaultParserReadsThem(t *testing.T) {
 		}
 	})
 }
+
+func TestAFaultInAnExpressionIsPlacedAndALimitNamed(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) + " == []" }
+	if _, err := Compile(nested(200)); err != nil {
+		t.Error(err)
+	}
+	for source, ending := range map[string]string{
+		"'é' == = 1":               ", at character 8",
+		"'é' == nobody":            ", at character 8",
+		"true &&\n  nobody":        ", at character 3 of its line 2",
+		nested(251):                "limit exceeded: 250",
+		nested(40_000):             "limit exceeded: 250",
+		strings.Repeat("1", 1<<17): "limit 100000",
+	} {
+		if _, err := Compile(source); err == nil || !strings.HasSuffix(err.Error(), ending) {
+			t.Errorf("%.20q: %v", source, err)
+		}
+	}
+}
