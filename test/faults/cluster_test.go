@@ -28,8 +28,9 @@ type cluster struct {
 }
 
 // threeReplicas starts them on a PostgreSQL of their own, which is all that they share.
-func threeReplicas(w *rig.World) *cluster {
-	postgres := database.NewServer(w)
+func threeReplicas(w *rig.World) *cluster { return threeReplicasOn(w, database.NewServer(w)) }
+
+func threeReplicasOn(w *rig.World, postgres *database.Server) *cluster {
 	w.Env = append(w.Env, "PGHOST="+postgres.Dir)
 	c := &cluster{client: newClient(w, "postgres://porta@/postgres"), postgres: postgres, link: newLink(w, postgres.Dir)}
 	db, err := store.OpenPostgres(w.Context(), postgres.Address)

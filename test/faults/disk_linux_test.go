@@ -16,6 +16,7 @@ import (
 
 	"porta/internal/request"
 	"porta/internal/store"
+	"porta/test/database"
 	"porta/test/rig"
 	"porta/test/served"
 )
@@ -70,19 +71,16 @@ func TestTheDiskOfPostgreSQLFills(t *testing.T) {
 	w := rig.New(t)
 	disk := filepath.Join(w.Dir, "disk")
 	fill, free := smallDisk(w, disk)
-	c := threeReplicas(w)
-	raw, err := sql.Open("pgx", c.postgres.Address)
+	postgres := database.NewServer(w)
+	raw, err := sql.Open("pgx", postgres.Address)
 	w.Must(err)
 	defer raw.Close()
-	for _, statement := range []string{
-		`CREATE TABLESPACE small LOCATION '` + disk + `'`,
-		// Tables and indexes move one at a time, since locking them all could deadlock with a replica.
-		`DO $$ DECLARE name TEXT; BEGIN FOR name IN SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')
-			LOOP EXECUTE format('ALTER TABLE %I SET TABLESPACE small', name); COMMIT; END LOOP; END $$`,
-	} {
+	// The tables are made there. Moving them later would take locks against the replicas.
+	for _, statement := range []string{`CREATE TABLESPACE small LOCATION '` + disk + `'`, `ALTER ROLE porta SET default_tablespace = small`} {
 		_, err := raw.Exec(statement)
 		w.Must(err)
 	}
+	c := threeReplicasOn(w, postgres)
 	complaints := func() (n int) {
 		for _, r := range c.replicas {
 			n += strings.Count(r.Read(r.messages.Name()), "No space left")
