@@ -44,7 +44,10 @@ func (o owner) read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s %w", path, errInReach)
 	}
 	text, err := os.ReadFile(path)
-	return bytes.TrimPrefix(text, []byte("\ufeff")), err
+	if bytes.IndexByte(text, 0) >= 0 { // Read as no settings at all, it would open the public registry in a mirror's place.
+		return nil, hint.With(fmt.Errorf("%s is not UTF-8 text", path), "save it as UTF-8")
+	}
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(text), "\ufeff"))), err
 }
 
 // ini merges files of "key = value" lines, the later winning.
@@ -74,32 +77,6 @@ func readTOML[T any](o owner, path string, into *T) error {
 // damaged leaves out what the parser said, since that may quote a token.
 func damaged(path string) error {
 	return hint.With(fmt.Errorf("cannot understand %s", path), "mend that file, or take the preset out of porta.toml")
-}
-
-// netrc returns the logins of the owner's .netrc, by machine.
-func (o owner) netrc() (map[string]login, error) {
-	text, err := o.read(o.path("NETRC", ".netrc"))
-	var words []string
-	for line := range strings.Lines(string(text)) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			words = append(words, strings.Fields(line)...)
-		}
-	}
-	logins, machine := map[string]login{}, ""
-	for ; len(words) > 1 && words[0] != "default"; words = words[2:] { // A default login was not meant for a mirror.
-		entry := logins[machine]
-		switch value := strings.Trim(words[1], `"`); words[0] {
-		case "machine":
-			machine = strings.ToLower(value)
-			continue
-		case "login":
-			entry.user = value
-		case "password":
-			entry.secret = value
-		}
-		logins[machine] = entry
-	}
-	return logins, err
 }
 
 // expand replaces each ${prefixNAME} with that variable, as npm and Maven do.

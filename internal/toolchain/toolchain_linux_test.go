@@ -58,6 +58,16 @@ func TestReadsTheOwnersMirrors(t *testing.T) {
 			[]string{"https://m.example/go owner SECRET"},
 			"GOPROXY=https://m.example/go|direct",
 		},
+		"go, netrc with a remark, a quoted password and a macro": {
+			"go",
+			map[string]string{
+				"GOPROXY": "https://a.example,https://b.example,https://c.example",
+				"~/.netrc": "machine a.example login a password SECRET # the mirror\nmachine other.example # not ours\nlogin other password SECRET4\n" +
+					`machine b.example login b password "SECRET \"2\""` + "\nmacdef init\nput password file\n\nmachine c.example login c password #SECRET3",
+			},
+			[]string{"https://a.example a SECRET", `https://b.example b SECRET "2"`, "https://c.example c #SECRET3"},
+			"GOPROXY=https://a.example",
+		},
 		"go, variable": {
 			"go",
 			map[string]string{"GOPROXY": "https://owner:SECRET@m.example,off"},
@@ -97,6 +107,12 @@ func TestReadsTheOwnersMirrors(t *testing.T) {
 			},
 			[]string{"https://m.example/py owner SECRET", "https://b.example owner SECRET2"},
 			"url = 'https://m.example/py/simple/'",
+		},
+		"pip, lines that end in CR": {
+			"pip",
+			map[string]string{"~/.config/pip/pip.conf": "[global]\rindex-url = https://m.example/simple\r"},
+			nil,
+			"index-url = https://m.example/simple",
 		},
 		"uv": {
 			"uv",
@@ -170,6 +186,7 @@ func TestSettingsThatARunCouldWriteTurnThePresetOff(t *testing.T) {
 func TestErrorsQuoteNoSecret(t *testing.T) {
 	for preset, owners := range map[string]map[string]string{
 		"go":    {"GOPROXY": "https://owner:SECRET/x@m.example"},
+		"npm":   {"~/.npmrc": strings.Join(strings.Split("registry=https://SECRET@m.example", ""), "\x00")}, // UTF-16
 		"cargo": {"~/.cargo/credentials.toml": "token = SECRET"},
 		"maven": {"~/.m2/settings.xml": "<settings><SECRET></settings>"},
 	} {
