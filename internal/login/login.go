@@ -4,6 +4,7 @@
 package login
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -233,6 +234,7 @@ func (l *Login) read() ([]byte, tokens, error) {
 	if err != nil {
 		return nil, tokens{}, err
 	}
+	file = bytes.TrimPrefix(file, []byte("\ufeff"))
 	t, err := l.vendor.parse(file)
 	if err != nil {
 		return nil, t, fmt.Errorf("%s is damaged: %w", l.path, err)

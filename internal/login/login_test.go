@@ -81,6 +81,15 @@ func eachOwner(t *testing.T, ttl time.Duration, test func(*testing.T, owner)) {
 	}
 }
 
+func TestALoginFileMayStartWithABOM(t *testing.T) {
+	eachOwner(t, time.Hour, func(_ *testing.T, o owner) {
+		o.write("\ufeff" + o.file(token(time.Minute), o.refresh))
+		if secret := o.secret(o.open()); secret != "access-1" || !o.holds(secret) {
+			o.t.Errorf("the login is %q, or its refresh was not saved", secret)
+		}
+	})
+}
+
 func (o owner) write(text string) {
 	if err := os.WriteFile(o.path, []byte(text), 0o600); err != nil {
 		o.t.Fatal(err)

@@ -81,7 +81,7 @@ func (b *Briefing) readPrompt(path string) (string, error) {
 	if err != nil {
 		return "", hint.With(fmt.Errorf("cannot read the prompt: %w", err), "name a text file of at most %d MiB with --prompt", maxPrompt>>20)
 	}
-	if !utf8.Valid(data) {
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return "", hint.With(fmt.Errorf("the prompt %s is not UTF-8 text", path), "save it as UTF-8")
 	}
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))

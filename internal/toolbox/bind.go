@@ -59,7 +59,7 @@ func (t *Tool) asJSON(word Argument, schema *jsonschema.Schema) json.RawMessage 
 	if word.File != "" {
 		text = strings.TrimPrefix(text, "\ufeff")
 		if argType, typed := t.Def.Args[word.Name]; typed && argType != config.Text {
-			text = strings.TrimRight(text, "\r\n")
+			text = strings.TrimRight(text, " \t\r\n")
 		}
 	}
 	if schema == nil || schema.Type == "string" || slices.Contains(schema.Types, "string") {

@@ -54,6 +54,8 @@ func TestLoopThatCannotStart(t *testing.T) {
 	loopOf(w, "touch ran", "--prompt", "missing.md").Exits(2).Says("missing.md")
 	w.Write("empty.md", "\r\n")
 	loopOf(w, "touch ran", "--prompt", "empty.md").Exits(2).Says("is empty")
+	w.Write("utf16.md", "G\x00o\x00")
+	loopOf(w, "touch ran", "--prompt", "utf16.md").Exits(2).Says("is not UTF-8")
 	if w.Exists("ran") {
 		t.Error("a cycle ran")
 	}
