@@ -63,9 +63,9 @@ func (p page) steps() (steps []step) {
 func (p page) play(t *testing.T) {
 	s := openScene(t, p)
 	for _, b := range p.blocks {
-		if file := b.file(); file != "" {
-			s.Write(s.Dir+"/block", b.text)
-			s.must(fmt.Sprintf("cat %s/block >> %s", s.Dir, file))
+		if to := b.redirection(); to != "" {
+			s.Write(s.Dir+"/block", s.filled(b.text))
+			s.must(fmt.Sprintf("cat %s/block %s", s.Dir, s.filled(to)))
 		}
 		for _, st := range b.steps() {
 			if excuse(st.command) != "" {

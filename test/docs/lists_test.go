@@ -16,5 +16,6 @@ var runElsewhere = map[string]string{
 var notRun = map[string]string{
 	"go test ./...":                 "it runs these tests",
 	"docker build ":                 "it needs Docker and a registry",
+	"tailscale ":                    "it needs an account with a tunnel's provider",
 	"(cd typescript && npm install": "it needs a registry; TestHelpbotClients runs the client on the pinned packages",
 }

@@ -90,12 +90,12 @@ func (b block) steps() (steps []step) {
 	return steps
 }
 
-var destination = regexp.MustCompile(`^# add to (\S+)\n`)
+var destination = regexp.MustCompile(`^# (add to|save as) (\S+)\n`)
 
-// file returns where a toml block's first line tells the reader to put it, or "".
-func (b block) file() string {
+// redirection returns where a toml block's first line tells the reader to put it, as a shell would be told, or "".
+func (b block) redirection() string {
 	if match := destination.FindStringSubmatch(b.text); match != nil {
-		return match[1]
+		return map[string]string{"add to": ">> ", "save as": "> "}[match[1]] + match[2]
 	}
 	return ""
 }

@@ -60,6 +60,7 @@ var scenes = map[string]func(*scene){
 	"docs/guide-relay.md": func(s *scene) {
 		s.In(s.Home + "/blog").Repo()
 		s.withAgents()
+		s.withServer()
 	},
 	"docs/reference/agents.md": func(s *scene) {
 		s.Write("PROMPT.md", "Finish.\n")
@@ -133,13 +134,14 @@ func (s *scene) must(command string) {
 
 // fill puts the real values in a step.
 func (s *scene) fill(st step) step {
-	blanks := strings.NewReplacer(s.blank...)
-	filled := step{command: blanks.Replace(st.command)}
+	filled := step{command: s.filled(st.command)}
 	for _, line := range st.shown {
-		filled.shown = append(filled.shown, blanks.Replace(line))
+		filled.shown = append(filled.shown, s.filled(line))
 	}
 	return filled
 }
+
+func (s *scene) filled(text string) string { return strings.NewReplacer(s.blank...).Replace(text) }
 
 // configuration returns the first on the page that has a table.
 func (s *scene) configuration(table string) string {
@@ -172,4 +174,38 @@ func (s *scene) withBranch() {
 func (s *scene) withSystemd() {
 	s.Write(s.Dir+"/bin/systemctl", "#!/bin/sh\n[ \"$2\" != show-environment ] || env\n")
 	s.Write(s.Dir+"/bin/loginctl", "#!/bin/sh\necho Linger=yes\n")
+}
+
+// administration stands in for the commands that need root, a service manager or a second machine. They
+// are functions, so that the units that they start are the shell's jobs. test/relay runs the real nginx.
+const administration = `
+useradd() { mkdir -p "${@: -2:1}"; }
+sudo() { if [ "$1 $2" = '-iu porta' ]; then env -C $SERVER/var/lib/porta HOME=$SERVER/var/lib/porta "${@:3}"; else "$@"; fi; }
+ssh() { "${@:2}"; }
+loginctl() { [ "$*" = enable-linger ]; }
+systemctl() {
+	local unit home
+	case $* in
+	'reload nginx') grep -q 'server_name relay.example.com;' $SERVER/etc/nginx/conf.d/*.conf; return ;;
+	'enable --now '*) unit=$SERVER/etc/systemd/system/$3.service home=$SERVER/var/lib/porta ;;
+	'--user enable --now '*) unit=~/.config/systemd/user/$4.service home=~ ;;
+	esac
+	: > "$unit.log"
+	env -C "$(sed -n "s,%h,$home,; s,=/var,=$SERVER/var,; s/^WorkingDirectory=//p" "$unit")" HOME="$home" \
+		$(sed -n 's,^ExecStart=/usr/local/bin/,,p' "$unit") > "$unit.log" 2>&1 &
+	until grep -E 'serving http|taking tasks from' "$unit.log"; do kill -0 $! || { cat "$unit.log"; return 1; }; sleep 0.02; done
+}
+`
+
+// withServer gives the reader a server, which is a folder, and whose relay answers on loopback.
+func (s *scene) withServer() {
+	const relay = "http://127.0.0.1:8421"
+	root := s.Dir + "/server"
+	s.Write(s.Dir+"/administration", administration)
+	s.onPath(rig.Need(s, "curl"))
+	s.must("SERVER=" + root + " && . " + s.Dir + "/administration && mkdir -p $SERVER/etc/{systemd/system,nginx/conf.d}")
+	s.blank = []string{
+		"/etc/", root + "/etc/", "/var/", root + "/var/", "/usr/share/doc/porta", rig.Repository(),
+		"https://$NAME", relay, `relay      = "https://relay.example.com`, `relay = "` + relay,
+	}
 }
