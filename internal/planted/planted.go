@@ -129,7 +129,7 @@ func (j *Job) Done() error {
 	return errors.Join(os.RemoveAll(jobFile(j.State, j.Run)), os.RemoveAll(j.file("")))
 }
 
-// AnyUnswept reports whether a run is live, or has crashed and is not swept yet.
+// AnyUnswept reports whether a run or an undo is live, or has crashed and is not finished yet.
 func AnyUnswept(dir state.Dir) bool { return len(unswept(dir)) > 0 }
 
 // unswept returns the jobs of every live or crashed run, oldest first.

@@ -95,6 +95,13 @@ func Undo(ctx context.Context, o UndoOptions) (*Undone, error) {
 	if err != nil {
 		return nil, err
 	}
+	// An undo plants nothing. Its empty job has a run of another workspace wait for it to be finished, since they may share files.
+	job := &planted.Job{
+		State: o.Workspace.State, Run: record.ID, Workspace: o.Workspace.Root, Started: record.Started, Store: history.StoreDir(o.Workspace.Dir()),
+	}
+	if err := job.Save(); err != nil {
+		return nil, err
+	}
 	made, err := undo.Apply(ctx)
 	if made == nil {
 		return nil, err
@@ -104,7 +111,7 @@ func Undo(ctx context.Context, o UndoOptions) (*Undone, error) {
 	if err != nil {
 		record.Exit = 1
 	}
-	return undone, errors.Join(err, saveEnd(ctx, o.Door.DB, record))
+	return undone, errors.Join(err, job.Done(), saveEnd(ctx, o.Door.DB, record))
 }
 
 // defaultScope has a bare undo take back the latest run or undo, and a step or a

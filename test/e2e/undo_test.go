@@ -356,11 +356,25 @@ func TestARunFirstFinishesWhatWasKilled(t *testing.T) {
 	w.Run("test ! -e .envrc").OK()
 
 	killAnUndo(w)
-	w.Must(os.Symlink(thisBoot, mark)) // Which fails if the undo left one.
-	w.Run("test ! -e 29/1499").OK()    // The control: a mark of this boot is believed.
+	w.Must(os.RemoveAll(w.State() + "/unswept")) // As a power cut may.
+	w.Must(os.Symlink(thisBoot, mark))           // Which fails if the undo left one.
+	w.Run("test ! -e 29/1499").OK()              // The control: a mark of this boot is believed.
 	w.Must(os.Remove(mark))
 	w.Must(os.Symlink("another boot", mark))
 	w.Run("test -e 29/1499").OK()
+}
+
+func TestAKilledUndoIsNotCountedToARunInAWorkspaceThatSharesItsFiles(t *testing.T) {
+	t.Parallel()
+	w := crowded(rig.New(t))
+	other := w.In("../other")
+	other.Trust(fmt.Sprintf("[sandbox]\nwrite = [%q]", w.Workspace))
+	other.Run("true").OK()
+	killAnUndo(w)
+	other.Run("test -e " + w.Path("29/1499")).OK()
+	if listRuns(other)[0].Changed {
+		t.Fatal("the run's first checkpoint was taken before the undo had been finished")
+	}
 }
 
 func TestAnUndoThatIsKilledIsFinished(t *testing.T) {
