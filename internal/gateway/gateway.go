@@ -98,6 +98,9 @@ func (g *gateway) jobs() []job {
 		{"expiring documents", 5 * time.Second, g.tendDocuments},
 		{"expiring conversations", time.Minute, g.expireConversations},
 		{"forgetting what ended conversations said", 10 * time.Minute, g.expirePasts},
+		{"deleting idle meters", time.Hour, func(ctx context.Context) error {
+			return g.db.DeleteIdleMeters(ctx, g.db.Now().AddDate(0, 0, -7)) // So a clock that jumps ahead for a while frees no quota.
+		}},
 	}
 }
 

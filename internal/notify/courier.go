@@ -41,7 +41,7 @@ type Courier struct {
 // Dispatch starts on each queue that is due and not in hand, and returns all that it found. Queues do not wait for
 // one another, so a dead receiver delays nobody else. Ending ctx gives the messages back.
 func (c *Courier) Dispatch(ctx context.Context) (found []store.Queue, err error) {
-	queues, err := c.DB.Queues(ctx)
+	queues, err := c.DB.QueueHeads(ctx)
 	for _, queue := range queues {
 		key := [2]string{queue.Workspace, queue.Receiver}
 		if queue.Due.After(time.Now()) {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"time"
 )
@@ -41,5 +42,44 @@ func (tx *Tx) Charge(ctx context.Context, meter string, amount int64, lapses tim
 
 func (tx *Tx) addUsed(ctx context.Context, meter string, amount int64) error {
 	_, err := tx.exec(ctx, `UPDATE meters SET used = used + $2 WHERE meter = $1`, meter, amount)
+	return err
+}
+
+// DeleteIdleMeters deletes the meters whose charges had all lapsed by a time. Otherwise every account that ever called would keep its rows.
+func (db *DB) DeleteIdleMeters(ctx context.Context, by time.Time) error {
+	for after := ""; ; {
+		// The search may be long, so it holds no lock.
+		idle, err := Collect(each(ctx, db.Queries, column[string],
+			`SELECT meter FROM meters WHERE meter > $1 AND `+allLapsed+` ORDER BY meter LIMIT 64`, after, by.UnixMicro()))
+		if err != nil || len(idle) == 0 {
+			return err
+		}
+		err = db.Update(ctx, func(tx *Tx) (err error) {
+			for i := 0; i < len(idle) && err == nil; i++ {
+				err = tx.deleteIfIdle(ctx, idle[i], by)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		after = idle[len(idle)-1]
+	}
+}
+
+const allLapsed = `NOT EXISTS (SELECT 1 FROM charges WHERE charges.meter = meters.meter AND lapses > $2)`
+
+// deleteIfIdle locks the meter in a statement of its own, so that the next sees every charge made before.
+func (tx *Tx) deleteIfIdle(ctx context.Context, meter string, by time.Time) error {
+	err := tx.one(ctx, []any{&meter}, `SELECT meter FROM meters WHERE meter = $1`+tx.db.skipLocked(), meter)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	deleted, err := tx.exec(ctx, `DELETE FROM meters WHERE meter = $1 AND `+allLapsed, meter, by.UnixMicro())
+	if deleted {
+		_, err = tx.exec(ctx, `DELETE FROM charges WHERE meter = $1`, meter)
+	}
 	return err
 }

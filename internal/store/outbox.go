@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"porta/internal/audit"
@@ -81,6 +83,19 @@ func (q Queries) Queues(ctx context.Context) ([]Queue, error) {
 		err = rows.Scan(&queue.Workspace, &queue.Receiver, &queue.Waiting, instant{&queue.Due}, &queue.Failure)
 		return queue, err
 	}, `SELECT workspace, receiver, COUNT(*), MIN(due), MAX(failure) FROM outbox GROUP BY workspace, receiver ORDER BY workspace, receiver`))
+}
+
+// QueueHeads is Queues without Waiting and Failure. Its cost does not grow with what piles up for a dead receiver.
+func (q Queries) QueueHeads(ctx context.Context) (queues []Queue, err error) {
+	for last := (Queue{}); ; queues = append(queues, last) {
+		err := q.one(ctx, []any{&last.Workspace, &last.Receiver, instant{&last.Due}}, `SELECT workspace, receiver, due FROM outbox
+			WHERE (workspace, receiver, due) > ($1, $2, $3) ORDER BY workspace, receiver, due LIMIT 1`, last.Workspace, last.Receiver, int64(math.MaxInt64))
+		if errors.Is(err, ErrNotFound) {
+			return queues, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // Claim returns the message of a queue that has been due longest, or ErrNotFound.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -136,6 +137,63 @@ func TestSweepingWaitsForNoAccount(t *testing.T) {
 			t.Errorf("%s are left of %s", table, left)
 		}
 	}
+}
+
+func TestOnlyIdleMetersAreDeleted(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		const meters = 150
+		ctx, db, start := t.Context(), open(), time.Now()
+		// Each has a charge that lapses in an hour, and every other one a second that lasts.
+		usedAtStart := func(then func(tx *store.Tx, meter string, i int) error) (total int64) {
+			must(t, db.Update(ctx, func(tx *store.Tx) error {
+				for i := range meters {
+					used, err := tx.Used(ctx, strconv.Itoa(i), start)
+					if total += used; err != nil {
+						return err
+					}
+					if err := then(tx, strconv.Itoa(i), i); err != nil {
+						return err
+					}
+				}
+				return nil
+			}))
+			return total
+		}
+		usedAtStart(func(tx *store.Tx, meter string, i int) error {
+			return errors.Join(tx.Charge(ctx, meter, 1, start.Add(time.Hour)), tx.Charge(ctx, meter, 1, start.Add(time.Duration(1+i%2*9)*time.Hour)))
+		})
+		must(t, db.DeleteIdleMeters(ctx, start.Add(2*time.Hour)))
+		if left := usedAtStart(func(*store.Tx, string, int) error { return nil }); left != meters {
+			t.Errorf("%d of %d charges are left, and not half", left, 2*meters)
+		}
+		// A charge that outlived its meter would lapse now, and make it negative.
+		must(t, db.Update(ctx, func(tx *store.Tx) error {
+			used, err := tx.Used(ctx, "0", start.Add(2*time.Hour))
+			if used != 0 {
+				t.Errorf("a deleted meter starts again at %d", used)
+			}
+			return err
+		}))
+	})
+}
+
+func TestQueueHeadsAreThoseOfTheQueues(t *testing.T) {
+	database.Each(t, func(t *testing.T, open func() *store.DB) {
+		ctx, db := t.Context(), open()
+		db.Settings = func(string) audit.Settings {
+			return audit.Settings{Receivers: map[audit.Topic][]string{audit.OnAlert: {"one", "two"}}}
+		}
+		for i := range 6 {
+			must(t, db.Alert(ctx, audit.Alert{Kind: audit.AlertLimit, Workspace: []string{"", "/w"}[i%2], Subject: strconv.Itoa(i)}))
+		}
+		queues, err := db.Queues(ctx)
+		must(t, err)
+		heads, err := db.QueueHeads(ctx)
+		same := func(head, queue store.Queue) bool { head.Waiting = 3; return head == queue }
+		if err != nil || len(heads) != 4 || !slices.EqualFunc(heads, queues, same) {
+			t.Errorf("the heads of %v are %v, %v", queues, heads, err)
+		}
+	})
 }
 
 func TestAFloodBetweenReplicasGivesItsSpaceBack(t *testing.T) {
