@@ -78,9 +78,12 @@ func TestRunsAndTheOwnerShareOneRefresh(t *testing.T) {
 		w.vendors.SignIn(t, w.agent, w.Home, -time.Minute)
 		args := append([]string{"run", "--"}, w.agent.Command("work")...)
 		first, second := w.Start(w.Command("porta", args...)), w.Start(w.In("../other").Command("porta", args...))
-		w.workUnconfined()
+		if w.agent.Name == "claude" { // Codex locks only while it saves a refresh, so nobody can wait for one of its own.
+			w.workUnconfined()
+		}
 		first().OK()
 		second().OK()
+		w.workUnconfined()
 		w.refreshed(1)
 	})
 }
