@@ -8,10 +8,14 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"porta/internal/hint"
 	"porta/internal/sandbox/birth"
 )
+
+// dying is about how long the kernel takes over the death of PID 1. To wait sooner would hold a processor meanwhile.
+const dying = 20 * time.Millisecond
 
 // An initProcess is PID 1 as the supervisor sees it.
 type initProcess struct {
@@ -74,7 +78,7 @@ func reap(pid int) (status syscall.WaitStatus) {
 
 func (p *initProcess) release() {
 	p.kill()
-	go p.end()
+	time.AfterFunc(dying, func() { p.end() })
 	p.conn.Close()
 	p.lastWords.Close()
 }

@@ -47,7 +47,7 @@ func (ms *masks) watch(m *mask) (err error) {
 	}
 	if ms.byEntry == nil {
 		ms.byEntry = map[entry][]*mask{}
-		ms.inotify, err = unix.InotifyInit1(unix.IN_CLOEXEC)
+		ms.inotify, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	}
 	var watch int
 	if err == nil {
@@ -64,12 +64,11 @@ func (ms *masks) watch(m *mask) (err error) {
 
 // keep reports each mask that it puts back, and returns only if it cannot.
 func (ms *masks) keep(report func(target string)) error {
-	buffer := make([]byte, 16<<10)
+	// As a file, it waits in Go's poller. A blocking read would hold PID 1's one processor for up to 10 ms.
+	events, buffer := os.NewFile(uintptr(ms.inotify), "inotify"), make([]byte, 16<<10)
 	for {
-		n, err := unix.Read(ms.inotify, buffer)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if err != nil {
+		n, err := events.Read(buffer)
+		if err != nil {
 			return fmt.Errorf("cannot watch the hidden files: %w", err)
 		}
 		for _, m := range ms.touched(buffer[:n]) {
