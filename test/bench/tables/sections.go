@@ -20,7 +20,7 @@ func sections() []section {
 	return []section{
 		{"runs", []run{
 			{pattern: "^BenchmarkStart$", count: "120x"},
-			{pattern: "^BenchmarkTask$/=0s", count: "5x"},
+			{pattern: "^BenchmarkTask$/=0s", count: "15x"},
 			{pattern: "^BenchmarkTask$/=500ms", slow: true},
 			{pattern: "^BenchmarkGoBuild$", count: "3x", slow: true},
 			{pattern: "^BenchmarkNpmCI$", count: "3x"},
