@@ -23,10 +23,10 @@ type initProcess struct {
 	pid       int
 	lastWords *os.File // its stderr, where the Go runtime reports a crash
 
-	// end kills it, waits until it is gone, and tells how it died. Until then its id is no other's.
-	end    func() syscall.WaitStatus
-	mu     sync.Mutex
-	reaped bool
+	// kill ends PID 1, and the kernel ends everything else inside. It signals only once, so never after the id is free again.
+	kill func()
+	// end kills it, waits until it is gone, and tells how it died.
+	end func() syscall.WaitStatus
 }
 
 // adopt takes over a child, and gives it its identity.
@@ -37,12 +37,10 @@ func adopt(pending birth.Pending, id identity) (*initProcess, error) {
 		return nil, refusal(err)
 	}
 	p := &initProcess{pid: child.PID, lastWords: os.NewFile(uintptr(child.Stderr), "stderr")}
+	p.kill = sync.OnceFunc(func() { signalProcess(p.pid, syscall.SIGKILL) })
 	p.end = sync.OnceValue(func() syscall.WaitStatus {
 		defer close(child.Reaped)
 		p.kill()
-		p.mu.Lock()
-		p.reaped = true
-		p.mu.Unlock()
 		return reap(p.pid)
 	})
 	if p.wire, err = newWire(child.Wire); err != nil {
@@ -56,15 +54,6 @@ func adopt(pending birth.Pending, id identity) (*initProcess, error) {
 		return nil, refusal(err)
 	}
 	return p, nil
-}
-
-// kill ends PID 1, and the kernel ends everything else inside.
-func (p *initProcess) kill() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.reaped {
-		signalProcess(p.pid, syscall.SIGKILL)
-	}
 }
 
 // reap waits for the death of a child.
